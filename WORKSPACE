@@ -1,0 +1,5 @@
+workspace(name = "gauntlet")
+
+load("//tools/toolchain:dependencies.bzl", "gauntlet_dependencies")
+
+gauntlet_dependencies()

@@ -1,0 +1,5 @@
+exports_files([
+    "install",
+    "libraries.BUILD",
+    "locks/build.txt",
+])

@@ -1,0 +1,173 @@
+# The BUILD file of @gauntlet_libs: one target per library of the `build` environment.
+load(":prefix.bzl", "ABSEIL", "PREFIX")
+
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "prefix",
+    includes = ["include"],
+    linkopts = [
+        "-L" + PREFIX + "/lib",
+        "-Wl,-rpath," + PREFIX + "/lib",
+        "-pthread",
+    ],
+    visibility = ["//visibility:private"],
+)
+
+# name: (headers under include/, libraries, dependencies, defines)
+LIBRARIES = {
+    "absl": (
+        ["absl/**"],
+        ABSEIL,
+        [],
+        [],
+    ),
+    "archive": (
+        ["archive*.h"],
+        ["archive"],
+        [],
+        [],
+    ),
+    "benchmark": (
+        ["benchmark/**"],
+        ["benchmark"],
+        [],
+        [],
+    ),
+    "blas": (
+        [
+            "cblas.h",
+            "openblas_config.h",
+        ],
+        ["openblas"],
+        [],
+        [],
+    ),
+    "cli11": (
+        ["CLI/**"],
+        [],
+        [],
+        [],
+    ),
+    "expat": (
+        ["expat*.h"],
+        ["expat"],
+        [],
+        [],
+    ),
+    "gtest": (
+        [
+            "gtest/**",
+            "gmock/**",
+        ],
+        [
+            "gmock",
+            "gtest",
+        ],
+        [],
+        [],
+    ),
+    "gtest_main": (
+        [],
+        ["gmock_main"],
+        [":gtest"],
+        [],
+    ),
+    "httplib": (
+        ["httplib.h"],
+        [],
+        [],
+        [],
+    ),
+    "inja": (
+        ["inja/**"],
+        [],
+        [":json"],
+        [],
+    ),
+    "json": (
+        ["nlohmann/**"],
+        [],
+        [],
+        [],
+    ),
+    "onnx": (
+        [
+            "onnx/**",
+            "google/**",
+            "utf8_*.h",
+        ],
+        [
+            "onnx",
+            "onnx_proto",
+            "protobuf",
+        ],
+        [":absl"],
+        [
+            "ONNX_ML=1",
+            "ONNX_NAMESPACE=onnx",
+        ],
+    ),
+    "prometheus": (
+        ["prometheus/**"],
+        ["prometheus-cpp-core"],
+        [],
+        [],
+    ),
+    "prometheus_push": (
+        [],
+        ["prometheus-cpp-push"],
+        [":prometheus"],
+        [],
+    ),
+    "re2": (
+        ["re2/**"],
+        ["re2"],
+        [":absl"],
+        [],
+    ),
+    "sqlite": (
+        ["sqlite3.h"],
+        ["sqlite3"],
+        [],
+        [],
+    ),
+    "xxhash": (
+        ["xxhash.h"],
+        ["xxhash"],
+        [],
+        [],
+    ),
+    "yaml": (
+        ["yaml-cpp/**"],
+        ["yaml-cpp"],
+        [],
+        [],
+    ),
+}
+
+[
+    cc_library(
+        name = name,
+        hdrs = glob(["include/" + pattern for pattern in headers]),
+        defines = defines,
+        linkopts = [",".join(["-Wl,--push-state,--as-needed"] + ["-l" + lib for lib in libs] + ["--pop-state"])],
+        deps = [":prefix"] + deps,
+    )
+    for name, (headers, libs, deps, defines) in LIBRARIES.items()
+]
+
+# Headers only: NVIDIA's libraries are opened on first use, so programs start without them.
+cc_library(
+    name = "cuda_headers",
+    hdrs = glob([
+        "cuda/*.h",
+        "cuda/*.hpp",
+        "cuda/crt/**",
+        "cuda/nv/**",
+        "include/cudnn*.h",
+    ]),
+    includes = ["cuda"],
+    linkopts = ["-ldl"],
+    deps = [":prefix"],
+)
