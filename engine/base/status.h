@@ -1,0 +1,64 @@
+// Early returns for absl::Status, and the meaning of each code in the engine.
+//
+//   InvalidArgument, NotFound, DataLoss   bad input: a model, a file, a shape, an option
+//   Unimplemented                         a named refusal: valid input that the engine declines
+//   Unavailable, ResourceExhausted        the machine failed: no driver, a lost device, no memory
+//   Internal                              a bug in the engine
+
+#ifndef ENGINE_BASE_STATUS_H_
+#define ENGINE_BASE_STATUS_H_
+
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+
+#define RETURN_IF_ERROR(expression)                               \
+  do {                                                            \
+    if (absl::Status returned_ = (expression); !returned_.ok()) { \
+      return returned_;                                           \
+    }                                                             \
+  } while (false)
+
+#define GAUNTLET_JOIN_TOKENS(a, b) a##b
+#define GAUNTLET_JOIN(a, b) GAUNTLET_JOIN_TOKENS(a, b)
+#define GAUNTLET_ASSIGN_OR_RETURN(result, target, ...) \
+  auto result = (__VA_ARGS__);                         \
+  if (!result.ok()) return std::move(result).status(); \
+  target = *std::move(result)
+#define ASSIGN_OR_RETURN(target, ...) \
+  GAUNTLET_ASSIGN_OR_RETURN(GAUNTLET_JOIN(result_, __LINE__), target, __VA_ARGS__)
+
+namespace gauntlet {
+
+template <typename... Parts>
+absl::Status BadInput(const Parts&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat(parts...));
+}
+
+template <typename... Parts>
+absl::Status Refusal(const Parts&... parts) {
+  return absl::UnimplementedError(absl::StrCat(parts...));
+}
+
+template <typename... Parts>
+absl::Status MachineFailure(const Parts&... parts) {
+  return absl::UnavailableError(absl::StrCat(parts...));
+}
+
+template <typename... Parts>
+absl::Status EngineBug(const Parts&... parts) {
+  return absl::InternalError(absl::StrCat(parts...));
+}
+
+// Puts "place: " before the message of an error.
+inline absl::Status At(std::string_view place, const absl::Status& status) {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat(place, ": ", status.message())};
+}
+
+}  // namespace gauntlet
+
+#endif  // ENGINE_BASE_STATUS_H_
