@@ -1,0 +1,16 @@
+# The engine is left out: it never imports the matrix.
+package_group(
+    name = "users",
+    packages = [
+        "//dashboards/...",
+        "//matrix/...",
+        "//suites/...",
+        "//tools/...",
+    ],
+)
+
+cc_library(
+    name = "properties",
+    hdrs = ["properties.h"],
+    visibility = ["//visibility:public"],
+)
