@@ -9,3 +9,54 @@ cc_library(
     hdrs = ["status.h"],
     deps = ["@gauntlet_libs//:absl"],
 )
+
+cc_library(
+    name = "tensor",
+    srcs = [
+        "dtype.cc",
+        "tensor.cc",
+    ],
+    hdrs = [
+        "dtype.h",
+        "//engine/api:tensor.h",
+    ],
+    deps = [":status"],
+)
+
+cc_library(
+    name = "scalars",
+    srcs = [
+        "elements.cc",
+        "scalar_fn.cc",
+    ],
+    hdrs = [
+        "elements.h",
+        "scalar_fn.h",
+        "scalar_math.h",
+        "small_float.h",
+    ],
+    copts = [
+        "-O3",
+        "-fno-math-errno",
+        "-fno-trapping-math",
+    ],
+    deps = [":tensor"],
+)
+
+cc_library(
+    name = "hash",
+    srcs = ["hash.cc"],
+    hdrs = ["hash.h"],
+    deps = [
+        "@gauntlet_libs//:absl",
+        "@gauntlet_libs//:xxhash",
+    ],
+)
+
+filegroup(
+    name = "device_headers",
+    srcs = [
+        "scalar_math.h",
+        "small_float.h",
+    ],
+)

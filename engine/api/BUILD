@@ -1,0 +1,4 @@
+exports_files(
+    ["tensor.h"],
+    visibility = ["//engine/base:__pkg__"],
+)

@@ -1,0 +1,39 @@
+#include "engine/api/tensor.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "engine/base/dtype.h"
+#include "engine/base/status.h"
+
+namespace gauntlet {
+
+absl::StatusOr<Tensor> Tensor::Zeros(DType dtype, std::vector<int64_t> shape) {
+  ASSIGN_OR_RETURN(const int64_t bytes, CheckedBytes(dtype, shape));
+  // calloc leaves large blocks untouched until they are written.
+  void* memory = std::calloc(std::max<int64_t>(bytes, 1), 1);
+  if (memory == nullptr) {
+    return absl::ResourceExhaustedError(absl::StrCat("no host memory for ", DTypeName(dtype), "[",
+                                                     absl::StrJoin(shape, ","), "] (", bytes >> 20,
+                                                     " MiB)"));
+  }
+  return Wrap(dtype, std::move(shape), std::shared_ptr<void>(memory, std::free));
+}
+
+Tensor Tensor::Wrap(DType dtype, std::vector<int64_t> shape, std::shared_ptr<void> storage) {
+  Tensor tensor;
+  tensor.dtype_ = dtype;
+  tensor.shape_ = std::move(shape);
+  tensor.storage_ = std::move(storage);
+  return tensor;
+}
+
+Tensor Tensor::Reshaped(std::vector<int64_t> shape) const {
+  return Wrap(dtype_, std::move(shape), storage_);
+}
+
+int64_t Tensor::size() const { return ElementCount(shape_); }
+
+}  // namespace gauntlet
