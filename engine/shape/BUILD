@@ -1,0 +1,24 @@
+package(default_visibility = [
+    "//engine:__subpackages__",
+    "//suites:__subpackages__",
+])
+
+cc_library(
+    name = "shape",
+    srcs = [
+        "dim.cc",
+        "guard.cc",
+        "shape_env.cc",
+    ],
+    hdrs = [
+        "dim.h",
+        "guard.h",
+        "saturating.h",
+        "shape_env.h",
+    ],
+    copts = ["-O2"],
+    deps = [
+        "//engine/base:hash",
+        "@gauntlet_libs//:absl",
+    ],
+)
