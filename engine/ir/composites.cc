@@ -1,0 +1,170 @@
+#include "engine/ir/composites.h"
+
+#include <limits>
+#include <numeric>
+
+#include "engine/base/dtype.h"
+
+namespace gauntlet {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+Value Widened(Builder& b, Value x) { return b.Cast(x, AtLeastF32(b.dtype(x))); }
+
+Value SoftmaxAlong(Builder& b, Value x, int axis, bool zero_empty_rows) {
+  const Value peak = b.Reduce(ScalarFn::kMax, x, {axis});
+  const Value weights = b.Map(ScalarFn::kExp, {b.Map(ScalarFn::kSub, {x, peak})});
+  const Value result = b.Map(ScalarFn::kDiv, {weights, b.Reduce(ScalarFn::kAdd, weights, {axis})});
+  if (!zero_empty_rows) return result;
+  return b.Select(b.MapScalar(ScalarFn::kEqual, peak, -kInfinity), b.Scalar(b.dtype(x), 0), result);
+}
+
+// [B, G, N, D] with each head repeated to make `heads`.
+Value RepeatHeads(Builder& b, Value x, const Dim& heads) {
+  const Shape s = b.shape(x);
+  if (s[1] == heads) return x;
+  const Value repeated = b.BroadcastTo(b.Reshape(x, {s[0], s[1], 1, s[2], s[3]}),
+                                       {s[0], s[1], FloorDiv(heads, s[1]), s[2], s[3]});
+  return b.Reshape(repeated, {s[0], heads, s[2], s[3]});
+}
+
+Value MoveAxis(Builder& b, Value x, int from, int to) {
+  std::vector<int> axes(b.rank(x));
+  std::iota(axes.begin(), axes.end(), 0);
+  axes.erase(axes.begin() + from);
+  axes.insert(axes.begin() + to, from);
+  return b.Transpose(x, std::move(axes));
+}
+
+// Makes the axis `size` long, with x starting at `before`, which crops if it is negative.
+Value PlaceAlong(Builder& b, Value x, int axis, const Dim& before, const Dim& size) {
+  std::vector<Dim> offsets(b.rank(x), 0);
+  Shape padded = b.shape(x);
+  offsets[axis] = b.env().Simplify(Max(before, 0));
+  const Dim start = offsets[axis] - before;
+  padded[axis] = Max(padded[axis] + offsets[axis], start + size);
+  const Value zero = b.Scalar(b.dtype(x), 0);
+  return b.SliceAxis(b.Pad(x, zero, std::move(offsets), std::move(padded)), axis, start, size);
+}
+
+// Puts step - 1 zeros after each element of the axis.
+Value SpreadAlong(Builder& b, Value x, int axis, int64_t step) {
+  if (step == 1) return x;
+  Shape merged = b.shape(x);
+  Shape split = merged;
+  split.insert(split.begin() + axis + 1, 1);
+  merged[axis] = merged[axis] * step;
+  return b.Reshape(PlaceAlong(b, b.Reshape(x, std::move(split)), axis + 1, 0, step),
+                   std::move(merged));
+}
+
+// [C, O / groups, W..] of a transposed convolution as [O, C / groups, W..] of an ordinary one.
+Value FlipFilter(Builder& b, Value w, int64_t groups) {
+  Shape shape = b.shape(w);
+  for (int axis = 2; axis < b.rank(w); ++axis)
+    w = b.SliceAxis(w, axis, shape[axis] - 1, shape[axis], -1);
+  const Dim inputs = FloorDiv(shape[0], groups);
+  w = b.SwapAxes(b.Reshape(w, {groups, inputs, shape[1], Product(std::span(shape).subspan(2))}), 1,
+                 2);
+  shape[0] = shape[1] * groups;
+  shape[1] = inputs;
+  return b.Reshape(w, std::move(shape));
+}
+
+}  // namespace
+
+DType AtLeastF32(DType dtype) {
+  return IsFloat(dtype) && dtype != DType::kF64 ? DType::kF32 : dtype;
+}
+
+Value DecomposeSoftmax(Builder& b, const Node& node, std::span<const Value> operands) {
+  return b.Cast(SoftmaxAlong(b, Widened(b, operands[0]), node.attributes.axis, false),
+                b.dtype(operands[0]));
+}
+
+Value DecomposeNorm(Builder& b, const Node& node, std::span<const Value> operands) {
+  Value x = Widened(b, operands[0]);
+  const Shape shape = b.shape(x);
+  std::vector<int> axes(shape.size() - node.attributes.axis);
+  std::iota(axes.begin(), axes.end(), node.attributes.axis);
+  const Value count =
+      b.Cast(b.Sizes({Product(std::span(shape).last(axes.size()))}, {}), b.dtype(x));
+  const auto mean = [&](Value y) {
+    return b.Map(ScalarFn::kDiv, {b.Reduce(ScalarFn::kAdd, y, axes), count});
+  };
+  if (node.attributes.centered) x = b.Map(ScalarFn::kSub, {x, mean(x)});
+  const Value variance =
+      b.MapScalar(ScalarFn::kAdd, mean(b.Map(ScalarFn::kMul, {x, x})), node.attributes.scalar);
+  const Value inverse =
+      b.Map(ScalarFn::kDiv, {b.Scalar(b.dtype(x), 1), b.Map(ScalarFn::kSqrt, {variance})});
+  return b.Cast(b.Map(ScalarFn::kMul, {x, inverse}), b.dtype(operands[0]));
+}
+
+Value DecomposeAttention(Builder& b, const Node& node, std::span<const Value> operands) {
+  const Value q = operands[0];
+  const Dim heads = b.shape(q)[1];
+  const DType wide = AtLeastF32(b.dtype(q));
+  Value scores = b.MatMul(q, b.SwapAxes(RepeatHeads(b, operands[1], heads), 2, 3), wide);
+  scores = b.MapScalar(ScalarFn::kMul, scores, node.attributes.scalar);
+  if (operands.size() == 4) {
+    const Value mask = operands[3];
+    scores = b.dtype(mask) == DType::kBool ? b.Select(mask, scores, b.Scalar(wide, -kInfinity))
+                                           : b.Map(ScalarFn::kAdd, {scores, b.Cast(mask, wide)});
+  }
+  const Value weights = SoftmaxAlong(b, scores, 3, node.attributes.zero_empty_rows);
+  return b.MatMul(b.Cast(weights, b.dtype(q)), RepeatHeads(b, operands[2], heads));
+}
+
+Value DecomposeConv(Builder& b, const Node& node, std::span<const Value> operands) {
+  const Attributes& conv = node.attributes;
+  const int rank = node.type.rank();
+  const int spatial = rank - 2;
+  Value x = operands[0];
+  Value w = operands[1];
+  Shape out = node.type.shape;
+  if (conv.channels_last) {
+    x = MoveAxis(b, x, rank - 1, 1);
+    w = MoveAxis(b, w, rank - 1, 1);
+    out.insert(out.begin() + 1, Dim(out.back()));
+    out.pop_back();
+  }
+  if (conv.transposed) w = FlipFilter(b, w, conv.groups);
+  const Shape filter = b.shape(w);
+  for (int i = 0; i < spatial; ++i) {
+    const int axis = i + 2;
+    const Dim reach = (filter[axis] - 1) * conv.dilations[i];
+    const int64_t step = conv.transposed ? 1 : conv.steps[i];
+    if (conv.transposed) x = SpreadAlong(b, x, axis, conv.steps[i]);
+    x = PlaceAlong(b, x, axis, conv.transposed ? reach - conv.dims[i] : conv.dims[i],
+                   Max((out[axis] - 1) * step + reach + 1, 0));
+    x = b.Windows(x, axis, out[axis], filter[axis], step, conv.dilations[i]);
+  }
+  // From [N, C, S.., W..] to [N, C, W.., S..], so that each row of patches reads along x.
+  for (int i = 0; i < spatial; ++i) x = MoveAxis(b, x, rank + i, 2 + i);
+  const Dim patch = Product(std::span(filter).subspan(1));
+  x = b.Reshape(x, {out[0], conv.groups, patch, Product(std::span(out).subspan(2))});
+  w = b.Reshape(w, {conv.groups, FloorDiv(filter[0], conv.groups), patch});
+  const Value result = b.Reshape(b.MatMul(w, x, node.type.dtype), out);
+  return conv.channels_last ? MoveAxis(b, result, 1, rank - 1) : result;
+}
+
+Value DecomposeContraction(Builder& b, const Node& node, std::span<const Value> operands) {
+  const DType wide = AtLeastF32(node.type.dtype);
+  const auto with_axis = [&](Value x, int from_end) {
+    Shape shape = b.shape(x);
+    shape.insert(shape.end() - from_end, 1);
+    return b.Reshape(b.Cast(x, wide), std::move(shape));
+  };
+  const int rank = b.rank(operands[1]);
+  const Value right = node.op == Op::kLinear
+                          ? b.Cast(operands[1], wide)
+                          : with_axis(b.SwapAxes(operands[1], rank - 2, rank - 1), 2);
+  const Value products = b.Map(ScalarFn::kMul, {with_axis(operands[0], 1), right});
+  Value sum =
+      b.Reshape(b.Reduce(ScalarFn::kAdd, products, {b.rank(products) - 1}), node.type.shape);
+  if (operands.size() == 3) sum = b.Map(ScalarFn::kAdd, {sum, b.Cast(operands[2], wide)});
+  return b.Cast(b.Map(node.attributes.fn, {sum}), node.type.dtype);
+}
+
+}  // namespace gauntlet

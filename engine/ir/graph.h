@@ -1,0 +1,146 @@
+// The IR: a list of nodes in topological order, each giving one value.
+
+#ifndef ENGINE_IR_GRAPH_H_
+#define ENGINE_IR_GRAPH_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/api/tensor.h"
+#include "engine/base/scalar_fn.h"
+#include "engine/shape/dim.h"
+
+namespace gauntlet {
+
+// Each op lists its operands and the attributes it reads. Nothing broadcasts or casts by itself.
+// "Given" parts of the type are stated by whoever adds the node; the rest is inferred.
+enum class Op : uint8_t {
+  // Sources. Their whole type is given.
+  kInput,     // index
+  kConstant,  // tensor, tensor_id
+  kSizes,     // dims: the elements of an i64 tensor, which may be symbolic
+  kIota,      // axis: each element of an i64 tensor is its position along it
+
+  // Elementwise.
+  kMap,      // (one shape and dtype, but for the bool that kSelect starts with) fn
+  kCast,     // (x) saturate; the dtype is given. Defined in base/elements.h.
+  kBitcast,  // (x) the dtype is given, and is as wide as x's
+
+  // Movement.
+  kBroadcast,  // (x) the shape is given, of x's rank; only axes of literal size 1 grow
+  kReshape,    // (x) the shape is given
+  kTranspose,  // (x) axes: axis i of the result is axis axes[i] of x
+  kSlice,   // (x) dims, steps; the shape is given: out[i] = x[dims + i * steps], steps may be < 0
+  kConcat,  // (x...) axis
+  kPad,     // (x, scalar) dims: how much goes before each axis, >= 0; the shape is given
+  // (x) axis, steps[0], dilations[0]; the shape is given, with one more axis than x:
+  // out[.., p, .., w] = x[.., p * step + w * dilation, ..]. Pooling reduces over these.
+  kWindows,
+  // (x, indices) axis: as in ONNX. A negative index counts from the end; any other is an error.
+  kGather,
+  // (x [R, C], indices [N], updates [N, C]) fn: a combiner, or kIdentity to overwrite. Indices are
+  // read as in kGather; of several overwrites of one row, any may win.
+  kScatter,
+
+  // Along axes. Sums of floats narrower than f32 accumulate in f32 or better.
+  kReduce,   // (x) axes, ascending, which stay with size 1; fn: a combiner
+  kScan,     // (x) axis; fn: a combiner. Inclusive.
+  kArgSort,  // (x) axis, descending: i64 positions. Stable, with NaN as the largest value.
+
+  // Contractions. The dtype is given, so that i8 can sum into i32 and f16 into f32.
+  kMatMul,  // (a [B.., M, K], b [B.., K, N])
+  kLinear,  // (x [.., K], w [N, K], bias [N]?) fn: an activation. The bias has the result's dtype.
+  // (x [.., K], offsets i32 [N + 1], columns i32 [Z], values [Z]): kLinear with w in CSR form.
+  kSparseLinear,
+  // (x [N, C, S..], w [O, C / groups, W..]) steps, dilations, groups, dims: the zeros before each
+  // spatial axis; the shape is given, and implies the zeros after. With channels_last, the channel
+  // axis of x, w and the result comes last. With transposed, w is [C, O / groups, W..] and
+  // x[i] * w[k] adds to out[i * step + k * dilation - dims].
+  kConv,
+
+  // Composites, defined in composites.h.
+  kSoftmax,  // (x) axis
+  kNorm,     // (x) axis: over it and all later ones; scalar: epsilon; centered: false for RMS norm
+  // (q [B, H, M, D], k [B, G, N, D], v [B, G, N, E], mask [B, H, M, N]?) scalar: the scale of the
+  // scores. G divides H. A bool mask keeps a key; a float mask, of any float type, is added. A
+  // row whose scores are all -inf gives zeros with zero_empty_rows, else NaN.
+  kAttention,
+};
+
+std::string_view OpName(Op op);
+std::optional<Op> OpFromName(std::string_view name);
+
+struct TensorType {
+  DType dtype = DType::kF32;
+  Shape shape;
+
+  int rank() const { return static_cast<int>(shape.size()); }
+  std::string ToString() const;  // "f32[batch,128]"
+  bool operator==(const TensorType&) const = default;
+};
+
+// An op leaves what it does not read at the default.
+struct Attributes {
+  ScalarFn fn = ScalarFn::kIdentity;
+  int index = 0;
+  int axis = 0;
+  int64_t groups = 1;
+  double scalar = 0;
+  std::vector<int> axes;
+  std::vector<int64_t> steps;
+  std::vector<int64_t> dilations;
+  std::vector<Dim> dims;
+  bool saturate = false;
+  bool descending = false;
+  bool transposed = false;
+  bool channels_last = false;
+  bool centered = false;
+  bool zero_empty_rows = false;
+  uint64_t tensor_id = 0;  // within one model, equal exactly when the contents are
+
+  bool operator==(const Attributes&) const = default;
+};
+
+// The position of a node in its graph.
+using Value = int32_t;
+
+struct Node {
+  Op op = Op::kInput;
+  TensorType type;
+  std::vector<Value> operands;
+  Attributes attributes;
+  Tensor tensor;       // of a constant
+  std::string origin;  // the ONNX node or initializer that it came from, for messages
+
+  // Set by the builder.
+  bool is_weight = false;  // depends on no input and no symbol
+  uint64_t hash = 0;       // of the node and all that it depends on, but for `origin`
+};
+
+struct Graph {
+  std::vector<Node> nodes;
+  std::vector<Value> inputs;  // by index; an unused input stays
+  std::vector<Value> outputs;
+
+  const Node& operator[](Value value) const { return nodes[value]; }
+  Value size() const { return static_cast<Value>(nodes.size()); }
+};
+
+// For each value, the nodes that read it, once per operand. Outputs are not among them.
+std::vector<std::vector<Value>> UsersOf(const Graph& graph);
+
+// For each value, how many operands and outputs read it.
+std::vector<int> UseCounts(const Graph& graph);
+
+// Drops the nodes, other than inputs, that no output depends on.
+Graph WithoutDeadNodes(Graph graph);
+
+// A graph with no inputs that computes `value`, which must be a weight.
+Graph ExtractWeight(const Graph& graph, Value value);
+
+}  // namespace gauntlet
+
+#endif  // ENGINE_IR_GRAPH_H_
