@@ -1,6 +1,7 @@
 package(default_visibility = [
     "//engine:__subpackages__",
     "//suites:__subpackages__",
+    "//tools:__subpackages__",
 ])
 
 cc_library(
@@ -8,15 +9,23 @@ cc_library(
     srcs = [
         "builder.cc",
         "composites.cc",
+        "expr.cc",
         "graph.cc",
         "infer_type.cc",
+        "text_fields.h",
+        "text_parser.cc",
+        "text_printer.cc",
+        "verifier.cc",
     ],
     hdrs = [
         "builder.h",
         "composites.h",
+        "expr.h",
         "graph.h",
         "graph_error.h",
         "infer_type.h",
+        "text.h",
+        "verifier.h",
     ],
     deps = [
         "//engine/base:hash",

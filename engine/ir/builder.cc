@@ -28,13 +28,6 @@ uint64_t HashOf(const Graph& graph, const Node& node) {
   return StableHash({reinterpret_cast<const char*>(words.data()), words.size() * sizeof(uint64_t)});
 }
 
-bool IsWeight(const Graph& graph, const Node& node) {
-  return node.op != Op::kInput && std::ranges::all_of(node.type.shape, &Dim::is_constant) &&
-         std::ranges::all_of(node.attributes.dims, &Dim::is_constant) &&
-         std::ranges::all_of(node.operands,
-                             [&](Value operand) { return graph[operand].is_weight; });
-}
-
 std::vector<int> InOrder(int rank) {
   std::vector<int> axes(rank);
   std::iota(axes.begin(), axes.end(), 0);

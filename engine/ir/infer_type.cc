@@ -337,6 +337,13 @@ class TypeRule {
 
 }  // namespace
 
+bool IsWeight(const Graph& graph, const Node& node) {
+  return node.op != Op::kInput && std::ranges::all_of(node.type.shape, &Dim::is_constant) &&
+         std::ranges::all_of(node.attributes.dims, &Dim::is_constant) &&
+         std::ranges::all_of(node.operands,
+                             [&](Value operand) { return graph[operand].is_weight; });
+}
+
 TensorType InferType(const Graph& graph, const Node& node, ShapeEnv& env) {
   TensorType type = TypeRule(graph, node, env).Infer();
   type.shape = env.Simplify(type.shape);

@@ -12,6 +12,9 @@ namespace gauntlet {
 // be written alike: if they agree only by their hints, that becomes a guard. Throws GraphError.
 TensorType InferType(const Graph& graph, const Node& node, ShapeEnv& env);
 
+// What `node.is_weight` should be, once the node has its type.
+bool IsWeight(const Graph& graph, const Node& node);
+
 }  // namespace gauntlet
 
 #endif  // ENGINE_IR_INFER_TYPE_H_
