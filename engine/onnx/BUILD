@@ -1,0 +1,102 @@
+package(default_visibility = [
+    "//engine:__subpackages__",
+    "//suites:__subpackages__",
+    "//tools:__subpackages__",
+])
+
+# The interface alone, for code that is handed a program.
+cc_library(
+    name = "program_h",
+    hdrs = [
+        "host_inputs.h",
+        "program.h",
+    ],
+    deps = ["//engine/ir"],
+)
+
+# The only code that sees ONNX's messages, but for the text syntax and the model editor.
+cc_library(
+    name = "model",
+    srcs = [
+        "external_data.cc",
+        "mapped_file.cc",
+        "model_reader.cc",
+        "node_order.cc",
+        "tensor_proto.cc",
+    ],
+    hdrs = [
+        "external_data.h",
+        "mapped_file.h",
+        "model.h",
+        "model_reader.h",
+        "node_order.h",
+        "tensor_proto.h",
+    ],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":program_h",
+        "@gauntlet_libs//:onnx",
+    ],
+)
+
+cc_library(
+    name = "lowerings",
+    srcs = [
+        "constants.cc",
+        "node_context.cc",
+        "size_arithmetic.cc",
+        "size_folder.cc",
+    ] + glob(["lower/*.cc"]),
+    hdrs = [
+        "constants.h",
+        "node_context.h",
+        "size_arithmetic.h",
+        "size_folder.h",
+    ] + glob(["lower/*.h"]),
+    visibility = ["//visibility:private"],
+    deps = [
+        ":model",
+        "//engine/reference:evaluator",
+    ],
+)
+
+cc_library(
+    name = "onnx",
+    srcs = [
+        "host_run.cc",
+        "host_run.h",
+        "importer.cc",
+        "importer.h",
+        "pieces.cc",
+        "pieces.h",
+        "program.cc",
+    ],
+    deps = [
+        ":lowerings",
+        ":program_h",
+    ],
+)
+
+cc_library(
+    name = "files",
+    srcs = [
+        "case_dir.cc",
+        "tensor_file.cc",
+    ],
+    hdrs = [
+        "case_dir.h",
+        "tensor_file.h",
+    ],
+    deps = [
+        ":onnx",
+        "@gauntlet_libs//:re2",
+    ],
+)
+
+cc_library(
+    name = "onnx_text",
+    testonly = True,
+    srcs = ["onnx_text.cc"],
+    hdrs = ["onnx_text.h"],
+    deps = [":onnx"],
+)

@@ -1,0 +1,27 @@
+#include "engine/onnx/lower/lowerings.h"
+
+#include "absl/base/no_destructor.h"
+
+namespace gauntlet {
+
+const LoweringTable& AllLowerings() {
+  static const absl::NoDestructor<LoweringTable> table([] {
+    using namespace lower;  // NOLINT(google-build-using-namespace)
+    LoweringTable all;
+    for (auto* family :
+         {Elementwise, Generators, Indexing, Movement, Normalizations, Products, Reductions}) {
+      all.merge(family());
+    }
+    return all;
+  }());
+  return *table;
+}
+
+const Lowering* FindLowering(std::string_view op) {
+  const auto found = AllLowerings().find(op);
+  return found == AllLowerings().end() ? nullptr : &found->second;
+}
+
+bool HasLowering(std::string_view op) { return FindLowering(op) != nullptr; }
+
+}  // namespace gauntlet

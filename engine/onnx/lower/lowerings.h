@@ -1,0 +1,42 @@
+// The table of operators that are lowered directly. Any other goes through ONNX's function body.
+
+#ifndef ENGINE_ONNX_LOWER_LOWERINGS_H_
+#define ENGINE_ONNX_LOWER_LOWERINGS_H_
+
+#include <map>
+#include <string_view>
+
+#include "engine/onnx/node_context.h"
+
+namespace gauntlet {
+
+// One of the two is set.
+struct Lowering {
+  Lowering(Expr (*lower)(NodeContext&)) : single(lower) {}   // NOLINT(google-explicit-constructor)
+  Lowering(void (*lower)(NodeContext&)) : general(lower) {}  // NOLINT(google-explicit-constructor)
+
+  Expr (*single)(NodeContext&) = nullptr;   // returns its one output
+  void (*general)(NodeContext&) = nullptr;  // gives its outputs to the context
+};
+
+using LoweringTable = std::map<std::string_view, Lowering>;
+
+const LoweringTable& AllLowerings();
+const Lowering* FindLowering(std::string_view op);
+bool HasLowering(std::string_view op);
+
+namespace lower {
+
+// One file each.
+LoweringTable Elementwise();
+LoweringTable Generators();
+LoweringTable Indexing();
+LoweringTable Movement();
+LoweringTable Normalizations();
+LoweringTable Products();
+LoweringTable Reductions();
+
+}  // namespace lower
+}  // namespace gauntlet
+
+#endif  // ENGINE_ONNX_LOWER_LOWERINGS_H_

@@ -1,0 +1,21 @@
+// Tensors in files: ONNX's .pb and NumPy's .npy, told apart by the name's ending.
+
+#ifndef ENGINE_ONNX_TENSOR_FILE_H_
+#define ENGINE_ONNX_TENSOR_FILE_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "engine/onnx/tensor_proto.h"
+
+namespace gauntlet {
+
+// Errors name the file.
+absl::StatusOr<NamedTensor> ReadTensorFile(const std::string& path);
+// A .npy file keeps no name.
+absl::Status WriteTensorFile(const std::string& path, const Tensor& tensor,
+                             const std::string& name = "");
+
+}  // namespace gauntlet
+
+#endif  // ENGINE_ONNX_TENSOR_FILE_H_

@@ -1,0 +1,39 @@
+package(default_visibility = [
+    "//engine:__subpackages__",
+    "//suites:__subpackages__",
+    "//tools:__subpackages__",
+])
+
+cc_library(
+    name = "evaluator",
+    srcs = [
+        "arithmetic.cc",
+        "contractions.cc",
+        "evaluator.cc",
+        "kernels.h",
+        "movement.cc",
+    ],
+    hdrs = ["evaluator.h"],
+    copts = [
+        "-O2",
+        "-fvect-cost-model=dynamic",
+    ],
+    deps = ["//engine/ir"],
+)
+
+cc_library(
+    name = "reference",
+    srcs = ["run_reference.cc"],
+    hdrs = ["run_reference.h"],
+    deps = [
+        ":evaluator",
+        "//engine/onnx",
+    ],
+)
+
+cc_library(
+    name = "compare",
+    srcs = ["compare.cc"],
+    hdrs = ["compare.h"],
+    deps = ["//engine/base:scalars"],
+)

@@ -1,0 +1,24 @@
+// A whole model on the reference evaluator, with no pass applied.
+
+#ifndef ENGINE_REFERENCE_RUN_REFERENCE_H_
+#define ENGINE_REFERENCE_RUN_REFERENCE_H_
+
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "engine/onnx/program.h"
+
+namespace gauntlet {
+
+// Checks the inputs, and takes any graph breaks.
+absl::StatusOr<std::vector<Tensor>> RunReference(const Program& program,
+                                                 std::span<const Tensor> inputs);
+
+// Imports the piece for exactly these inputs: no size is symbolic.
+absl::StatusOr<Imported> ImportStatic(const Piece& piece, std::span<const Tensor> inputs,
+                                      ShapeEnv& env);
+
+}  // namespace gauntlet
+
+#endif  // ENGINE_REFERENCE_RUN_REFERENCE_H_
