@@ -1,0 +1,103 @@
+#include <algorithm>
+#include <unordered_set>
+
+#include "engine/passes/passes.h"
+#include "engine/passes/reshapes.h"
+#include "engine/passes/rewriting.h"
+
+namespace gauntlet {
+namespace {
+
+template <typename T>
+std::vector<T> Permuted(const std::vector<T>& values, const std::vector<int>& order) {
+  std::vector<T> permuted;
+  permuted.reserve(order.size());
+  for (int axis : order) permuted.push_back(values[axis]);
+  return permuted;
+}
+
+Expr ConvChannelsLast(Rewriting& rewriting, View old) {
+  const Expr x = rewriting.Moved(old[0]).MoveAxis(1, -1);
+  const Expr w = rewriting.Moved(old[1]).MoveAxis(1, -1);
+  Node conv = old.node();
+  conv.attributes.channels_last = true;
+  std::ranges::rotate(conv.type.shape.begin() + 1, conv.type.shape.begin() + 2,
+                      conv.type.shape.end());
+  return x.With(x.builder().AddLike(conv, {{x.value(), w.value()}})).MoveAxis(-1, 1);
+}
+
+// op(transpose(x, axes)) as transpose(op(x), axes).
+std::optional<Expr> SinkTranspose(Rewriting& rewriting, View old, std::vector<int> axes) {
+  Node node = old.node();
+  Attributes& attributes = node.attributes;
+  const std::vector<int> back = InversePermutation(axes);
+  size_t transposed_operands = 1;
+  switch (node.op) {
+    case Op::kMap:
+    case Op::kCast:
+      transposed_operands = node.operands.size();
+      break;
+    case Op::kConcat:
+      transposed_operands = node.operands.size();
+      attributes.axis = axes[attributes.axis];
+      break;
+    case Op::kGather:
+      if (old[1].rank() != 1) return {};
+      attributes.axis = axes[attributes.axis];
+      break;
+    case Op::kSlice:
+      attributes.steps = Permuted(attributes.steps, back);
+      [[fallthrough]];
+    case Op::kPad:
+      attributes.dims = Permuted(attributes.dims, back);
+      break;
+    case Op::kWindows:
+      attributes.axis = axes[attributes.axis];
+      axes.push_back(static_cast<int>(axes.size()));
+      break;
+    case Op::kReduce:
+      for (int& axis : attributes.axes) axis = axes[axis];
+      std::ranges::sort(attributes.axes);
+      break;
+    case Op::kBroadcast:
+      break;
+    default:
+      return {};
+  }
+  node.type.shape = Permuted(node.type.shape, InversePermutation(axes));
+  for (size_t i = 0; i < node.operands.size(); ++i) {
+    const Expr operand = rewriting.Moved(old[static_cast<int>(i)]);
+    node.operands[i] = (i < transposed_operands ? operand.Transpose(back) : operand).value();
+  }
+  Builder& builder = rewriting.Moved(old[0]).builder();
+  return Expr(builder, builder.Add(std::move(node))).Transpose(std::move(axes));
+}
+
+}  // namespace
+
+// Each convolution gets a transpose after it, which sinks through the nodes that follow until it
+// cancels against the one before the next convolution.
+Graph ChannelsLast(const Graph& graph, ShapeEnv& env) {
+  std::unordered_set<Value> sinking;  // old values that have become such a transpose
+  const auto rewrite = [&](Rewriting& rewriting, View old) -> std::optional<Expr> {
+    if (old.Is(Op::kConv) && !old.attributes().channels_last)
+      return ConvChannelsLast(rewriting, old);
+    const bool any_operand = old.Is(Op::kMap) || old.Is(Op::kConcat);
+    for (int i = 0; i < std::ssize(old.node().operands) && (i == 0 || any_operand); ++i) {
+      if (!sinking.contains(old[i].value())) continue;
+      if (old.Is(Op::kReshape)) {
+        const Expr reshape = rewriting.Copy(old);
+        return reshape.node().op == Op::kReshape ? ReshapeBeforeTranspose(reshape) : reshape;
+      }
+      return SinkTranspose(rewriting, old, rewriting.Moved(old[i]).node().attributes.axes);
+    }
+    return {};
+  };
+  return Rewriting::Run(graph, env, [&](Rewriting& rewriting, View old) {
+    std::optional<Expr> result = rewrite(rewriting, old);
+    if (result && result->node().op == Op::kTranspose) sinking.insert(old.value());
+    return result;
+  });
+}
+
+}  // namespace gauntlet

@@ -1,0 +1,85 @@
+#include <unordered_map>
+
+#include "engine/ir/composites.h"
+#include "engine/passes/passes.h"
+#include "engine/passes/rewriting.h"
+
+namespace gauntlet {
+namespace {
+
+using enum ScalarFn;
+
+// conv * scale + shift, with one number per output channel, in f32 or better.
+struct Affine {
+  View conv;
+  std::optional<Expr> scale;
+  std::optional<Expr> shift;
+  int steps = 0;
+};
+
+Expr ScaledFilter(const Expr& w, const Expr& scale, const Attributes& conv) {
+  if (!conv.transposed) return (w.Widened() * scale.Along(0, w.rank())).Cast(w.dtype());
+  // A transposed filter is [groups * inputs, outputs of one group, ..].
+  const Expr grouped =
+      w.Reshape({conv.groups, FloorDiv(w.dim(0), conv.groups), w.dim(1), w.Count(2, w.rank())});
+  return (grouped.Widened() * scale.Reshape({conv.groups, 1, w.dim(1), 1}))
+      .Cast(w.dtype())
+      .Reshape(w.shape());
+}
+
+Expr Build(Rewriting& rewriting, const Affine& affine) {
+  const Expr x = rewriting.Moved(affine.conv[0]);
+  Expr w = rewriting.Moved(affine.conv[1]);
+  if (affine.scale) w = ScaledFilter(w, *affine.scale, affine.conv.attributes());
+  const Expr y = x.With(x.builder().AddLike(affine.conv.node(), {{x.value(), w.value()}}));
+  return affine.shift ? y + affine.shift->Cast(y.dtype()).Along(1, y.rank()) : y;
+}
+
+// `side` is the operand of `map` that `before` stands for.
+std::optional<Affine> Extended(Rewriting& rewriting, Affine before, View map, int side) {
+  const bool adds = map.Is(kAdd) || (map.Is(kSub) && side == 0);
+  const bool scales = map.Is(kMul) || (map.Is(kDiv) && side == 0);
+  const std::optional<View> weight = adds || scales ? map[1 - side].WeightAlong(1) : std::nullopt;
+  if (!weight) return {};
+  Expr vector = rewriting.Moved(*weight).Cast(AtLeastF32(before.conv.dtype()));
+  vector = vector.Reshape({vector.dim(1)}).BroadcastTo({map.shape()[1]});
+  if (map.Is(kSub)) vector = -vector;
+  if (map.Is(kDiv)) vector = 1 / vector;
+  if (adds) {
+    before.shift = before.shift ? *before.shift + vector : vector;
+  } else {
+    before.scale = before.scale ? *before.scale * vector : vector;
+    if (before.shift) before.shift = *before.shift * vector;
+  }
+  ++before.steps;
+  return before;
+}
+
+}  // namespace
+
+Graph FoldIntoConv(const Graph& graph, ShapeEnv& env) {
+  std::unordered_map<Value, Affine> affines;
+  return Rewriting::Run(graph, env, [&](Rewriting& rewriting, View old) -> std::optional<Expr> {
+    if (old.Is(Op::kConv) && IsOrdinaryFloat(old[1].dtype()) && old.dtype() == old[1].dtype() &&
+        old[1].node().is_weight && !old.attributes().channels_last) {
+      affines.emplace(old.value(), Affine{old});
+    }
+    if (!old.Is(Op::kMap) && !old.IsRounding()) return {};
+    for (int side = 0; side < std::ssize(old.node().operands); ++side) {
+      const auto found = affines.find(old[side].value());
+      if (found == affines.end() || rewriting.uses(old[side]) != 1) continue;
+      const DType own = found->second.conv.dtype();
+      if (old.dtype() != own && old.dtype() != AtLeastF32(own)) continue;
+      const std::optional<Affine> affine =
+          old.IsRounding() ? found->second : Extended(rewriting, found->second, old, side);
+      if (!affine) continue;
+      affines.emplace(old.value(), *affine);
+      // A lone bias is already as it should be.
+      if (!affine->scale && affine->steps < 2) return {};
+      return Build(rewriting, *affine).Cast(old.dtype());
+    }
+    return {};
+  });
+}
+
+}  // namespace gauntlet

@@ -1,0 +1,211 @@
+#include <algorithm>
+
+#include "engine/base/dtype.h"
+#include "engine/passes/passes.h"
+#include "engine/passes/reshapes.h"
+#include "engine/passes/rewriting.h"
+#include "engine/reference/evaluator.h"
+
+namespace gauntlet {
+namespace {
+
+using enum ScalarFn;
+
+// Larger constant expressions stay as they are, for the back end to compute once on its device.
+constexpr int64_t kMaxFolded = 64;
+constexpr int kMaxRounds = 8;
+
+Expr Simplified(Expr x);
+
+std::vector<Expr> OperandsOf(const Expr& x) {
+  std::vector<Expr> operands;
+  for (Value operand : x.node().operands) operands.push_back(x.With(operand));
+  return operands;
+}
+
+bool IsSmall(const Node& node) {
+  return node.is_weight && Product(node.type.shape).constant() <= kMaxFolded;
+}
+
+std::optional<Expr> FoldConstant(const Expr& x) {
+  if (!IsSmall(x.node()) || x.node().operands.empty() || x.node().op == Op::kBroadcast) return {};
+  std::vector<Tensor> tensors;
+  for (const Expr& operand : OperandsOf(x)) {
+    const View source = View(operand).WithoutBroadcast();
+    if (!IsSmall(operand.node()) || !source.Is(Op::kConstant)) return {};
+    tensors.push_back(EvaluateNode(operand.node(), {&source.node().tensor, 1}, {}));
+  }
+  return x.With(x.builder().Constant(EvaluateNode(x.node(), tensors, {})));
+}
+
+std::optional<Expr> SimplifyPower(const Expr& x, double exponent) {
+  if (exponent == 2) return x * x;
+  if (exponent == 3) return x * x * x;
+  if (!IsFloat(x.dtype())) return {};
+  if (exponent == -1) return 1 / x;
+  if (exponent == 0.5) return x.Apply(kSqrt);
+  if (exponent == -0.5) return 1 / x.Apply(kSqrt);
+  return {};
+}
+
+// Whether fn(x, number) is x, or on the left, fn(number, x).
+bool IsNeutral(ScalarFn fn, double number, DType dtype, bool on_left) {
+  switch (fn) {
+    case kAdd:
+    case kOr:
+    case kXor:
+      return number == 0;
+    case kMul:
+      return number == 1;
+    case kAnd:
+      return number == 1 && dtype == DType::kBool;
+    case kSub:
+      return number == 0 && !on_left;
+    case kDiv:
+    case kPow:
+      return number == 1 && !on_left;
+    default:
+      return false;
+  }
+}
+
+std::optional<Expr> SimplifyAlgebra(const Expr& x) {
+  const View map(x);
+  const ScalarFn fn = map.attributes().fn;
+  const std::vector<Expr> operands = OperandsOf(x);
+  if (fn == kSelect) {
+    if (const auto condition = map[0].Uniform()) return operands[*condition != 0 ? 1 : 2];
+    if (map[1] == map[2]) return operands[1];
+    const auto negated = map[0].WithNumber(kXor);
+    if (!negated || negated->second != 1) return {};
+    return x.With(negated->first.value()).Select(operands[2], operands[1]);
+  }
+  if (fn == kNeg && map[0].Is(kNeg)) return operands[0].operand(0);
+  if (operands.size() != 2) return {};
+  for (int side : {1, 0}) {
+    const std::optional<double> number = map[side].Uniform();
+    if (!number) continue;
+    if (IsNeutral(fn, *number, operands[0].dtype(), side == 0)) return operands[1 - side];
+    if (fn == kPow && side == 1) return SimplifyPower(operands[0], *number);
+    if (fn == kMax && *number == 0) return operands[1 - side].Apply(kRelu);
+    // A position is never negative. Exporters build masks on that.
+    if (fn == kLessEqual && side == 0 && *number <= 0) {
+      const View position = map[1].WithoutBroadcast();
+      if (position.Is(Op::kIota) || (position.Is(Op::kReshape) && position[0].Is(Op::kIota))) {
+        return x.Like(1).BroadcastTo(x.shape());
+      }
+    }
+  }
+  return {};
+}
+
+// An op on broadcasts is done on what was broadcast.
+std::optional<Expr> HoistBroadcast(const Expr& x) {
+  Node inner = x.node();
+  std::vector<Value> sources;
+  for (const Expr& operand : OperandsOf(x)) {
+    if (operand.node().op != Op::kBroadcast) return {};
+    sources.push_back(operand.operand(0).value());
+  }
+  Builder& builder = x.builder();
+  if (inner.op == Op::kSlice) {
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      if (builder.shape(sources[0])[axis] != 1) continue;
+      inner.attributes.dims[axis] = 0;
+      inner.attributes.steps[axis] = 1;
+      inner.type.shape[axis] = 1;
+    }
+  }
+  const Value small = inner.op == Op::kMap ? builder.Map(inner.attributes.fn, sources)
+                                           : builder.AddLike(inner, sources);
+  if (small == x.value()) return {};
+  return Simplified(x.With(small)).BroadcastTo(x.shape());
+}
+
+std::optional<Expr> SimplifyReshape(const Expr& x) {
+  const Expr inner = x.operand(0);
+  if (inner.node().op == Op::kBroadcast) {
+    const std::optional<Expr> hoisted = ReshapeBeforeBroadcast(x);
+    if (!hoisted || hoisted->node().op != Op::kBroadcast) return hoisted;
+    const std::optional<Expr> folded = FoldConstant(hoisted->operand(0));
+    return folded ? folded->BroadcastTo(x.shape()) : hoisted;
+  }
+  if (inner.node().op != Op::kTranspose) return {};
+  if (KeepsElementOrder(inner)) return inner.operand(0).Reshape(x.shape());
+  // The two reshapes then meet. One exporter transposes every attention's keys this way.
+  return inner.operand(0).node().op == Op::kReshape ? ReshapeBeforeTranspose(x) : std::nullopt;
+}
+
+std::optional<Expr> SimplifySlice(const Expr& x) {
+  Node slice = x.node();
+  const Expr inner = x.operand(0);
+  const Attributes within = inner.node().attributes;
+  if (inner.node().op == Op::kSlice) {
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      Dim& start = slice.attributes.dims[axis];
+      start = within.dims[axis] + start * within.steps[axis];
+      slice.attributes.steps[axis] *= within.steps[axis];
+    }
+    return x.With(x.builder().AddLike(slice, {{inner.operand(0).value()}}));
+  }
+  if (inner.node().op != Op::kConcat || slice.attributes.steps[within.axis] != 1) return {};
+  const ShapeEnv& env = x.builder().env();
+  Dim& start = slice.attributes.dims[within.axis];
+  for (const Expr& part : OperandsOf(inner)) {
+    if (!env.IsProven(LessEqual(0, start))) break;
+    if (env.IsProven(LessEqual(start + x.dim(within.axis), part.dim(within.axis)))) {
+      return x.With(x.builder().AddLike(slice, {{part.value()}}));
+    }
+    start = start - part.dim(within.axis);
+  }
+  return {};
+}
+
+std::optional<Expr> DropEmptyParts(const Expr& x) {
+  const int axis = x.node().attributes.axis;
+  std::vector<Expr> parts = OperandsOf(x);
+  std::erase_if(parts, [&](const Expr& part) { return part.dim(axis) == 0; });
+  if (parts.empty()) return {};
+  return Concat(parts, axis);
+}
+
+std::optional<Expr> SimplifiedOnce(const Expr& x) {
+  const Op op = x.node().op;
+  if (op == Op::kMap || op == Op::kCast || op == Op::kTranspose || op == Op::kSlice) {
+    if (std::optional<Expr> hoisted = HoistBroadcast(x)) return hoisted;
+  }
+  if (std::optional<Expr> folded = FoldConstant(x)) return folded;
+  switch (op) {
+    case Op::kMap:
+      return SimplifyAlgebra(x);
+    case Op::kReshape:
+      return SimplifyReshape(x);
+    case Op::kTranspose:
+      if (!View(x)[0].Is(Op::kReshape) || !View(x)[0][0].Is(Op::kTranspose)) return {};
+      return CancelTransposesAroundReshape(x);
+    case Op::kSlice:
+      return SimplifySlice(x);
+    case Op::kConcat:
+      return DropEmptyParts(x);
+    default:
+      return {};
+  }
+}
+
+Expr Simplified(Expr x) {
+  for (int round = 0; round < kMaxRounds; ++round) {
+    const std::optional<Expr> simpler = SimplifiedOnce(x);
+    if (!simpler || simpler->value() == x.value()) break;
+    x = *simpler;
+  }
+  return x;
+}
+
+}  // namespace
+
+Graph Simplify(const Graph& graph, ShapeEnv& env) {
+  return Rewriting::Run(
+      graph, env, [](Rewriting& rewriting, View old) { return Simplified(rewriting.Copy(old)); });
+}
+
+}  // namespace gauntlet
