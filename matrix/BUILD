@@ -14,3 +14,8 @@ cc_library(
     hdrs = ["properties.h"],
     visibility = ["//visibility:public"],
 )
+
+exports_files([
+    "gauntlet.schema.json",
+    "gauntlet.yaml",
+])

@@ -1,14 +1,8 @@
+load("//matrix:package.bzl", "cc_package")
+
 package(default_visibility = ["//matrix:users"])
 
-cc_library(
+cc_package(
     name = "base",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
-    deps = [
-        "@gauntlet_libs//:absl",
-        "@gauntlet_libs//:xxhash",
-    ],
+    deps = ["@gauntlet_libs//:xxhash"],
 )

@@ -22,10 +22,61 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "shared_flags",
+    srcs = ["shared_flags.cc"],
+    hdrs = ["shared_flags.h"],
+    deps = [
+        ":command",
+        "//matrix/run",
+    ],
+)
+
+cc_library(
+    name = "ad_hoc",
+    srcs = ["ad_hoc.cc"],
+    hdrs = ["ad_hoc.h"],
+    deps = [
+        ":command",
+        ":shared_flags",
+        "//matrix/result",
+    ],
+)
+
+cc_library(
+    name = "matrix_commands",
+    srcs = [
+        "bundle_command.cc",
+        "export_command.cc",
+        "ingest_command.cc",
+        "plan_command.cc",
+        "prune_command.cc",
+        "run_command.cc",
+        "work_command.cc",
+    ],
+    deps = [
+        ":shared_flags",
+        "@gauntlet_libs//:json",
+    ],
+    alwayslink = True,
+)
+
+# The commands that need no engine. Their tests use this, and so do not rerun when a kernel changes.
+cc_binary(
+    name = "gauntlet_matrix",
+    testonly = True,
+    visibility = ["//matrix:users"],
+    deps = [
+        ":main",
+        ":matrix_commands",
+    ],
+)
+
 cc_binary(
     name = "gauntlet",
     visibility = ["//visibility:public"],
     deps = [
         ":main",
+        ":matrix_commands",
     ],
 )

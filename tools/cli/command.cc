@@ -17,6 +17,8 @@ int ExitCodeOf(const absl::Status& error) {
     case absl::StatusCode::kOutOfRange:
     case absl::StatusCode::kAlreadyExists:
       return 2;
+    case absl::StatusCode::kCancelled:
+      return 130;
     default:
       return 3;
   }

@@ -60,7 +60,8 @@ struct Registration {
   }
 };
 
-// 2 for bad usage, bad input and named refusals; 3 when the machine or the program itself failed.
+// 2 for bad usage, bad input and named refusals; 3 when the machine or the program itself failed;
+// 130 after an interrupt, as a shell would have it.
 int ExitCodeOf(const absl::Status& error);
 
 // The flags that several commands share, so that they read alike.

@@ -2,13 +2,17 @@
 
 _CUDA_HEADERS = "targets/x86_64-linux/include"
 
-def _libraries_impl(ctx):
+def _install(ctx, environment):
     # Reading the lock makes Bazel fetch again when a pin changes.
-    ctx.read(ctx.attr._lock)
-    installed = ctx.execute([ctx.path(ctx.attr._install), "build"], timeout = 3600, quiet = True)
+    ctx.read(Label("//tools/toolchain:locks/%s.txt" % environment))
+    installed = ctx.execute([ctx.path(ctx.attr._install), environment], timeout = 3600, quiet = True)
     if installed.return_code != 0:
         fail(installed.stderr)
-    prefix = installed.stdout.strip()
+    return installed.stdout.strip()
+
+def _libraries_impl(ctx):
+    prefix = _install(ctx, "build")
+    ctx.symlink(_install(ctx, "expat") + "/include", "expat")
     ctx.symlink(prefix + "/include", "include")
     ctx.symlink(prefix + "/" + _CUDA_HEADERS, "cuda")
     abseil = [
@@ -24,7 +28,6 @@ _libraries = repository_rule(
     attrs = {
         "_build_file": attr.label(default = Label("//tools/toolchain:libraries.BUILD")),
         "_install": attr.label(default = Label("//tools/toolchain:install")),
-        "_lock": attr.label(default = Label("//tools/toolchain:locks/build.txt")),
     },
     environ = ["GAUNTLET_CACHE", "XDG_CACHE_HOME"],
     # Checked again by each new Bazel server, in case the cache folder was emptied.

@@ -1,0 +1,192 @@
+#include "matrix/base/files.h"
+
+#include <fcntl.h>
+#include <iconv.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <optional>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "matrix/base/status.h"
+#include "matrix/base/text.h"
+
+namespace gauntlet::matrix {
+namespace {
+
+constexpr size_t kChunkBytes = size_t{256} << 10;
+constexpr size_t kLongestLine = size_t{256} << 20;
+
+// A full or broken disk is the machine's fault; a wrong path is the caller's.
+absl::Status WriteError(const Path& path, int error) {
+  const std::string message = absl::StrCat("cannot write ", path.string(), ": ", strerror(error));
+  const bool wrong_path = error == ENOENT || error == ENOTDIR || error == EISDIR || error == EEXIST;
+  return wrong_path ? Invalid(message) : Unavailable(message);
+}
+
+// Returns errno.
+int WriteAll(const Path& path, int flags, std::string_view content) {
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666);
+  if (file < 0) return errno;
+  int error = 0;
+  while (error == 0 && !content.empty()) {
+    const ssize_t written = write(file, content.data(), content.size());
+    if (written >= 0) {
+      content.remove_prefix(written);
+    } else if (errno != EINTR) {
+      error = errno;
+    }
+  }
+  return close(file) != 0 && error == 0 ? errno : error;
+}
+
+std::optional<std::string> ToUtf8(std::string text, const char* encoding) {
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
+  std::string converted(3 * text.size(), '\0');
+  char* in = text.data();
+  char* out = converted.data();
+  size_t in_left = text.size();
+  size_t out_left = converted.size();
+  iconv(converter, &in, &in_left, &out, &out_left);
+  iconv_close(converter);
+  if (in_left != 0) return std::nullopt;
+  converted.resize(converted.size() - out_left);
+  return converted;
+}
+
+}  // namespace
+
+bool IsFile(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored);
+}
+
+bool IsFolder(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored);
+}
+
+absl::Status ReadChunks(const Path& path,
+                        const std::function<absl::Status(std::string_view)>& consume) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return Invalid(path.string(), ": ", strerror(errno));
+  const absl::Cleanup closer = [file] { close(file); };
+  const auto chunk = std::make_unique_for_overwrite<char[]>(kChunkBytes);
+  while (true) {
+    const ssize_t size = read(file, chunk.get(), kChunkBytes);
+    if (size == 0) return absl::OkStatus();
+    if (size < 0 && errno == EINTR) continue;
+    if (size < 0) return Invalid(path.string(), ": ", strerror(errno));
+    ABSL_RETURN_IF_ERROR(consume({chunk.get(), static_cast<size_t>(size)}));
+  }
+}
+
+absl::Status ReadLines(const Path& path,
+                       const std::function<absl::Status(std::string_view, int number)>& consume) {
+  std::string line;
+  int number = 0;
+  ABSL_RETURN_IF_ERROR(ReadChunks(path, [&](std::string_view chunk) -> absl::Status {
+    for (size_t end = 0; (end = chunk.find('\n')) != std::string_view::npos;) {
+      line += chunk.substr(0, end);
+      chunk.remove_prefix(end + 1);
+      ABSL_RETURN_IF_ERROR(consume(absl::StripSuffix(line, "\r"), ++number));
+      line.clear();
+    }
+    line += chunk;
+    if (line.size() <= kLongestLine) return absl::OkStatus();
+    return Invalid(path.string(), ":", number + 1, ": the line is longer than 256 MiB");
+  }));
+  return line.empty() ? absl::OkStatus() : consume(line, number + 1);
+}
+
+absl::StatusOr<std::string> ReadFile(const Path& path, size_t limit) {
+  std::string content;
+  ABSL_RETURN_IF_ERROR(ReadChunks(path, [&](std::string_view chunk) {
+    content += chunk;
+    return content.size() <= limit
+               ? absl::OkStatus()
+               : Invalid(path.string(), ": larger than the limit of ", limit >> 20, " MiB");
+  }));
+  return content;
+}
+
+absl::StatusOr<std::string> ReadTypedText(const Path& path) {
+  ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, size_t{4} << 20));
+  const bool wide = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+  std::optional<std::string> text = ToUtf8(bytes, wide ? "UTF-16" : "UTF-8");
+  if (!text && !wide) text = ToUtf8(bytes, "WINDOWS-1252");
+  if (!text || text->find('\0') != std::string::npos) {
+    return Invalid(path.string(), ": not a text file");
+  }
+  return absl::StrReplaceAll(absl::StripPrefix(*text, "\uFEFF"),
+                             {{"\r\n", "\n"}, {"\r", "\n"}, {"\u00A0", " "}});
+}
+
+absl::StatusOr<std::string> DigestOfFile(const Path& path) {
+  std::string digests;
+  ABSL_RETURN_IF_ERROR(ReadChunks(path, [&](std::string_view chunk) {
+    digests += HexDigest(chunk);
+    return absl::OkStatus();
+  }));
+  return HexDigest(digests);
+}
+
+absl::Status MakeFolder(const Path& path) {
+  std::error_code error;
+  if (!path.empty()) std::filesystem::create_directories(path, error);
+  return error ? WriteError(path, error.value()) : absl::OkStatus();
+}
+
+absl::Status WriteFile(const Path& path, std::string_view content) {
+  ABSL_RETURN_IF_ERROR(MakeFolder(path.parent_path()));
+  std::error_code ignored;
+  // A device or a pipe, such as /dev/stdout, must not be replaced.
+  const bool in_place =
+      std::filesystem::is_other(path, ignored) || std::filesystem::is_symlink(path, ignored);
+  const Path draft = in_place ? path : Path(absl::StrCat(path.string(), ".", getpid(), ".tmp"));
+  int error = WriteAll(draft, O_TRUNC, content);
+  if (!in_place) {
+    if (error == 0 && rename(draft.c_str(), path.c_str()) != 0) error = errno;
+    if (error != 0) unlink(draft.c_str());
+  }
+  return error == 0 ? absl::OkStatus() : WriteError(path, error);
+}
+
+absl::Status AppendToFile(const Path& path, std::string_view content) {
+  const int error = WriteAll(path, O_APPEND, content);
+  return error == 0 ? absl::OkStatus() : WriteError(path, error);
+}
+
+Path OwnExecutable() { return std::filesystem::read_symlink("/proc/self/exe"); }
+
+absl::StatusOr<TemporaryFolder> TemporaryFolder::Make() {
+  const char* root = getenv("TEST_TMPDIR");
+  if (root == nullptr) root = getenv("TMPDIR");
+  std::string name =
+      absl::StrCat(root != nullptr && *root != '\0' ? root : "/tmp", "/gauntlet-XXXXXX");
+  if (mkdtemp(name.data()) == nullptr) {
+    return Unavailable("cannot make the folder ", name, ": ", strerror(errno));
+  }
+  return TemporaryFolder(std::filesystem::absolute(name));
+}
+
+TemporaryFolder::TemporaryFolder(TemporaryFolder&& other) noexcept
+    : path_(std::exchange(other.path_, {})) {}
+
+TemporaryFolder& TemporaryFolder::operator=(TemporaryFolder&& other) noexcept {
+  path_.swap(other.path_);
+  return *this;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  if (!path_.empty()) std::filesystem::remove_all(path_, ignored);
+}
+
+}  // namespace gauntlet::matrix

@@ -1,0 +1,6 @@
+cc_binary(
+    name = "run_cells",
+    srcs = ["run_cells.cc"],
+    visibility = ["//visibility:public"],
+    deps = ["//matrix/run"],
+)

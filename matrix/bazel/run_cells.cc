@@ -1,0 +1,118 @@
+// The test behind each target of gauntlet_suite: runs one suite's cells for one GPU model, each in
+// a process of its own, and writes one JUnit file for them all.
+//
+// Usage: run_cells MATRIX SUITE BINARY GPU
+
+#include <algorithm>
+#include <cstdlib>
+#include <iostream>
+
+#include "absl/strings/numbers.h"
+#include "matrix/base/status.h"
+#include "matrix/result/grid.h"
+#include "matrix/result/junit.h"
+#include "matrix/result/rules.h"
+#include "matrix/run/runs.h"
+#include "matrix/spec/matrix_file.h"
+#include "matrix/store/store.h"
+
+namespace gauntlet::matrix {
+namespace {
+
+std::string Variable(const char* name) {
+  const char* value = getenv(name);
+  return value != nullptr ? value : "";
+}
+
+absl::Status CheckMachine(const Matrix& matrix, const Machine& machine) {
+  if (Variable("GAUNTLET_REQUIRE_GPU") != "1") return absl::OkStatus();
+  const Axis* axis = FindAxis(matrix.axes, kGpuAxis);
+  if (axis != nullptr && std::ranges::any_of(axis->values, [&](const std::string& model) {
+        return machine.Has(model);
+      })) {
+    return absl::OkStatus();
+  }
+  return Unavailable("a GPU is required, and this machine has none that the matrix names: ",
+                     machine.Inventory());
+}
+
+// The tier's cells for this GPU. If it has none, one cell near the defaults, so that no target
+// passes by doing nothing.
+absl::StatusOr<Run> PlanFor(Database& store, const Matrix& matrix, const Suite& suite,
+                            const std::string& gpu) {
+  const RunRequest request{
+      .tier = Variable("GAUNTLET_TIER"),
+      .plan = {.suites = {suite.name}, .only = Expression::In(std::string(kGpuAxis), {gpu})}};
+  ABSL_ASSIGN_OR_RETURN(const Tier* tier, matrix.FindTier(request.tier));
+  Solver solver = SolverFor(matrix, suite);
+  std::optional<Row> row = solver.RowOf({{std::string(kGpuAxis), gpu}});
+  if (row) row = solver.Complete(*row, solver.Defaults());
+  if (!row || FindAxis(suite.axes, kGpuAxis) == nullptr) {
+    return Invalid(matrix.path, " gives the suite ", suite.name, " no cell for ", gpu,
+                   "; list it in the macro's except_gpus");
+  }
+  const absl::StatusOr<Selection> selection = SelectCells(store, matrix, request);
+  if (selection.ok()) return MakeRun(matrix, request, *selection, {});
+  if (!absl::IsNotFound(selection.status())) return selection.status();
+  Run run = EmptyRun(matrix, *tier, RunKind::kAdHoc, {});
+  run.plan.push_back({suite.name, solver.CellOf(*row), suite.shards});
+  return run;
+}
+
+absl::StatusOr<std::vector<CellResult>> RunCells(const std::string& path, const std::string& name,
+                                                 const Path& binary, const std::string& gpu,
+                                                 std::vector<std::string> arguments) {
+  ABSL_ASSIGN_OR_RETURN(const Matrix matrix, LoadMatrix(path));
+  ABSL_ASSIGN_OR_RETURN(const Suite* suite, matrix.FindSuite(name));
+  const Machine machine = Machine::Probed();
+  if (NeedsGpu({{std::string(kGpuAxis), gpu}})) {
+    ABSL_RETURN_IF_ERROR(CheckMachine(matrix, machine));
+  }
+  ABSL_ASSIGN_OR_RETURN(const auto store, OpenStoreForWriting(kInMemory));
+  ABSL_ASSIGN_OR_RETURN(Run run, PlanFor(*store, matrix, *suite, gpu));
+  run.repeat[suite->name][0] = "gauntlet";
+  ABSL_ASSIGN_OR_RETURN(const StoredRun stored, StoredRun::Add(*store, run));
+  // Bazel runs targets side by side, and counts each as one core.
+  const RunnerOptions options{.jobs = 1, .arguments = std::move(arguments), .quiet = true};
+  const Launches launches = {{suite->name, {std::filesystem::absolute(binary), "."}}};
+  CatchInterrupts();
+  ABSL_RETURN_IF_ERROR(
+      RunJobs(matrix, launches, machine, JobsOf(run.plan), options, stored.Sink()));
+  ABSL_ASSIGN_OR_RETURN(std::vector<CellResult> cells, stored.Cells(Cases::kAll));
+  std::cout << RunReport(run, cells, false);
+  for (const CellResult& cell : cells) {
+    for (const CaseResult& result : cell.cases) {
+      if (result.status != Status::kFailed) continue;
+      std::cout << "\n"
+                << result.id() << " in " << CellText(cell.cell) << "\n"
+                << result.message << "\n"
+                << result.log << "\n";
+    }
+  }
+  return cells;
+}
+
+int Main(std::vector<std::string> arguments) {
+  const absl::StatusOr<std::vector<CellResult>> cells =
+      arguments.size() < 4 ? Invalid("usage: run_cells MATRIX SUITE BINARY GPU [ARGUMENT...]")
+                           : RunCells(arguments[0], arguments[1], arguments[2], arguments[3],
+                                      {arguments.begin() + 4, arguments.end()});
+  absl::Status status = cells.status();
+  if (const std::string xml = Variable("XML_OUTPUT_FILE"); cells.ok() && !xml.empty())
+    status = WriteFile(xml, WriteJunit(*cells));
+  if (!status.ok()) {
+    std::cerr << "gauntlet: " << status.message() << "\n";
+    return 1;
+  }
+  const bool all_skipped = std::ranges::all_of(
+      *cells, [](const CellResult& cell) { return cell.status == Status::kSkipped; });
+  if (all_skipped) std::cerr << "gauntlet: every case skipped, so nothing was shown to work\n";
+  return all_skipped || std::ranges::any_of(*cells, [](const CellResult& cell) {
+           return cell.status >= Status::kXpass;
+         });
+}
+
+}  // namespace
+}  // namespace gauntlet::matrix
+
+int main(int argc, char** argv) { return gauntlet::matrix::Main({argv + 1, argv + argc}); }

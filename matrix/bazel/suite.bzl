@@ -1,0 +1,35 @@
+"""Puts a GoogleTest suite under the matrix: see docs/bazel.md."""
+
+load("@gauntlet_matrix//:matrix.bzl", "GPUS", "MATRIX")
+
+def gauntlet_suite(name, except_gpus = [], tags = [], size = "large", matrix = MATRIX, gpus = GPUS, **kwargs):
+    """The binary NAME, and a test NAME_GPU for each GPU model of the matrix file.
+
+    Each test runs the binary once per cell of its model: on the device if it is there, and else
+    only to compile for it.
+
+    Args:
+      name: also the suite's key in the matrix file.
+      except_gpus: models for which the matrix gives this suite no cell.
+      tags: added to each test.
+      size: of each test.
+      matrix: a matrix file other than the one that WORKSPACE names.
+      gpus: that other file's GPU models.
+      **kwargs: passed to cc_binary: srcs, deps with a GoogleTest main, data.
+    """
+    native.cc_binary(name = name, testonly = True, **kwargs)
+    for gpu in gpus:
+        if gpu in except_gpus:
+            continue
+        on_gpu = gpu != "cpu"
+        native.sh_test(
+            name = "%s_%s" % (name, gpu),
+            size = size,
+            srcs = [Label("//matrix/bazel:run_cells")],
+            args = ["$(rootpath %s)" % matrix, name, "$(rootpath :%s)" % name, gpu],
+            data = [matrix, name],
+            env_inherit = ["CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH"] if on_gpu else [],
+            exec_properties = {"test.gpu": gpu} if on_gpu else {},
+            # The GPU and its driver are inputs that Bazel cannot see, so no result is cached.
+            tags = tags + ["gpu-" + gpu] + (["gpu", "external"] if on_gpu else []),
+        )

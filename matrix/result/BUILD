@@ -1,0 +1,15 @@
+load("//matrix:package.bzl", "cc_package")
+
+package(default_visibility = ["//matrix:users"])
+
+cc_package(
+    name = "result",
+    deps = [
+        "//engine/target",
+        "//matrix:properties",
+        "//matrix/base",
+        "//matrix/spec",
+        "@gauntlet_libs//:expat",
+        "@gauntlet_libs//:json",
+    ],
+)

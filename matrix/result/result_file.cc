@@ -1,0 +1,70 @@
+#include "matrix/result/result_file.h"
+
+#include "matrix/base/status.h"
+#include "matrix/result/json.h"
+
+namespace gauntlet::matrix {
+namespace {
+
+template <typename Value, typename Convert>
+absl::StatusOr<Value> Decode(std::string_view text, const Convert& convert) {
+  const Json json = ParseJson(text);
+  if (json.is_discarded()) return absl::DataLossError("the line is cut off or is not JSON");
+  try {
+    return convert(json);
+  } catch (const Json::exception& error) {
+    return absl::DataLossError(error.what());
+  }
+}
+
+}  // namespace
+
+std::string HeaderLine(const Run& run) {
+  return Dump({{"gauntlet_results", kResultFileVersion}, {"run", ToJson(run)}}) + "\n";
+}
+
+std::string JobLine(const JobResult& job) { return Dump(ToJson(job)) + "\n"; }
+
+absl::StatusOr<Run> ParseHeaderLine(std::string_view line) {
+  return Decode<Run>(line, [](const Json& json) -> absl::StatusOr<Run> {
+    const int version = json.at("gauntlet_results");
+    if (version > kResultFileVersion) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("written by a newer Gauntlet: its format is ", version,
+                       ", and this one reads up to ", kResultFileVersion));
+    }
+    return RunFromJson(json.at("run"));
+  });
+}
+
+absl::StatusOr<JobResult> ParseJobLine(std::string_view line) {
+  return Decode<JobResult>(line, JobFromJson);
+}
+
+absl::Status ReadResultFile(const Path& path, const std::function<absl::Status(Run)>& on_run,
+                            const std::function<absl::Status(JobResult)>& on_job) {
+  absl::Status damage;
+  ABSL_RETURN_IF_ERROR(ReadLines(path, [&](std::string_view line, int number) {
+    const auto at_line = [&](const absl::Status& error) {
+      return absl::StrCat(path.string(), ":", number, ": ", error.message());
+    };
+    if (number == 1) {
+      absl::StatusOr<Run> run = ParseHeaderLine(line);
+      return run.ok() ? on_run(*std::move(run)) : Invalid(at_line(run.status()));
+    }
+    if (line.empty()) return absl::OkStatus();
+    absl::StatusOr<JobResult> job = ParseJobLine(line);
+    if (job.ok()) return on_job(*std::move(job));
+    damage.Update(absl::DataLossError(at_line(job.status())));
+    return absl::OkStatus();
+  }));
+  return damage;
+}
+
+std::string EncodeCase(const CaseResult& result) { return Dump(ToJson(result)); }
+
+absl::StatusOr<CaseResult> DecodeCase(std::string_view text) {
+  return Decode<CaseResult>(text, CaseFromJson);
+}
+
+}  // namespace gauntlet::matrix

@@ -1,0 +1,42 @@
+// One process for one shard of one cell: what it is given, and what is made of its end.
+
+#ifndef MATRIX_RUN_JOB_H_
+#define MATRIX_RUN_JOB_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "matrix/base/process.h"
+#include "matrix/result/result.h"
+#include "matrix/run/build.h"
+#include "matrix/run/machine.h"
+
+namespace gauntlet::matrix {
+
+struct Job : PlannedCell {
+  std::string Title() const;
+
+  int shard = 0;
+};
+
+std::vector<Job> JobsOf(std::span<const PlannedCell> plan);
+
+// Where and how one attempt of a job runs.
+struct Placement {
+  const Machine* machine = nullptr;
+  const Gpu* gpu = nullptr;
+  bool exclusive = false;
+  Path scratch;  // an empty folder of its own
+};
+
+absl::StatusOr<ProcessSpec> ProcessFor(const Matrix& matrix, const Launch& launch, const Job& job,
+                                       const Placement& placement);
+
+// Reads the reports in the scratch folder, and holds them against the exit and the probe.
+JobResult ResultOf(const Matrix& matrix, const Job& job, const Placement& placement,
+                   ProcessExit exit);
+
+}  // namespace gauntlet::matrix
+
+#endif  // MATRIX_RUN_JOB_H_

@@ -1,0 +1,187 @@
+#include "matrix/run/runs.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+
+#include "matrix/base/clock.h"
+#include "matrix/base/status.h"
+#include "matrix/base/text.h"
+#include "matrix/store/writer.h"
+
+namespace gauntlet::matrix {
+namespace {
+
+constexpr size_t kMostListed = 15;
+
+bool SameCells(std::span<const PlannedCell> plan, std::span<const CellResult> cells) {
+  return std::ranges::equal(plan, cells, [](const PlannedCell& a, const PlannedCell& b) {
+    return a.suite == b.suite && a.cell == b.cell;
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<Selection> SelectCells(Database& store, const Matrix& matrix, RunRequest request) {
+  ABSL_ASSIGN_OR_RETURN(const Tier* tier, matrix.FindTier(request.tier));
+  std::vector<PastCell> before;
+  ABSL_RETURN_IF_ERROR(store.Read([&] {
+    for (CellResult& cell : LatestOfEachCell(store)) {
+      before.push_back({std::move(cell.suite), std::move(cell.cell), cell.seconds, cell.finished,
+                        cell.status == Status::kFailed || cell.status == Status::kFlaky,
+                        cell.evidence == Evidence::kRan});
+    }
+    // The latest run's number keeps growing even when old runs are pruned, as a count would not.
+    for (const RunInfo& run : tier->rotate ? AllRuns(store) : std::vector<RunInfo>()) {
+      if (run.kind != RunKind::kTier || run.tier != tier->name || request.plan.rotation != 0)
+        continue;
+      request.plan.rotation = run.row;
+    }
+    return absl::OkStatus();
+  }));
+  ABSL_ASSIGN_OR_RETURN(std::vector<SuitePlan> plans, Plan(matrix, *tier, request.plan));
+  Selection selection{tier, std::move(plans), Past(matrix.axes, before)};
+  const bool narrowed = !request.plan.settings.empty();
+  const double budget =
+      request.budget_seconds > 0 || narrowed ? request.budget_seconds : tier->budget_seconds;
+  if (budget > 0) {
+    ABSL_ASSIGN_OR_RETURN(selection.budget, FitToBudget(budget, selection.past, selection.plans));
+  }
+  return selection;
+}
+
+std::string BudgetReport(const Selection& selection) {
+  if (!selection.budget) return "";
+  const BudgetOutcome& budget = *selection.budget;
+  size_t kept = 0;
+  for (const SuitePlan& plan : selection.plans) kept += plan.rows.size();
+  std::string text = absl::StrCat("budget: kept ", Count(static_cast<int64_t>(kept), "cell"),
+                                  ", about ", FormatDuration(budget.seconds));
+  if (budget.guessed > 0)
+    absl::StrAppend(&text, " (", budget.guessed, " with no stored duration, so guessed)");
+  absl::StrAppend(&text, "; left out ", Count(std::ssize(budget.left_out), "cell"), "\n");
+  for (size_t i = 0; i < std::min(budget.left_out.size(), kMostListed); ++i) {
+    absl::StrAppend(&text, "  left out: ", budget.left_out[i].first, " ",
+                    CellText(budget.left_out[i].second), "\n");
+  }
+  if (budget.left_out.size() > kMostListed) {
+    absl::StrAppend(&text, "  and ", budget.left_out.size() - kMostListed,
+                    " more: see `plan --json`\n");
+  }
+  return text;
+}
+
+std::string ProgramName() {
+  const char* launcher = getenv("GAUNTLET_LAUNCHER");
+  return launcher != nullptr ? launcher : program_invocation_name;
+}
+
+Run EmptyRun(const Matrix& matrix, const Tier& tier, RunKind kind, Revision revision) {
+  Run run{.id = NewRunId(),
+          .kind = kind,
+          .revision = std::move(revision),
+          .tier = tier.name,
+          .default_tier = &tier == matrix.tiers.data(),
+          .created = Now(),
+          .axes = matrix.axes,
+          .matrix_path = std::filesystem::absolute(matrix.path).lexically_normal(),
+          .matrix_text = matrix.text};
+  for (const Suite& suite : matrix.suites)
+    run.repeat[suite.name] = {ProgramName(), "run", matrix.path, "--suite", suite.name};
+  return run;
+}
+
+Run MakeRun(const Matrix& matrix, const RunRequest& request, const Selection& selection,
+            Revision revision) {
+  const PlanRequest& plan = request.plan;
+  const bool whole = plan.settings.empty() && plan.suites.empty() &&
+                     plan.strength.value_or(kAllCells) >= selection.tier->strength;
+  Run run = EmptyRun(matrix, *selection.tier, whole ? RunKind::kTier : RunKind::kAdHoc,
+                     std::move(revision));
+  if (selection.budget) run.left_out = static_cast<int>(selection.budget->left_out.size());
+  for (const SuitePlan& suite : selection.plans) {
+    const int shards = (*matrix.FindSuite(suite.suite))->shards;
+    for (size_t index = 0; index < suite.rows.size(); ++index) {
+      const Cell cell = suite.CellAt(index);
+      run.plan.push_back({suite.suite, cell, shards, selection.tier->must_run.MayHold(cell),
+                          selection.past.Estimate(suite.suite, cell)});
+    }
+  }
+  return run;
+}
+
+std::set<std::string> SuitesOf(std::span<const Job> jobs) {
+  std::set<std::string> suites;
+  for (const Job& job : jobs) suites.insert(job.suite);
+  return suites;
+}
+
+std::vector<Job> ShardOf(std::span<const Job> jobs, int index, int count) {
+  std::vector<double> seconds;
+  for (const Job& job : jobs) seconds.push_back(job.estimated_seconds);
+  const std::vector<int> bins = Balance(seconds, count);
+  std::vector<Job> shard;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    if (bins[i] == index) shard.push_back(jobs[i]);
+  }
+  return shard;
+}
+
+absl::StatusOr<StoredRun> StoredRun::Add(Database& store, const Run& run, bool join) {
+  absl::StatusOr<StoredRun> stored;
+  ABSL_RETURN_IF_ERROR(store.Write([&] {
+    stored = StoredRun(store, join ? JoinRun(store, run) : AddRun(store, run));
+    return absl::OkStatus();
+  }));
+  return stored;
+}
+
+absl::StatusOr<std::optional<StoredRun>> StoredRun::FindToResume(Database& store, const Run& run) {
+  std::optional<StoredRun> found;
+  ABSL_RETURN_IF_ERROR(store.Read([&] {
+    for (const RunInfo& info : RunsOfCommit(store, run.revision.commit)) {
+      if (info.kind != run.kind || info.tier != run.tier) continue;
+      if (run.kind == RunKind::kAdHoc && !SameCells(run.plan, CellsOfRun(store, info.row)))
+        continue;
+      found = StoredRun(store, info.row);
+      if (info.revision.changes == run.revision.changes &&
+          found->header_.matrix_text == run.matrix_text)
+        break;
+      return Invalid("cannot resume the run ", info.id,
+                     ": the matrix file or the tree has changed since; run without --resume");
+    }
+    return absl::OkStatus();
+  }));
+  return found;
+}
+
+absl::Status StoredRun::Keep(JobResult job) const {
+  return store_->Write([&] { return AddJob(*store_, row_, std::move(job)); });
+}
+
+JobSink StoredRun::Sink() const { return std::bind_front(&StoredRun::Keep, this); }
+
+absl::StatusOr<std::vector<Job>> StoredRun::UnfinishedJobs() const {
+  std::vector<Job> jobs;
+  ABSL_RETURN_IF_ERROR(store_->Read([&] {
+    for (const CellResult& cell : CellsOfRun(*store_, row_)) {
+      const std::vector<int> finished = FinishedShards(*store_, cell.row);
+      for (Job& job : JobsOf({static_cast<const PlannedCell*>(&cell), 1})) {
+        if (!std::ranges::binary_search(finished, job.shard)) jobs.push_back(std::move(job));
+      }
+    }
+    return absl::OkStatus();
+  }));
+  return jobs;
+}
+
+absl::StatusOr<std::vector<CellResult>> StoredRun::Cells(Cases cases) const {
+  std::vector<CellResult> cells;
+  ABSL_RETURN_IF_ERROR(store_->Read([&] {
+    cells = CellsOfRun(*store_, row_, cases);
+    return absl::OkStatus();
+  }));
+  return cells;
+}
+
+}  // namespace gauntlet::matrix

@@ -1,0 +1,80 @@
+// Runs as the commands see them: planned from a request, and kept in a store as they go.
+
+#ifndef MATRIX_RUN_RUNS_H_
+#define MATRIX_RUN_RUNS_H_
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "matrix/expand/budget.h"
+#include "matrix/run/runner.h"
+#include "matrix/store/reader.h"
+
+namespace gauntlet::matrix {
+
+struct RunRequest {
+  std::string tier;
+  PlanRequest plan;
+  double budget_seconds = 0;  // in place of the tier's
+};
+
+struct Selection {
+  const Tier* tier = nullptr;
+  std::vector<SuitePlan> plans;
+  Past past;
+  std::optional<BudgetOutcome> budget;
+};
+
+// Plans with what the store knows: durations, failures, and how often the tier has run.
+absl::StatusOr<Selection> SelectCells(Database& store, const Matrix& matrix, RunRequest request);
+
+// What the budget kept and left out, for a person. Empty without a budget.
+std::string BudgetReport(const Selection& selection);
+
+// How people start Gauntlet here, for the commands that it prints.
+std::string ProgramName();
+
+// A run of `matrix` with no cells yet.
+Run EmptyRun(const Matrix& matrix, const Tier& tier, RunKind kind, Revision revision);
+
+// It is the tier's run unless the request narrows it.
+Run MakeRun(const Matrix& matrix, const RunRequest& request, const Selection& selection,
+            Revision revision);
+
+std::set<std::string> SuitesOf(std::span<const Job> jobs);
+
+// Part `index` of `count`, such that the parts take about as long.
+std::vector<Job> ShardOf(std::span<const Job> jobs, int index, int count);
+
+// A run that is in a store.
+class StoredRun {
+ public:
+  // With `join`, as JoinRun does.
+  static absl::StatusOr<StoredRun> Add(Database& store, const Run& run, bool join = false);
+  // The latest run that was started for the same commit, tier and matrix, if there is one.
+  static absl::StatusOr<std::optional<StoredRun>> FindToResume(Database& store, const Run& run);
+
+  const Run& header() const { return header_; }
+  int64_t row() const { return row_; }
+
+  absl::Status Keep(JobResult job) const;
+  JobSink Sink() const;
+  absl::StatusOr<std::vector<Job>> UnfinishedJobs() const;
+  absl::StatusOr<std::vector<CellResult>> Cells(Cases cases) const;
+
+ private:
+  StoredRun(Database& store, int64_t row)
+      : store_(&store), row_(row), header_(LoadHeader(store, row)) {}
+
+  Database* store_;
+  int64_t row_;
+  Run header_;
+};
+
+}  // namespace gauntlet::matrix
+
+#endif  // MATRIX_RUN_RUNS_H_

@@ -1,0 +1,104 @@
+// A matrix file, checked and in its own spelling. docs/matrix-file.md describes each key.
+
+#ifndef MATRIX_SPEC_MATRIX_H_
+#define MATRIX_SPEC_MATRIX_H_
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "matrix/base/cell.h"
+#include "matrix/spec/expression.h"
+
+namespace gauntlet::matrix {
+
+// The strength that asks for every cell.
+inline constexpr int kAllCells = 1'000'000;
+inline constexpr int kMaxStrength = 6;
+
+absl::StatusOr<int> ParseStrength(std::string_view text);
+
+struct Exclusion {
+  Expression when;
+  std::string reason;
+};
+
+struct Suite {
+  std::string name;
+  std::string bazel;             // the label of a binary to build and run
+  std::vector<std::string> run;  // the command, or the arguments of that binary
+  std::string directory;         // relative to the matrix file
+  std::map<std::string, std::string> environment;
+  std::vector<Axis> axes;  // those that it varies over, with the values that it takes
+  Expression when;
+  double timeout_seconds = 3600;
+  int retries = 0;
+  int shards = 1;
+  bool compiles_for_absent_gpu = false;
+  std::vector<std::string> files;  // what a bundle must carry for it
+};
+
+// Axes that are covered at a strength of their own.
+struct Group {
+  std::vector<std::string> axes;
+  int strength = 0;
+};
+
+struct Tier {
+  std::string name = "default";
+  int strength = kAllCells;
+  std::vector<Group> groups;
+  std::vector<Cell> pins;
+  Expression when;
+  std::vector<std::string> suites;  // empty for all
+  Expression must_run;
+  bool rotate = false;
+  double budget_seconds = 0;
+  int timing_rounds = 10;
+};
+
+// A waiver, or an expected refusal.
+struct Expectation {
+  // Whether it speaks of this test. `id` is as TestId gives it.
+  bool Matches(std::string_view suite, std::string_view id, const Cell& cell) const;
+  // The day of expiry is its last.
+  bool ExpiredOn(std::string_view date) const { return !expires.empty() && expires < date; }
+
+  std::string test = "*";
+  Expression when;
+  std::string when_text;
+  std::string reason;
+  std::string owner;
+  std::string expires;  // "2027-03-01"
+  bool strict = true;   // a matching test that passes is an unexpected pass
+};
+
+struct SlurmRule {
+  Expression when;
+  std::vector<std::string> arguments;
+};
+
+struct Matrix {
+  // An empty name means the first tier.
+  absl::StatusOr<const Tier*> FindTier(std::string_view name) const;
+  absl::StatusOr<const Suite*> FindSuite(std::string_view name) const;
+
+  std::string path;
+  std::string text;        // stored with each run, which can then be judged without the file
+  std::vector<Axis> axes;  // each has a default
+  std::vector<Exclusion> exclusions;
+  std::vector<std::string> build;
+  std::vector<Suite> suites;
+  std::vector<Tier> tiers;  // never empty
+  std::vector<Expectation> waivers;
+  std::vector<Expectation> refusals;
+  std::vector<SlurmRule> slurm;
+  std::map<std::string, double> limits;  // by metric: the least worsening that counts, as a share
+};
+
+}  // namespace gauntlet::matrix
+
+#endif  // MATRIX_SPEC_MATRIX_H_

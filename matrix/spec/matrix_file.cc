@@ -1,0 +1,393 @@
+#include "matrix/spec/matrix_file.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "absl/time/civil_time.h"
+#include "matrix/base/files.h"
+#include "matrix/base/status.h"
+#include "matrix/base/text.h"
+#include "matrix/spec/pict.h"
+#include "matrix/spec/placeholders.h"
+#include "matrix/spec/yaml_node.h"
+
+namespace gauntlet::matrix {
+namespace {
+
+using Node = YamlNode;
+
+template <typename Value>
+Node::Reader Into(Value& target) {
+  return [&target](const Node& node) { return node.Read(target); };
+}
+
+Node::Reader Between(int least, int most, int& target) {
+  return [=, &target](const Node& node) { return node.Read(target, least, most); };
+}
+
+Node::Reader Duration(double& seconds) {
+  return [&seconds](const Node& node) -> absl::Status {
+    ABSL_RETURN_IF_ERROR(node.Store(ParseDuration(node.text), seconds));
+    return seconds > 0 ? absl::OkStatus() : node.Error("'" + node.key + "' must be above zero");
+  };
+}
+
+Node::Reader Strength(int& strength) {
+  return [&strength](const Node& node) { return node.Store(ParseStrength(node.text), strength); };
+}
+
+Node::Reader Date(std::string& date) {
+  return [&date](const Node& node) {
+    absl::CivilDay day;
+    if (!absl::ParseCivilTime(absl::StrReplaceAll(node.text, {{"/", "-"}}), &day) ||
+        day.year() < 1000 || day.year() > 9999) {
+      return node.Error("'" + node.text + "' is not a date such as 2027-03-01");
+    }
+    date = absl::FormatCivilTime(day);
+    return absl::OkStatus();
+  };
+}
+
+// Checks the placeholders, so that a misspelt one stops the run before it starts.
+absl::Status ReadTemplate(const Node& node, const Cell& placeholders, std::string& text) {
+  ABSL_RETURN_IF_ERROR(node.Read(text));
+  std::string unused;
+  return node.Store(FillPlaceholders(text, placeholders), unused);
+}
+
+absl::Status ReadArguments(const Node& node, const Cell& placeholders,
+                           std::vector<std::string>& arguments) {
+  if (node.kind == Node::Kind::kText && absl::StrContains(node.text, ' ')) {
+    return node.Error(
+        "'" + node.key +
+        "' is a list of arguments, never a shell line: [pytest, tests, \"--x={axis}\"]");
+  }
+  return node.ForItems(
+      [&](const Node& item) { return ReadTemplate(item, placeholders, arguments.emplace_back()); });
+}
+
+Cell PlaceholdersOf(std::span<const Axis> axes) {
+  Cell placeholders;
+  for (const Axis& axis : axes) placeholders[axis.name];
+  return placeholders;
+}
+
+class MatrixReader {
+ public:
+  explicit MatrixReader(Matrix& matrix) : matrix_(matrix) {}
+
+  absl::Status Read(const Node& root) {
+    if (root.kind == Node::Kind::kNull) return root.Error("the file is empty");
+    return root.ReadFields({
+        {"axes", Entries(&MatrixReader::ReadAxis)},
+        {"exclude", Items(&MatrixReader::ReadExclusion)},
+        {"build", [&](const Node& node) { return ReadArguments(node, {}, matrix_.build); }},
+        {"suites", Entries(&MatrixReader::ReadSuite)},
+        {"tiers", Entries(&MatrixReader::ReadTier)},
+        {"waivers", Items(&MatrixReader::ReadWaiver)},
+        {"refusals", Items(&MatrixReader::ReadRefusal)},
+        {"slurm", Items(&MatrixReader::ReadSlurmRule)},
+        {"limits", Entries(&MatrixReader::ReadLimit)},
+    });
+  }
+
+ private:
+  using Member = absl::Status (MatrixReader::*)(const Node&);
+  Node::Reader Items(Member read) {
+    return [=, this](const Node& node) { return node.ForItems(std::bind_front(read, this)); };
+  }
+  Node::Reader Entries(Member read) {
+    return [=, this](const Node& node) { return node.ForEntries(std::bind_front(read, this)); };
+  }
+
+  Node::Reader Condition(Expression& target, std::string* typed = nullptr) {
+    return [this, &target, typed](const Node& node) -> absl::Status {
+      std::string text;
+      ABSL_RETURN_IF_ERROR(node.Read(text));
+      if (typed != nullptr) *typed = text;
+      return node.Store(ParseExpression(text, matrix_.axes), target);
+    };
+  }
+
+  absl::StatusOr<const Axis*> AxisNamed(const Node& place, const std::string& name) const {
+    const std::vector<std::string> names = NamesOf(matrix_.axes);
+    const std::optional<int> index = FindName(name, names);
+    if (!index) return place.Error(Unknown("axis", name, names));
+    return &matrix_.axes[*index];
+  }
+
+  static absl::Status ReadValueOf(const Axis& axis, const Node& node, std::string& value) {
+    ABSL_RETURN_IF_ERROR(node.Read(value));
+    const std::optional<int> index = FindName(value, axis.values);
+    if (!index) return node.Error(Unknown(axis.name + " value", value, axis.values));
+    value = axis.values[*index];
+    return absl::OkStatus();
+  }
+
+  static absl::Status ReadValues(const Node& node, Axis& axis) {
+    if (node.kind == Node::Kind::kText && absl::StrContains(node.text, ',')) {
+      return node.Error(
+          absl::StrCat("put the values of ", axis.name, " in brackets: [", node.text, "]"));
+    }
+    std::set<std::string> seen;
+    ABSL_RETURN_IF_ERROR(node.ForItems([&](const Node& item) -> absl::Status {
+      std::string& value = axis.values.emplace_back();
+      ABSL_RETURN_IF_ERROR(item.Read(value));
+      // GPU names are the catalogue's and Slurm's, both in lower case.
+      if (axis.name == kGpuAxis) absl::AsciiStrToLower(&value);
+      if (value.empty() || std::ranges::any_of(value, absl::ascii_iscntrl)) {
+        return item.Error("a value of " + axis.name + " is empty or holds a tab or a line end");
+      }
+      if (seen.insert(value).second) return absl::OkStatus();
+      return item.Error(absl::StrCat(axis.name, " has the value '", value, "' twice"));
+    }));
+    if (axis.values.empty()) return node.Error("the axis " + axis.name + " has no values");
+    axis.default_value = axis.values.front();
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadAxis(const Node& node) {
+    Axis axis{.name =
+                  absl::EqualsIgnoreCase(node.key, kGpuAxis) ? std::string(kGpuAxis) : node.key};
+    if (axis.name.empty() ||
+        axis.name.find_first_of(" \t\n=,()[]{}<>!&|;\"'") != std::string::npos) {
+      return node.Error("'" + axis.name +
+                        "' cannot name an axis: use letters, digits, '_' and '-'");
+    }
+    const std::string variable = EnvironmentNameOf(axis.name);
+    if (variable == "GAUNTLET_JUNIT" || variable == "GAUNTLET_EVIDENCE") {
+      return node.Error("'" + axis.name + "' cannot name an axis: " + variable +
+                        " has another use");
+    }
+    if (!variables_.insert(variable).second) {
+      return node.Error("'" + axis.name + "' and an earlier axis would both be " + variable);
+    }
+    if (node.kind != Node::Kind::kMap) {
+      ABSL_RETURN_IF_ERROR(ReadValues(node, axis));
+    } else {
+      ABSL_RETURN_IF_ERROR(node.ReadFields({
+          {"values", [&](const Node& values) { return ReadValues(values, axis); }, true},
+          {"default",
+           [&](const Node& value) { return ReadValueOf(axis, value, axis.default_value); }},
+      }));
+    }
+    matrix_.axes.push_back(std::move(axis));
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadExclusion(const Node& node) {
+    Exclusion& exclusion = matrix_.exclusions.emplace_back();
+    if (node.kind == Node::Kind::kText) return Condition(exclusion.when)(node);
+    return node.ReadFields(
+        {{"when", Condition(exclusion.when), true}, {"reason", Into(exclusion.reason)}});
+  }
+
+  // A list of names, or a map from each name to `all` or some of its values.
+  absl::Status ReadSuiteAxes(const Node& node, Suite& suite) const {
+    std::map<const Axis*, Axis> chosen;  // in the order of the file's axes
+    const auto choose = [&](const Node& entry) -> absl::Status {
+      const bool narrowed = node.kind == Node::Kind::kMap;
+      ABSL_ASSIGN_OR_RETURN(const Axis* axis, AxisNamed(entry, narrowed ? entry.key : entry.text));
+      Axis& own = chosen[axis] = *axis;
+      if (!narrowed || entry.kind == Node::Kind::kNull || entry.text == "all")
+        return absl::OkStatus();
+      own.values.clear();
+      ABSL_RETURN_IF_ERROR(entry.ForItems([&](const Node& item) -> absl::Status {
+        std::string value;
+        ABSL_RETURN_IF_ERROR(ReadValueOf(*axis, item, value));
+        if (std::ranges::count(own.values, value) == 0) own.values.push_back(value);
+        return absl::OkStatus();
+      }));
+      return own.values.empty() ? entry.Error(own.name + " has no values") : absl::OkStatus();
+    };
+    ABSL_RETURN_IF_ERROR(node.kind == Node::Kind::kMap ? node.ForEntries(choose)
+                                                       : node.ForItems(choose));
+    suite.axes.clear();
+    for (auto& entry : chosen) suite.axes.push_back(std::move(entry.second));
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadSuite(const Node& node) {
+    Suite suite{.name = node.key, .axes = matrix_.axes};
+    const auto placeholders = [&] {
+      Cell names = PlaceholdersOf(suite.axes);
+      for (std::string_view name : kJobPlaceholders) names[std::string(name)];
+      return names;
+    };
+    const auto read_variable = [&](const Node& entry) {
+      if (entry.key.empty() || absl::StrContains(entry.key, '=')) {
+        return entry.Error("'" + entry.key + "' cannot name a variable");
+      }
+      return ReadTemplate(entry, placeholders(), suite.environment[entry.key]);
+    };
+    const auto read_absent_gpu = [&](const Node& value) {
+      const std::vector<std::string> choices = {"missing", "compile"};
+      const std::optional<int> choice = FindName(value.text, choices);
+      suite.compiles_for_absent_gpu = choice == 1;
+      return choice ? absl::OkStatus()
+                    : value.Error(Unknown("absent_gpu value", value.text, choices));
+    };
+    ABSL_RETURN_IF_ERROR(node.ReadFields({
+        {"axes", [&](const Node& axes) { return ReadSuiteAxes(axes, suite); }},
+        {"run", [&](const Node& run) { return ReadArguments(run, placeholders(), suite.run); }},
+        {"bazel", Into(suite.bazel)},
+        {"directory", Into(suite.directory)},
+        {"env", [&](const Node& variables) { return variables.ForEntries(read_variable); }},
+        {"when", Condition(suite.when)},
+        {"timeout", Duration(suite.timeout_seconds)},
+        {"retries", Between(0, 20, suite.retries)},
+        {"shards", Between(1, 1000, suite.shards)},
+        {"absent_gpu", read_absent_gpu},
+        {"files", Into(suite.files)},
+    }));
+    if (suite.run.empty() && suite.bazel.empty()) {
+      return node.Error("the suite " + suite.name + " needs 'run' or 'bazel'");
+    }
+    if (!suite.bazel.empty() && !suite.bazel.starts_with("//")) {
+      return node.Error("'" + suite.bazel + "' is not a label such as //suites/ops");
+    }
+    matrix_.suites.push_back(std::move(suite));
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadGroup(const Node& node, Group& group) const {
+    const auto read_axis = [&](const Node& item) -> absl::Status {
+      ABSL_ASSIGN_OR_RETURN(const Axis* axis, AxisNamed(item, item.text));
+      group.axes.push_back(axis->name);
+      return absl::OkStatus();
+    };
+    return node.ReadFields({
+        {"axes", [&](const Node& axes) { return axes.ForItems(read_axis); }, true},
+        {"strength", Strength(group.strength), true},
+    });
+  }
+
+  absl::Status ReadPin(const Node& node, Cell& pin) const {
+    ABSL_RETURN_IF_ERROR(node.ForEntries([&](const Node& setting) -> absl::Status {
+      ABSL_ASSIGN_OR_RETURN(const Axis* axis, AxisNamed(setting, setting.key));
+      return ReadValueOf(*axis, setting, pin[axis->name]);
+    }));
+    for (const Exclusion& exclusion : matrix_.exclusions) {
+      if (exclusion.when.Holds(pin)) {
+        return node.Error("the pinned cell " + CellText(pin) + " is excluded" +
+                          (exclusion.reason.empty() ? "" : ": " + exclusion.reason));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadTier(const Node& node) {
+    Tier& tier = matrix_.tiers.emplace_back();
+    tier.name = node.key;
+    tier.rotate = absl::EqualsIgnoreCase(tier.name, "nightly");
+    const auto each = [](Node::Reader read) {
+      return [read = std::move(read)](const Node& list) { return list.ForItems(read); };
+    };
+    const auto read_suite = [&](const Node& item) -> absl::Status {
+      const Suite* suite = nullptr;
+      ABSL_RETURN_IF_ERROR(item.Store(matrix_.FindSuite(item.text), suite));
+      tier.suites.push_back(suite->name);
+      return absl::OkStatus();
+    };
+    return node.ReadFields({
+        {"strength", Strength(tier.strength)},
+        {"groups",
+         each([&](const Node& item) { return ReadGroup(item, tier.groups.emplace_back()); })},
+        {"pin", each([&](const Node& item) { return ReadPin(item, tier.pins.emplace_back()); })},
+        {"when", Condition(tier.when)},
+        {"suites", each(read_suite)},
+        {"must_run", Condition(tier.must_run)},
+        {"rotate", Into(tier.rotate)},
+        {"budget", Duration(tier.budget_seconds)},
+        {"timing_rounds", Between(0, 100, tier.timing_rounds)},
+    });
+  }
+
+  absl::Status ReadWaiver(const Node& node) {
+    Expectation& waiver = matrix_.waivers.emplace_back();
+    return node.ReadFields({
+        {"test", Into(waiver.test)},
+        {"when", Condition(waiver.when, &waiver.when_text)},
+        {"reason", Into(waiver.reason), true},
+        {"owner", Into(waiver.owner), true},
+        {"expires", Date(waiver.expires), true},
+        {"strict", Into(waiver.strict)},
+    });
+  }
+
+  absl::Status ReadRefusal(const Node& node) {
+    Expectation& refusal = matrix_.refusals.emplace_back();
+    return node.ReadFields({
+        {"test", Into(refusal.test)},
+        {"when", Condition(refusal.when, &refusal.when_text)},
+        {"reason", Into(refusal.reason), true},
+        {"strict", Into(refusal.strict)},
+    });
+  }
+
+  absl::Status ReadSlurmRule(const Node& node) {
+    SlurmRule& rule = matrix_.slurm.emplace_back();
+    const auto read_arguments = [&](const Node& arguments) {
+      Cell names = PlaceholdersOf(matrix_.axes);
+      names["suite"];
+      return ReadArguments(arguments, names, rule.arguments);
+    };
+    return node.ReadFields({{"when", Condition(rule.when)}, {"args", read_arguments, true}});
+  }
+
+  absl::Status ReadLimit(const Node& node) {
+    std::string_view number = node.text;
+    double percent = 0;
+    if (!absl::ConsumeSuffix(&number, "%") || !absl::SimpleAtod(number, &percent) ||
+        !(percent >= 0)) {
+      return node.Error("the limit of " + node.key + " is a percentage such as 5%");
+    }
+    matrix_.limits[node.key] = percent / 100;
+    return absl::OkStatus();
+  }
+
+  Matrix& matrix_;
+  std::set<std::string> variables_;
+};
+
+}  // namespace
+
+absl::StatusOr<Matrix> ParseMatrix(const std::string& text, const std::string& path) {
+  Matrix matrix{.path = path, .text = text};
+  const absl::StatusOr<Node> root = ParseYaml(text);
+  const absl::Status status = root.ok() ? MatrixReader(matrix).Read(*root) : root.status();
+  if (!status.ok()) return Invalid(path, ":", status.message());
+  if (matrix.tiers.empty()) matrix.tiers.emplace_back();
+  return matrix;
+}
+
+std::optional<std::string> FindMatrixFile() {
+  const Path start = std::filesystem::current_path();
+  for (Path folder = start;; folder = folder.parent_path()) {
+    for (const char* name : {"gauntlet.yaml", "gauntlet.yml", "matrix/gauntlet.yaml"}) {
+      if (IsFile(folder / name)) return (folder / name).lexically_relative(start);
+    }
+    if (folder == folder.root_path()) return std::nullopt;
+  }
+}
+
+absl::StatusOr<Matrix> LoadMatrix(const std::string& path) {
+  const std::optional<std::string> file = path.empty()     ? FindMatrixFile()
+                                          : IsFolder(path) ? (Path(path) / "gauntlet.yaml").string()
+                                                           : path;
+  if (!file) {
+    return Invalid(
+        "no gauntlet.yaml or matrix/gauntlet.yaml in this folder or above; name a matrix file");
+  }
+  ABSL_ASSIGN_OR_RETURN(const std::string text, ReadTypedText(*file));
+  const bool pict =
+      absl::EndsWithIgnoreCase(*file, ".pict") || absl::EndsWithIgnoreCase(*file, ".txt");
+  return pict ? ParsePictModel(text, *file) : ParseMatrix(text, *file);
+}
+
+}  // namespace gauntlet::matrix

@@ -1,0 +1,111 @@
+#include "matrix/store/database.h"
+
+#include <utility>
+
+#include "matrix/base/status.h"
+#include "sqlite3.h"
+
+namespace gauntlet::matrix {
+namespace {
+
+constexpr int kBusyMilliseconds = 10 * 60 * 1000;
+
+}  // namespace
+
+void Rows::Prepare(std::string_view sql) {
+  if (!database_.error_.ok()) return;
+  // Out of the cache while in use, so that the same query can run inside itself.
+  home_ = &database_.statements_[sql];
+  statement_ = std::exchange(*home_, nullptr);
+  if (statement_ != nullptr) return;
+  const int code =
+      sqlite3_prepare_v3(database_.connection_, sql.data(), static_cast<int>(sql.size()),
+                         SQLITE_PREPARE_PERSISTENT, &statement_, nullptr);
+  database_.Fail(database_.ErrorOf(code));
+}
+
+Rows::~Rows() {
+  if (statement_ == nullptr) return;
+  sqlite3_reset(statement_);
+  sqlite3_finalize(std::exchange(*home_, statement_));
+}
+
+void Rows::BindInt(int64_t value) { sqlite3_bind_int64(statement_, ++bound_, value); }
+
+void Rows::Bind(double value) { sqlite3_bind_double(statement_, ++bound_, value); }
+
+void Rows::Bind(std::string_view text) {
+  sqlite3_bind_text64(statement_, ++bound_, text.empty() ? "" : text.data(), text.size(),
+                      SQLITE_TRANSIENT, SQLITE_UTF8);
+}
+
+void Rows::Bind(std::span<const std::byte> blob) {
+  sqlite3_bind_blob64(statement_, ++bound_, blob.data(), blob.size(), SQLITE_TRANSIENT);
+}
+
+bool Rows::Next() {
+  if (!database_.error_.ok()) return false;
+  const int code = sqlite3_step(statement_);
+  if (code != SQLITE_ROW && code != SQLITE_DONE) database_.Fail(database_.ErrorOf(code));
+  return code == SQLITE_ROW;
+}
+
+int64_t Rows::Int(int column) const { return sqlite3_column_int64(statement_, column); }
+
+double Rows::Real(int column) const { return sqlite3_column_double(statement_, column); }
+
+std::string Rows::Text(int column) const {
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+  return bytes == nullptr ? "" : std::string(bytes, sqlite3_column_bytes(statement_, column));
+}
+
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path, bool writable) {
+  std::unique_ptr<Database> database(new Database);
+  database->path_ = path;
+  const int mode = writable ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
+  ABSL_RETURN_IF_ERROR(database->ErrorOf(
+      sqlite3_open_v2(path.c_str(), &database->connection_, mode | SQLITE_OPEN_NOMUTEX, nullptr)));
+  sqlite3_busy_timeout(database->connection_, kBusyMilliseconds);
+  return database;
+}
+
+Database::~Database() {
+  for (const auto& entry : statements_) sqlite3_finalize(entry.second);
+  sqlite3_close(connection_);
+}
+
+absl::Status Database::ErrorOf(int code) const {
+  if (code == SQLITE_OK) return absl::OkStatus();
+  const std::string message = absl::StrCat(path_, ": ", sqlite3_errmsg(connection_));
+  if (code == SQLITE_NOTADB || code == SQLITE_CORRUPT) return absl::DataLossError(message);
+  return code == SQLITE_BUSY ? absl::AbortedError(message) : Unavailable(message);
+}
+
+absl::Status Database::Script(const char* sql) {
+  return ErrorOf(sqlite3_exec(connection_, sql, nullptr, nullptr, nullptr));
+}
+
+absl::Status Database::Transact(const char* begin, const std::function<absl::Status()>& work) {
+  ABSL_RETURN_IF_ERROR(Script(begin));
+  const absl::Status outcome = work();
+  // What `work` concluded from a failed query matters less than the failure.
+  absl::Status status = std::exchange(error_, absl::OkStatus());
+  status.Update(outcome);
+  if (status.ok()) status = Script("COMMIT");
+  if (!status.ok()) Script("ROLLBACK").IgnoreError();
+  return status;
+}
+
+absl::Status Database::Read(const std::function<absl::Status()>& work) {
+  return Transact("BEGIN", work);
+}
+
+absl::Status Database::Write(const std::function<absl::Status()>& work) {
+  return Transact("BEGIN IMMEDIATE", work);
+}
+
+int64_t Database::Changes() const { return error_.ok() ? sqlite3_changes64(connection_) : 0; }
+
+int64_t Database::LastRow() const { return sqlite3_last_insert_rowid(connection_); }
+
+}  // namespace gauntlet::matrix

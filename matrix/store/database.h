@@ -1,0 +1,126 @@
+// A thin layer over SQLite. The first error sticks: later statements do nothing, and the
+// transaction reports it.
+
+#ifndef MATRIX_STORE_DATABASE_H_
+#define MATRIX_STORE_DATABASE_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "absl/container/node_hash_map.h"
+#include "absl/status/statusor.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace gauntlet::matrix {
+
+class Database;
+
+// The answer to a query, row by row.
+class Rows {
+ public:
+  Rows(const Rows&) = delete;
+  Rows& operator=(const Rows&) = delete;
+  ~Rows();
+
+  bool Next();
+  int64_t Int(int column) const;
+  double Real(int column) const;
+  std::string Text(int column) const;  // also for a blob
+  template <typename Enum>
+  Enum As(int column) const {
+    return static_cast<Enum>(Int(column));
+  }
+
+ private:
+  friend class Database;
+
+  template <typename... Values>
+  Rows(Database& database, std::string_view sql, const Values&... values) : database_(database) {
+    Prepare(sql);
+    (Bind(values), ...);
+  }
+  void Prepare(std::string_view sql);
+  template <typename Value>
+    requires std::is_integral_v<Value> || std::is_enum_v<Value>
+  void Bind(Value value) {
+    BindInt(static_cast<int64_t>(value));
+  }
+  void BindInt(int64_t value);
+  void Bind(double value);
+  void Bind(std::string_view text);
+  void Bind(std::span<const std::byte> blob);
+
+  Database& database_;
+  sqlite3_stmt* statement_ = nullptr;
+  sqlite3_stmt** home_ = nullptr;  // its place in the cache
+  int bound_ = 0;
+};
+
+// For one thread at a time.
+class Database {
+ public:
+  static absl::StatusOr<std::unique_ptr<Database>> Open(const std::string& path, bool writable);
+  Database(const Database&) = delete;
+  Database& operator=(const Database&) = delete;
+  ~Database();
+
+  // Runs `work` on one snapshot. Whatever it read counts only if this returns OK.
+  absl::Status Read(const std::function<absl::Status()>& work);
+  // All of `work` is stored, or none. Waits for other writers.
+  absl::Status Write(const std::function<absl::Status()>& work);
+
+  template <typename... Values>
+  Rows Query(std::string_view sql, const Values&... values) {
+    return Rows(*this, sql, values...);
+  }
+  // The first column of the first row.
+  template <typename... Values>
+  std::optional<int64_t> Number(std::string_view sql, const Values&... values) {
+    Rows rows = Query(sql, values...);
+    return rows.Next() ? std::optional(rows.Int(0)) : std::nullopt;
+  }
+  // Returns how many rows changed.
+  template <typename... Values>
+  int64_t Execute(std::string_view sql, const Values&... values) {
+    Query(sql, values...).Next();
+    return Changes();
+  }
+  // Returns the new row's id.
+  template <typename... Values>
+  int64_t Insert(std::string_view sql, const Values&... values) {
+    Execute(sql, values...);
+    return LastRow();
+  }
+  // Several statements, outside a transaction too.
+  absl::Status Script(const char* sql);
+
+  void Fail(const absl::Status& error) { error_.Update(error); }
+  const absl::Status& error() const { return error_; }
+  const std::string& path() const { return path_; }
+
+ private:
+  friend class Rows;
+
+  Database() = default;
+  absl::Status ErrorOf(int code) const;
+  absl::Status Transact(const char* begin, const std::function<absl::Status()>& work);
+  int64_t Changes() const;
+  int64_t LastRow() const;
+
+  std::string path_;
+  sqlite3* connection_ = nullptr;
+  absl::node_hash_map<std::string, sqlite3_stmt*> statements_;
+  absl::Status error_;
+};
+
+}  // namespace gauntlet::matrix
+
+#endif  // MATRIX_STORE_DATABASE_H_

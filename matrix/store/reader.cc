@@ -1,0 +1,276 @@
+#include "matrix/store/reader.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "matrix/result/result_file.h"
+#include "matrix/store/store.h"
+
+namespace gauntlet::matrix {
+namespace {
+
+template <typename Value>
+Value OrFail(Database& store, absl::StatusOr<Value> value) {
+  if (value.ok()) return *std::move(value);
+  store.Fail(absl::DataLossError(
+      absl::StrCat(store.path(), ": a damaged record: ", value.status().message())));
+  return {};
+}
+
+template <typename... Values>
+std::vector<RunInfo> RunsWhere(Database& store, std::string_view condition,
+                               const Values&... values) {
+  std::vector<RunInfo> runs;
+  for (Rows row = store.Query(
+           absl::StrCat(
+               "SELECT id, uid, kind, commit_id, changes, subject, tier, default_tier, parent, "
+               "created, updated FROM runs WHERE ",
+               condition, " ORDER BY created DESC, id DESC"),
+           values...);
+       row.Next();) {
+    runs.push_back({row.Int(0),
+                    row.Text(1),
+                    row.As<RunKind>(2),
+                    {row.Text(3), row.Text(4), row.Text(5)},
+                    row.Text(6),
+                    row.Int(7) != 0,
+                    row.Text(8),
+                    row.Real(9),
+                    row.Real(10)});
+  }
+  return runs;
+}
+
+template <typename... Values>
+std::vector<CellResult> CellsWhere(Database& store, std::string_view condition,
+                                   const Values&... values) {
+  std::vector<CellResult> cells;
+  for (Rows row = store.Query(
+           absl::StrCat("SELECT suite, key, shards, must_run, estimate, id, identity, status, "
+                        "evidence, tally, "
+                        "seconds, finished, device, driver, note, caveats FROM cells WHERE ",
+                        condition, " ORDER BY id"),
+           values...);
+       row.Next();) {
+    cells.push_back({{row.Text(0), CellOfKey(row.Text(1)), static_cast<int>(row.Int(2)),
+                      row.Int(3) != 0, row.Real(4)},
+                     row.Int(5),
+                     row.Int(6),
+                     row.As<Status>(7),
+                     row.As<Evidence>(8),
+                     Tally::FromBlob(row.Text(9)).ByStatus(),
+                     row.Real(10),
+                     row.Real(11),
+                     row.Text(12),
+                     row.Text(13),
+                     row.Text(14),
+                     row.Text(15)});
+  }
+  return cells;
+}
+
+template <typename Item>
+std::optional<Item> First(std::vector<Item> items) {
+  if (items.empty()) return std::nullopt;
+  return std::move(items.front());
+}
+
+std::vector<double> SamplesOf(const std::string& blob) {
+  std::vector<double> samples(blob.size() / sizeof(double));
+  if (!samples.empty()) std::memcpy(samples.data(), blob.data(), samples.size() * sizeof(double));
+  return samples;
+}
+
+constexpr std::string_view kCaseColumns =
+    "SELECT test, status, evidence, seconds, detail FROM results ";
+
+StoredCase CaseOf(Database& store, int64_t cell, const Rows& row, Cases cases) {
+  StoredCase result;
+  const auto status = row.As<Status>(1);
+  if (row.Int(4) != 0 && (cases == Cases::kAll || status > Status::kPassed)) {
+    Rows detail = store.Query("SELECT body FROM details WHERE id = ?", row.Int(4));
+    if (detail.Next()) result = {OrFail(store, DecodeCase(detail.Text(0)))};
+  }
+  result.test = row.Int(0);
+  result.status = status;
+  result.evidence = row.As<Evidence>(2);
+  result.seconds = row.Real(3);
+  if (Rows test = store.Query("SELECT path, name FROM tests WHERE id = ?", result.test);
+      test.Next()) {
+    result.path = test.Text(0);
+    result.name = test.Text(1);
+  }
+  if (cases != Cases::kAll) return result;
+  for (Rows metric = store.Query("SELECT name, samples FROM metrics WHERE cell = ? AND test = ?",
+                                 cell, result.test);
+       metric.Next();) {
+    result.metrics[metric.Text(0)] = SamplesOf(metric.Text(1));
+  }
+  return result;
+}
+
+}  // namespace
+
+std::vector<RunInfo> AllRuns(Database& store) { return RunsWhere(store, "true"); }
+
+std::vector<RunInfo> RunsOfCommit(Database& store, const std::string& commit) {
+  return RunsWhere(store, "commit_id = ?", commit);
+}
+
+std::string ResolveCommit(Database& store, const Repository& repository, const std::string& name) {
+  if (name.empty()) return repository.Describe("").commit;
+  const std::optional<std::string> hash = repository.Resolve(name);
+  if (hash && !RunsOfCommit(store, *hash).empty()) return *hash;
+  if (!RunsOfCommit(store, name).empty()) return name;
+  if (hash || name.size() < 7 || !std::ranges::all_of(name, absl::ascii_isxdigit))
+    return hash.value_or(name);
+  Rows match = store.Query(
+      "SELECT min(commit_id), count(DISTINCT commit_id) FROM runs "
+      "WHERE commit_id GLOB ? AND length(commit_id) >= 40",
+      name + "*");
+  return match.Next() && match.Int(1) == 1 ? match.Text(0) : name;
+}
+
+std::optional<RunInfo> LatestRun(Database& store, const std::string& commit,
+                                 const std::string& tier) {
+  std::vector<RunInfo> runs = RunsOfCommit(store, commit);
+  std::erase_if(runs, [&](const RunInfo& run) {
+    return !run.Counts() || (!tier.empty() && run.tier != tier);
+  });
+  std::ranges::stable_sort(runs, std::greater(), [&](const RunInfo& run) {
+    return std::pair(run.kind == RunKind::kTier, tier.empty() && run.default_tier);
+  });
+  return First(std::move(runs));
+}
+
+Run LoadHeader(Database& store, int64_t run) {
+  Rows row = store.Query("SELECT header FROM runs WHERE id = ?", run);
+  return row.Next() ? OrFail(store, ParseHeaderLine(row.Text(0))) : Run{};
+}
+
+std::vector<CellResult> CellsOfRun(Database& store, int64_t run, Cases cases) {
+  std::vector<CellResult> cells = CellsWhere(store, "run = ?", run);
+  for (CellResult& cell : cells) {
+    if (cases > Cases::kNotable || cell.status > Status::kPassed)
+      cell.cases = CasesOfCell(store, cell.row, cases);
+  }
+  return cells;
+}
+
+std::optional<CellResult> CellAt(Database& store, int64_t cell) {
+  return First(CellsWhere(store, "id = ?", cell));
+}
+
+std::optional<CellResult> CellInRun(Database& store, int64_t run, int64_t identity) {
+  return First(CellsWhere(store, "run = ? AND identity = ?", run, identity));
+}
+
+int64_t RunOfCell(Database& store, int64_t cell) {
+  return store.Number("SELECT run FROM cells WHERE id = ?", cell).value_or(0);
+}
+
+void ForEachCase(Database& store, int64_t cell, Cases cases,
+                 const std::function<void(StoredCase)>& visit, int64_t limit, int64_t offset) {
+  if (cases == Cases::kNone) return;
+  // Two queries, so that neither has to sort a large cell.
+  const auto scan = [&](std::string_view rest) {
+    for (Rows row = store.Query(absl::StrCat(kCaseColumns, rest, " LIMIT ? OFFSET ?"), cell, limit,
+                                offset);
+         row.Next();) {
+      limit -= limit > 0;
+      visit(CaseOf(store, cell, row, cases));
+    }
+  };
+  scan("INDEXED BY notable_results WHERE cell = ? AND status > 2 ORDER BY status DESC, test");
+  if (cases == Cases::kNotable) return;
+  if (offset > 0) {
+    offset -=
+        std::min(offset, store
+                             .Number("SELECT count(*) FROM results INDEXED BY notable_results "
+                                     "WHERE cell = ? AND status > 2",
+                                     cell)
+                             .value_or(0));
+  }
+  scan("WHERE cell = ? AND status <= 2 ORDER BY test");
+}
+
+std::vector<CaseResult> CasesOfCell(Database& store, int64_t cell, Cases cases) {
+  std::vector<CaseResult> results;
+  ForEachCase(store, cell, cases, [&](CaseResult result) { results.push_back(std::move(result)); });
+  return results;
+}
+
+std::optional<StoredCase> CaseAt(Database& store, int64_t cell, int64_t test) {
+  Rows row = store.Query(absl::StrCat(kCaseColumns, "WHERE cell = ? AND test = ?"), cell, test);
+  if (!row.Next()) return std::nullopt;
+  return CaseOf(store, cell, row, Cases::kAll);
+}
+
+std::optional<Status> StatusAt(Database& store, int64_t cell, int64_t test) {
+  Rows row = store.Query("SELECT status FROM results WHERE cell = ? AND test = ?", cell, test);
+  return row.Next() ? std::optional(row.As<Status>(0)) : std::nullopt;
+}
+
+std::string TestIdAt(Database& store, int64_t test) {
+  Rows row = store.Query("SELECT path, name FROM tests WHERE id = ?", test);
+  return row.Next() ? TestId(row.Text(0), row.Text(1)) : "";
+}
+
+std::vector<JobResult> JobsOfCell(Database& store, int64_t cell, int limit) {
+  std::vector<JobResult> jobs;
+  for (Rows row = store.Query("SELECT body FROM jobs WHERE cell = ? ORDER BY shard, id LIMIT ?",
+                              cell, limit);
+       row.Next();) {
+    jobs.push_back(OrFail(store, ParseJobLine(row.Text(0))));
+  }
+  return jobs;
+}
+
+std::vector<int> FinishedShards(Database& store, int64_t cell) {
+  std::vector<int> shards;
+  for (Rows row = store.Query(
+           "SELECT DISTINCT shard FROM jobs WHERE cell = ? AND reach > 0 ORDER BY shard", cell);
+       row.Next();) {
+    shards.push_back(static_cast<int>(row.Int(0)));
+  }
+  return shards;
+}
+
+void ForEachMetric(Database& store, int64_t cell,
+                   const std::function<void(int64_t, std::string, std::vector<double>)>& visit) {
+  for (Rows row = store.Query("SELECT test, name, samples FROM metrics WHERE cell = ?", cell);
+       row.Next();) {
+    visit(row.Int(0), row.Text(1), SamplesOf(row.Text(2)));
+  }
+}
+
+std::vector<double> SamplesAt(Database& store, int64_t cell, int64_t test,
+                              const std::string& name) {
+  Rows row = store.Query("SELECT samples FROM metrics WHERE cell = ? AND test = ? AND name = ?",
+                         cell, test, name);
+  return row.Next() ? SamplesOf(row.Text(0)) : std::vector<double>();
+}
+
+std::vector<Appearance> HistoryOfCell(Database& store, int64_t identity, int limit) {
+  std::vector<Appearance> history;
+  for (Rows row = store.Query(
+           "SELECT run, cells.id FROM cells JOIN runs ON runs.id = run "
+           "WHERE identity = ? AND kind IN (?, ?) ORDER BY created DESC, run DESC LIMIT ?",
+           identity, RunKind::kTier, RunKind::kIngested, limit);
+       row.Next();) {
+    history.push_back({row.Int(0), row.Int(1)});
+  }
+  return history;
+}
+
+std::vector<CellResult> LatestOfEachCell(Database& store) {
+  return CellsWhere(
+      store,
+      "id IN (SELECT (SELECT id FROM (SELECT id, evidence, run FROM cells "
+      "WHERE identity = identities.id AND finished > 0 AND seconds > 0 ORDER BY run DESC LIMIT 8) "
+      "ORDER BY evidence DESC, run DESC LIMIT 1) FROM identities)");
+}
+
+}  // namespace gauntlet::matrix

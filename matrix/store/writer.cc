@@ -1,0 +1,308 @@
+#include "matrix/store/writer.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "matrix/base/clock.h"
+#include "matrix/base/status.h"
+#include "matrix/base/text.h"
+#include "matrix/properties.h"
+#include "matrix/result/result_file.h"
+#include "matrix/result/rules.h"
+#include "matrix/store/reader.h"
+
+namespace gauntlet::matrix {
+namespace {
+
+constexpr size_t kMostRemarks = 6;
+
+std::string PlanDigest(const Run& run) {
+  std::string text = run.matrix_text;
+  for (const PlannedCell& planned : run.plan)
+    absl::StrAppend(&text, "\n", planned.suite, " ", CellKey(planned.cell));
+  return HexDigest(text);
+}
+
+std::string IdentityKey(Database& store, const std::string& suite, Cell cell) {
+  for (Rows row = store.Query("SELECT axis, value FROM axis_defaults WHERE suite = ?", suite);
+       row.Next();) {
+    if (ValueOf(cell, row.Text(0)) == row.Text(1)) cell.erase(row.Text(0));
+  }
+  return CellKey(cell);
+}
+
+void Remember(std::string_view lines, std::set<std::string>& remarks) {
+  for (std::string_view line : absl::StrSplit(lines, '\n', absl::SkipEmpty())) {
+    if (remarks.size() < kMostRemarks) remarks.emplace(line);
+  }
+}
+
+void Summarize(Database& store, int64_t cell, const Tally& tally) {
+  std::set<std::string> notes;
+  std::set<std::string> caveats;
+  std::set<int64_t> delivered;
+  double seconds = 0;
+  double finished = 0;
+  std::string device;
+  std::string driver;
+  for (Rows job =
+           store.Query("SELECT shard, reach, started, seconds, device, driver, note, caveats "
+                       "FROM jobs WHERE cell = ? ORDER BY id",
+                       cell);
+       job.Next();) {
+    Remember(job.Text(6), notes);
+    if (job.As<Evidence>(1) == Evidence::kNone) continue;
+    Remember(job.Text(7), caveats);
+    delivered.insert(job.Int(0));
+    seconds += job.Real(3);
+    finished = std::max(finished, job.Real(2) + job.Real(3));
+    if (device.empty()) device = job.Text(4);
+    if (driver.empty()) driver = job.Text(5);
+  }
+  const int64_t shards = store.Number("SELECT shards FROM cells WHERE id = ?", cell).value_or(1);
+  std::vector<int64_t> absent;
+  for (int64_t shard = 0; shard < shards; ++shard) {
+    if (!delivered.contains(shard)) absent.push_back(shard + 1);
+  }
+  if (!absent.empty() && !delivered.empty()) {
+    notes.insert(
+        absl::StrCat("no result from shard ", absl::StrJoin(absent, ", "), " of ", shards));
+  }
+  const Counts counts = tally.ByStatus();
+  Status status = absent.empty() && counts.Total() > 0 ? Status::kSkipped : Status::kMissing;
+  for (size_t index = 0; index < kStatusNames.size(); ++index) {
+    if (counts.by_status[index] > 0) status = std::max(status, static_cast<Status>(index));
+  }
+  store.Execute(
+      "UPDATE cells SET status = ?, evidence = ?, tally = ?, seconds = ?, finished = ?, device = "
+      "?, "
+      "driver = ?, note = ?, caveats = ? WHERE id = ?",
+      status, tally.WeakestEvidence(), std::as_bytes(std::span(&tally, 1)), seconds, finished,
+      device, driver, absl::StrJoin(notes, "; "), absl::StrJoin(caveats, "; "), cell);
+  store.Execute("UPDATE runs SET updated = ? WHERE id = ?", Now(), RunOfCell(store, cell));
+}
+
+void RemoveJob(Database& store, int64_t cell, int64_t job) {
+  store.Execute(
+      "DELETE FROM metrics WHERE cell = ?1 AND test IN (SELECT test FROM results WHERE cell = ?1 "
+      "AND job = ?2)",
+      cell, job);
+  store.Execute("DELETE FROM results WHERE cell = ? AND job = ?", cell, job);
+  store.Execute("DELETE FROM jobs WHERE id = ?", job);
+  Tally tally;
+  for (Rows row = store.Query("SELECT status, evidence FROM results WHERE cell = ?", cell);
+       row.Next();) {
+    ++tally.At(row.As<Status>(0), row.As<Evidence>(1));
+  }
+  Summarize(store, cell, tally);
+}
+
+// What went wrong in a stored job, as an earlier attempt.
+JobResult TroubleOf(Database& store, int64_t cell, int64_t job) {
+  JobResult earlier;
+  ForEachCase(store, cell, Cases::kNotable, [&](StoredCase result) {
+    if ((result.status == Status::kFailed || result.status == Status::kFlaky) &&
+        store.Number("SELECT job FROM results WHERE cell = ? AND test = ?", cell, result.test) ==
+            job) {
+      earlier.cases.push_back(std::move(result));
+    }
+  });
+  return earlier;
+}
+
+int64_t InternTest(Database& store, const CaseResult& result) {
+  const uint64_t digest = StableHash(absl::StrCat(result.path, "\n", result.name));
+  if (const auto known = store.Number("SELECT id FROM tests WHERE digest = ?", digest))
+    return *known;
+  return store.Insert("INSERT INTO tests (digest, path, name) VALUES (?, ?, ?)", digest,
+                      result.path, result.name);
+}
+
+// Takes the details out of `result`. 0 if it has none.
+int64_t InternDetails(Database& store, CaseResult& result) {
+  if (result.message.empty() && result.log.empty() && result.attempts.empty() &&
+      result.properties.empty())
+    return 0;
+  const std::string body = EncodeCase({.message = std::move(result.message),
+                                       .log = std::move(result.log),
+                                       .attempts = std::move(result.attempts),
+                                       .properties = std::move(result.properties)});
+  const uint64_t digest = StableHash(body);
+  if (const auto known = store.Number("SELECT id FROM details WHERE digest = ?", digest))
+    return *known;
+  return store.Insert("INSERT INTO details (digest, body) VALUES (?, ?)", digest, body);
+}
+
+}  // namespace
+
+int64_t AddRun(Database& store, const Run& run) {
+  if (const auto known = store.Number("SELECT id FROM runs WHERE uid = ?", run.id)) return *known;
+  Run header = run;
+  header.plan.clear();
+  const int64_t row = store.Insert(
+      "INSERT INTO runs (uid, kind, commit_id, changes, subject, tier, default_tier, parent, "
+      "created, updated, "
+      "plan_digest, header) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      run.id, run.kind, run.revision.commit, run.revision.changes, run.revision.subject, run.tier,
+      run.default_tier, run.parent, run.created, run.created, PlanDigest(run), HeaderLine(header));
+  for (const PlannedCell& planned : run.plan) AddCell(store, row, run.axes, planned);
+  return row;
+}
+
+int64_t JoinRun(Database& store, const Run& run) {
+  const std::optional<RunInfo> latest = LatestRun(store, run.revision.commit, run.tier);
+  const bool joins = run.kind == RunKind::kTier && latest &&
+                     latest->revision.changes == run.revision.changes &&
+                     store.Number("SELECT 1 FROM runs WHERE id = ? AND plan_digest = ?",
+                                  latest->row, PlanDigest(run));
+  // A run that is stored already stays apart from any that came after it.
+  if (!joins || store.Number("SELECT 1 FROM runs WHERE uid = ?", run.id)) return AddRun(store, run);
+  return latest->row;
+}
+
+std::optional<int64_t> FindCell(Database& store, int64_t run, const std::string& suite,
+                                const Cell& cell) {
+  return store.Number(
+      "SELECT id FROM cells WHERE run = ? AND identity = "
+      "(SELECT id FROM identities WHERE suite = ? AND key = ?)",
+      run, suite, IdentityKey(store, suite, cell));
+}
+
+int64_t AddCell(Database& store, int64_t run, std::span<const Axis> axes,
+                const PlannedCell& planned) {
+  for (const auto& setting : planned.cell) {
+    const Axis* axis = FindAxis(axes, setting.first);
+    store.Execute("INSERT OR IGNORE INTO axis_defaults VALUES (?, ?, ?)", planned.suite,
+                  setting.first, axis != nullptr ? axis->default_value : "");
+  }
+  const std::string key = IdentityKey(store, planned.suite, planned.cell);
+  store.Execute("INSERT OR IGNORE INTO identities (suite, key) VALUES (?, ?)", planned.suite, key);
+  return store.Insert(
+      "INSERT INTO cells (run, identity, suite, key, shards, must_run, estimate, status) VALUES "
+      "(?1, (SELECT id FROM identities WHERE suite = ?2 AND key = ?3), ?2, ?4, ?5, ?6, ?7, ?8)",
+      run, planned.suite, key, CellKey(planned.cell), planned.shards, planned.must_run,
+      planned.estimated_seconds, Status::kMissing);
+}
+
+absl::Status AddJob(Database& store, int64_t run, JobResult job) {
+  const std::optional<int64_t> cell = FindCell(store, run, job.suite, job.cell);
+  if (!cell) return Invalid("the run's plan has no cell ", job.suite, " ", CellText(job.cell));
+  const std::optional<int64_t> stored =
+      store.Number("SELECT id FROM jobs WHERE cell = ? AND shard = ?", *cell, job.shard);
+  if (stored) {
+    if (store.Number("SELECT 1 FROM jobs WHERE id = ? AND (reach, started) >= (?, ?)", *stored,
+                     job.reach, job.started)) {
+      return absl::OkStatus();
+    }
+    if (store.Number("SELECT reach FROM jobs WHERE id = ?", *stored) ==
+        static_cast<int>(job.reach)) {
+      JobResult trouble = TroubleOf(store, *cell, *stored);
+      if (!trouble.cases.empty()) job = MergeAttempts(std::move(trouble), std::move(job));
+    }
+    RemoveJob(store, *cell, *stored);
+  }
+  JobWriter writer(store, *cell);
+  for (CaseResult& result : std::exchange(job.cases, {})) writer.Add(std::move(result));
+  writer.Finish(std::move(job));
+  return absl::OkStatus();
+}
+
+bool MarkIngested(Database& store, int64_t run, const std::string& digest) {
+  return store.Execute("INSERT OR IGNORE INTO ingested VALUES (?, ?)", run, digest) > 0;
+}
+
+JobWriter::JobWriter(Database& store, int64_t cell)
+    : store_(store),
+      cell_(cell),
+      job_(store.Insert("INSERT INTO jobs VALUES (NULL, ?, 0, 0, 0, 0, '', 0, '', '', '', '', '')",
+                        cell)) {
+  if (Rows row = store.Query("SELECT tally FROM cells WHERE id = ?", cell); row.Next()) {
+    tally_ = Tally::FromBlob(row.Text(0));
+  }
+}
+
+void JobWriter::Add(CaseResult result) {
+  seconds_ += result.seconds;
+  if (!result.properties.empty()) {
+    for (const auto& [name, label] :
+         {std::pair(property::kFallbacks, "fallback: "), {property::kSimulated, "simulated: "}}) {
+      if (!result.Property(name).empty())
+        Remember(label + FirstLine(result.Property(name)), caveats_);
+    }
+    if (device_.empty() && result.evidence >= Evidence::kEmulated)
+      device_ = result.Property(property::kDevice);
+    if (driver_.empty()) driver_ = result.Property(property::kDriver);
+  }
+  const int64_t test = InternTest(store_, result);
+  const int64_t detail = InternDetails(store_, result);
+  const auto insert = [&] {
+    return store_.Execute("INSERT OR IGNORE INTO results VALUES (?, ?, ?, ?, ?, ?, ?)", cell_, test,
+                          job_, result.status, result.evidence, result.seconds, detail) > 0;
+  };
+  if (!insert()) {
+    overlaps_ += result.name != kProcessCase;
+    {
+      Rows other = store_.Query("SELECT status, evidence FROM results WHERE cell = ? AND test = ?",
+                                cell_, test);
+      if (!other.Next() || std::pair(other.As<Status>(0), other.As<Evidence>(1)) >=
+                               std::pair(result.status, result.evidence))
+        return;
+      --tally_.At(other.As<Status>(0), other.As<Evidence>(1));
+    }
+    store_.Execute("DELETE FROM results WHERE cell = ? AND test = ?", cell_, test);
+    insert();
+  }
+  ++tally_.At(result.status, result.evidence);
+  for (const auto& [name, samples] : result.metrics) {
+    if (samples.empty()) continue;
+    store_.Execute("INSERT OR REPLACE INTO metrics VALUES (?, ?, ?, ?)", cell_, test, name,
+                   std::as_bytes(std::span(samples)));
+  }
+}
+
+void JobWriter::Finish(JobResult job, bool unreadable) {
+  if (overlaps_ > 0)
+    job.notes.push_back(absl::StrCat("overlap: ", Count(overlaps_, "test"),
+                                     " also in another shard or report, counted once"));
+  if (job.seconds == 0) job.seconds = seconds_;
+  if (job.device.empty()) job.device = device_;
+  if (job.driver.empty()) job.driver = driver_;
+  store_.Execute(
+      "UPDATE jobs SET shard = ?, reach = ?, started = ?, seconds = ?, source = ?, unreadable = ?, "
+      "device = ?, "
+      "driver = ?, note = ?, caveats = ?, body = ? WHERE id = ?",
+      job.shard, job.reach, job.started, job.cached ? 0.0 : job.seconds, job.source, unreadable,
+      job.device, job.driver, absl::StrJoin(job.notes, "\n"), absl::StrJoin(caveats_, "\n"),
+      JobLine(job), job_);
+  Summarize(store_, cell_, tally_);
+}
+
+void ForgetUnreadable(Database& store, int64_t run, const std::string& source) {
+  std::vector<std::pair<int64_t, int64_t>> jobs;
+  for (Rows row = store.Query("SELECT cell, jobs.id FROM cells JOIN jobs ON cell = cells.id "
+                              "WHERE run = ? AND status = ? AND source = ? AND unreadable",
+                              run, Status::kFailed, source);
+       row.Next();) {
+    jobs.emplace_back(row.Int(0), row.Int(1));
+  }
+  for (const auto& [cell, job] : jobs) RemoveJob(store, cell, job);
+}
+
+int64_t Prune(Database& store, double time) {
+  const int64_t runs = store.Execute("DELETE FROM runs WHERE updated < ?", time);
+  if (runs == 0) return 0;
+  for (const char* table : {"results", "metrics", "jobs"}) {
+    store.Execute(absl::StrCat(
+        "DELETE FROM ", table,
+        " WHERE cell IN (SELECT id FROM cells WHERE run NOT IN (SELECT id FROM runs))"));
+  }
+  store.Execute("DELETE FROM cells WHERE run NOT IN (SELECT id FROM runs)");
+  store.Execute("DELETE FROM ingested WHERE run NOT IN (SELECT id FROM runs)");
+  store.Execute("DELETE FROM identities WHERE id NOT IN (SELECT identity FROM cells)");
+  store.Execute("DELETE FROM tests WHERE id NOT IN (SELECT test FROM results)");
+  store.Execute("DELETE FROM details WHERE id NOT IN (SELECT detail FROM results)");
+  return runs;
+}
+
+}  // namespace gauntlet::matrix

@@ -1,0 +1,68 @@
+// Changes to the store. Call them inside Database::Write, which reports any failure.
+
+#ifndef MATRIX_STORE_WRITER_H_
+#define MATRIX_STORE_WRITER_H_
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "absl/status/status.h"
+#include "matrix/result/result.h"
+#include "matrix/store/store.h"
+
+namespace gauntlet::matrix {
+
+// Stores a run with its plan, every cell missing, and returns its row. A known id gives the row
+// that it has.
+int64_t AddRun(Database& store, const Run& run);
+
+// The same, but if the latest run of that commit and tier has the same tree and plan, gives that
+// one's row: this is how the results of many machines come together.
+int64_t JoinRun(Database& store, const Run& run);
+
+std::optional<int64_t> FindCell(Database& store, int64_t run, const std::string& suite,
+                                const Cell& cell);
+int64_t AddCell(Database& store, int64_t run, std::span<const Axis> axes,
+                const PlannedCell& planned);
+
+// Stores what a process made of a planned job. A job has one result: the one with the stronger
+// reach, or else the later one, in which what failed before counts as a failed attempt.
+absl::Status AddJob(Database& store, int64_t run, JobResult job);
+
+// True the first time that a run is given `digest`.
+bool MarkIngested(Database& store, int64_t run, const std::string& digest);
+
+// Adds one more job to a cell, case by case. Where two jobs have the same test, the more alarming
+// result stays.
+class JobWriter {
+ public:
+  JobWriter(Database& store, int64_t cell);
+  void Add(CaseResult result);
+
+  // `job` says everything but the cases. An `unreadable` one gives way to the next of its source.
+  void Finish(JobResult job, bool unreadable = false);
+
+  int64_t overlaps() const { return overlaps_; }
+
+ private:
+  Database& store_;
+  int64_t cell_;
+  int64_t job_;
+  Tally tally_;
+  int64_t overlaps_ = 0;
+  double seconds_ = 0;
+  std::set<std::string> caveats_;
+  std::string device_;
+  std::string driver_;
+};
+
+void ForgetUnreadable(Database& store, int64_t run, const std::string& source);
+
+// Removes the runs that last changed before `time`, and returns how many.
+int64_t Prune(Database& store, double time);
+
+}  // namespace gauntlet::matrix
+
+#endif  // MATRIX_STORE_WRITER_H_

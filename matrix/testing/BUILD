@@ -1,0 +1,21 @@
+package(
+    default_testonly = True,
+    default_visibility = ["//matrix:users"],
+)
+
+cc_library(
+    name = "testing",
+    srcs = ["project.cc"],
+    hdrs = ["project.h"],
+    deps = [
+        "//matrix/base",
+        "@gauntlet_libs//:gtest",
+    ],
+)
+
+cc_binary(
+    name = "libcuda.so.1",
+    srcs = ["stand_in_driver.cc"],
+    linkshared = True,
+    deps = ["@gauntlet_libs//:cuda_headers"],
+)

@@ -1,0 +1,34 @@
+// For commands that make results themselves, such as `check`.
+
+#ifndef TOOLS_CLI_AD_HOC_H_
+#define TOOLS_CLI_AD_HOC_H_
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "matrix/result/result.h"
+#include "tools/cli/command.h"
+
+namespace gauntlet::cli {
+
+struct AdHocCell {
+  std::string suite;                // with `cell`, unique within the run
+  std::vector<std::string> repeat;  // such as {"check", "model.onnx"}; the cell's --set is added
+  matrix::Cell cell;
+  std::vector<matrix::CaseResult> cases;  // with their evidence, which the caller answers for
+};
+
+struct AdHocOptions {
+  std::string store;
+  std::string commit;
+  bool json = false;
+};
+
+// Stores the cells as an ad hoc run, and prints its grid or JSON. Red if any case failed.
+absl::StatusOr<Verdict> FinishAdHocRun(std::span<const matrix::Axis> axes,
+                                       std::vector<AdHocCell> cells, const AdHocOptions& options);
+
+}  // namespace gauntlet::cli
+
+#endif  // TOOLS_CLI_AD_HOC_H_

@@ -1,0 +1,55 @@
+#include <iostream>
+
+#include "absl/strings/str_format.h"
+#include "matrix/base/status.h"
+#include "matrix/base/text.h"
+#include "matrix/run/bundle.h"
+#include "matrix/store/store.h"
+#include "tools/cli/shared_flags.h"
+
+namespace gauntlet::cli {
+namespace {
+
+class BundleCommand : public Command {
+ public:
+  std::vector<Flag> Flags() override {
+    return Join({plan_.Flags(),
+                 {{"--out", &out_, "The archive: .tar.xz, .tar.gz or .tar", "FILE", true},
+                  CommitFlag(&commit_)}});
+  }
+
+  absl::StatusOr<Verdict> Run() override {
+    ABSL_ASSIGN_OR_RETURN(const matrix::Matrix matrix, plan_.LoadRunnable());
+    ABSL_ASSIGN_OR_RETURN(matrix::RunRequest request, plan_.Request(matrix));
+    ABSL_ASSIGN_OR_RETURN(const auto store, matrix::OpenStoreForReading(plan_.store));
+    ABSL_ASSIGN_OR_RETURN(const matrix::Selection selection, SelectCells(*store, matrix, request));
+    std::cerr << BudgetReport(selection);
+    matrix::WorkOrder order{.run = MakeRun(matrix, request, selection,
+                                           matrix::Repository(FolderOf(matrix)).Describe(commit_))};
+    matrix::CatchInterrupts();
+    ABSL_ASSIGN_OR_RETURN(order.launches, BuildSuites(matrix, SuitesOf(JobsOf(order.run.plan))));
+    std::cerr << "Packing " << matrix::Count(std::ssize(order.launches), "suite") << "\n";
+    ABSL_RETURN_IF_ERROR(WriteBundle(matrix, order, out_));
+    std::cout << absl::StrFormat(
+        "%s: %.1f MB, %s of %s. On the runner:\n  tar xf %s && %s/run\n", out_,
+        static_cast<double>(std::filesystem::file_size(out_)) / 1e6,
+        matrix::Count(std::ssize(order.run.plan), "cell"), ShortName(order.run.revision),
+        matrix::ShellLine(std::array{matrix::Path(out_).filename().string()}),
+        matrix::kBundleFolder);
+    return Verdict::kGreen;
+  }
+
+ private:
+  PlanFlags plan_;
+  std::string out_;
+  std::string commit_;
+};
+
+const Registration<BundleCommand> kRegistration(
+    {.name = "bundle",
+     .group = "Matrix",
+     .summary = "Pack a plan and its tests for a machine without Bazel or network",
+     .example = "gauntlet bundle --tier pr --out bundle.tar.xz"});
+
+}  // namespace
+}  // namespace gauntlet::cli

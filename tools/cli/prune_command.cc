@@ -1,0 +1,50 @@
+#include <iostream>
+
+#include "matrix/base/clock.h"
+#include "matrix/base/status.h"
+#include "matrix/base/text.h"
+#include "matrix/store/writer.h"
+#include "tools/cli/shared_flags.h"
+
+namespace gauntlet::cli {
+namespace {
+
+class PruneCommand : public Command {
+ public:
+  std::vector<Flag> Flags() override {
+    return {{"--older-than", &age_, "Remove the runs that last changed longer ago, such as 90d",
+             "TIME", true},
+            StoreFlag(&store_)};
+  }
+
+  absl::StatusOr<Verdict> Run() override {
+    // A bare "90" would be seconds, and empty the store.
+    if (age_.find_first_not_of("0123456789. ") == std::string::npos)
+      return matrix::Invalid("--older-than needs a unit, as in 90d");
+    ABSL_ASSIGN_OR_RETURN(const double age, ParseDurationFlag("--older-than", age_));
+    if (!matrix::IsFile(store_)) return matrix::Invalid("there is no store ", store_);
+    ABSL_ASSIGN_OR_RETURN(const auto store, matrix::OpenStoreForWriting(store_));
+    int64_t removed = 0;
+    ABSL_RETURN_IF_ERROR(store->Write([&] {
+      removed = Prune(*store, matrix::Now() - age);
+      return absl::OkStatus();
+    }));
+    if (removed > 0) {
+      ABSL_RETURN_IF_ERROR(store->Script("VACUUM"));
+    }
+    std::cout << "Removed " << matrix::Count(removed, "run") << ".\n";
+    return Verdict::kGreen;
+  }
+
+ private:
+  std::string age_;
+  std::string store_;
+};
+
+const Registration<PruneCommand> kRegistration({.name = "prune",
+                                                .group = "Results",
+                                                .summary = "Remove old runs from the store",
+                                                .example = "gauntlet prune --older-than 90d"});
+
+}  // namespace
+}  // namespace gauntlet::cli

@@ -1,0 +1,62 @@
+// Groups of flags that several of the matrix's commands take, and the way that they all end.
+
+#ifndef TOOLS_CLI_SHARED_FLAGS_H_
+#define TOOLS_CLI_SHARED_FLAGS_H_
+
+#include <string>
+#include <vector>
+
+#include "matrix/run/runs.h"
+#include "tools/cli/command.h"
+
+namespace gauntlet::cli {
+
+std::vector<Flag> Join(std::initializer_list<std::vector<Flag>> groups);
+
+Flag CommitFlag(std::string* commit);
+
+// Which cells: for plan, run and bundle.
+struct PlanFlags {
+  std::vector<Flag> Flags();
+  absl::StatusOr<matrix::RunRequest> Request(const matrix::Matrix& matrix) const;
+  // The matrix file, which must have a suite.
+  absl::StatusOr<matrix::Matrix> LoadRunnable() const;
+
+  std::string path;
+  std::string tier;
+  std::string strength;
+  std::string budget;
+  std::vector<std::string> settings;
+  std::vector<std::string> suites;
+  std::string store;
+};
+
+// How they run on one machine.
+struct RunnerFlags {
+  std::vector<Flag> Flags();
+  absl::Status Check() const;
+  // Those of the jobs that --shard leaves.
+  absl::StatusOr<std::vector<matrix::Job>> Shard(std::vector<matrix::Job> jobs) const;
+
+  matrix::RunnerOptions options;
+  std::string shard;
+};
+
+struct ShardNumber {
+  int index = 0;  // from 0
+  int count = 1;
+};
+// Reads "2/4", counted from 1. Empty text is the only shard.
+absl::StatusOr<ShardNumber> ParseShard(const std::string& text);
+
+// 0 for empty text. An error names `flag`.
+absl::StatusOr<double> ParseDurationFlag(std::string_view flag, const std::string& text);
+
+bool UseColour();
+
+// Prints the grid or its JSON. Red if any case failed.
+absl::StatusOr<Verdict> PrintRun(const matrix::StoredRun& run, bool json);
+
+}  // namespace gauntlet::cli
+
+#endif  // TOOLS_CLI_SHARED_FLAGS_H_
