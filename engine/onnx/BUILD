@@ -100,3 +100,10 @@ cc_library(
     hdrs = ["onnx_text.h"],
     deps = [":onnx"],
 )
+
+cc_library(
+    name = "operators",
+    srcs = ["operators.cc"],
+    hdrs = ["operators.h"],
+    deps = [":lowerings"],
+)

@@ -88,12 +88,6 @@ void CheckIsTensor(const onnx::ValueInfoProto& info, bool is_input) {
   });
 }
 
-bool HasUsableBody(const onnx::OpSchema* schema) {
-  // Bernoulli's body draws random numbers.
-  return schema != nullptr && (schema->HasFunction() || schema->HasContextDependentFunction()) &&
-         schema->Name() != "Bernoulli";
-}
-
 class ModelReader {
  public:
   explicit ModelReader(const ReadOptions& options) : options_(options) {}
@@ -309,7 +303,7 @@ class ModelReader {
     for (const std::string& input : proto.input()) node.inputs.push_back(Find(input, scope));
     if (options_.has_lowering(node.op)) {
       ReadAttributes(proto, scope, node);
-    } else if (HasUsableBody(schema)) {
+    } else if (schema != nullptr && HasFunctionBody(node.op, node.opset)) {
       node.proto = SerializeCall(proto, node, *schema);
     } else {
       unsupported_[node.op].push_back(name);
@@ -410,6 +404,13 @@ onnx::TypeProto TypeProtoOf(const std::optional<TensorType>& type) {
 }
 
 }  // namespace
+
+bool HasFunctionBody(const std::string& op, int opset) {
+  const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(op, opset);
+  // Bernoulli's body draws random numbers.
+  return schema != nullptr && (schema->HasFunction() || schema->HasContextDependentFunction()) &&
+         op != "Bernoulli";
+}
 
 absl::StatusOr<OnnxModel> ReadModel(std::string_view bytes, const ReadOptions& options) {
   RETURN_IF_ERROR(RejectLfsPointer(bytes));

@@ -25,6 +25,8 @@ struct ReadOptions {
 // Refuses a model with unsupported operators, listing them all with their nodes.
 absl::StatusOr<OnnxModel> ReadModel(std::string_view bytes, const ReadOptions& options);
 
+bool HasFunctionBody(const std::string& op, int opset);
+
 // The body that ONNX defines for the node's operator, as a model with the node's inputs and
 // outputs.
 absl::StatusOr<OnnxModel> ReadFunctionBody(const OnnxNode& node,

@@ -44,7 +44,14 @@ Expr TakeAlong(const Expr& x, const Expr& indices, int axis);
 // The first position, or the last, of the largest or smallest value along an axis, which stays.
 Expr ArgExtreme(const Expr& x, ScalarFn extreme, int axis, bool last);
 
-Expr LogSoftmax(const Expr& x, int axis);
+// Consecutive parts of these sizes, which must add up to the axis.
+std::vector<Expr> SplitInto(const NodeContext& n, const Expr& x, int axis, const Shape& sizes);
+// A vector with one value per channel of x, made to broadcast against it.
+Expr PerChannel(const Expr& vector, const Expr& x);
+// Whole floats as an integer type, stopping at the ends of its range.
+Expr Saturated(const Expr& whole, DType dtype);
+// Keys' cubic convolution kernel.
+Expr CubicWeight(const Expr& distance, double a);
 
 }  // namespace gauntlet::lower
 

@@ -9,7 +9,9 @@ const LoweringTable& AllLowerings() {
     using namespace lower;  // NOLINT(google-build-using-namespace)
     LoweringTable all;
     for (auto* family :
-         {Elementwise, Generators, Indexing, Movement, Normalizations, Products, Reductions}) {
+         {Attentions, ControlFlow, Convolutions, DataDependent, Elementwise, Generators, Indexing,
+          Movement, Normalizations, OrtOperators, Pools, Products, Quantization, Recurrences,
+          Reductions, Resizing, Sampling, Sequences, Signals}) {
       all.merge(family());
     }
     return all;

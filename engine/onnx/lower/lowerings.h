@@ -28,13 +28,25 @@ bool HasLowering(std::string_view op);
 namespace lower {
 
 // One file each.
+LoweringTable Attentions();
+LoweringTable ControlFlow();
+LoweringTable Convolutions();
+LoweringTable DataDependent();
 LoweringTable Elementwise();
 LoweringTable Generators();
 LoweringTable Indexing();
 LoweringTable Movement();
 LoweringTable Normalizations();
+LoweringTable OrtOperators();
+LoweringTable Pools();
 LoweringTable Products();
+LoweringTable Quantization();
+LoweringTable Recurrences();
 LoweringTable Reductions();
+LoweringTable Resizing();
+LoweringTable Sampling();
+LoweringTable Sequences();
+LoweringTable Signals();
 
 }  // namespace lower
 }  // namespace gauntlet

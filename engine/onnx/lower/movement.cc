@@ -129,15 +129,7 @@ void Split(NodeContext& n) {
     if (!is_even) sizes->back() = size - sizes->front() * (count - 1);
   }
   Require(std::ssize(*sizes) == count, "it has ", sizes->size(), " sizes for ", count, " outputs");
-  Dim total = 0;
-  for (const Dim& size : CheckedShape(n, *sizes)) total = total + size;
-  Require(n.Decide(Equal(total, x.dim(axis))), "its parts add up to ", n.Hint(total), ", not ",
-          n.Hint(x.dim(axis)));
-  Dim start = 0;
-  for (const Dim& size : *sizes) {
-    n.Give(x.Slice(axis, start, size));
-    start = start + size;
-  }
+  for (const Expr& part : SplitInto(n, x, axis, CheckedShape(n, *sizes))) n.Give(part);
 }
 
 // Guards, rather than min and max, keep later sizes plain enough to be seen equal.
@@ -255,6 +247,20 @@ Expr WithoutAxes(const Expr& x, std::span<const int> axes) {
     if (std::ranges::count(axes, axis) == 0) kept.push_back(x.dim(axis));
   }
   return x.Reshape(std::move(kept));
+}
+
+std::vector<Expr> SplitInto(const NodeContext& n, const Expr& x, int axis, const Shape& sizes) {
+  Dim total = 0;
+  for (const Dim& size : sizes) total = total + size;
+  Require(n.Decide(Equal(total, x.dim(axis))), "its parts add up to ", n.Hint(total), ", not ",
+          n.Hint(x.dim(axis)));
+  std::vector<Expr> parts;
+  Dim start = 0;
+  for (const Dim& size : sizes) {
+    parts.push_back(x.Slice(axis, start, size));
+    start = start + size;
+  }
+  return parts;
 }
 
 LoweringTable Movement() {

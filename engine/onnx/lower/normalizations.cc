@@ -9,6 +9,11 @@ using enum ScalarFn;
 
 Expr Softmax(const Expr& x, int axis) { return x.With(x.builder().Softmax(x.value(), axis)); }
 
+Expr LogSoftmax(const Expr& x, int axis) {
+  const Expr shifted = x.Widened() - x.Widened().Reduce(kMax, {axis});
+  return (shifted - shifted.Apply(kExp).Sum({axis}).Apply(kLog)).Cast(x.dtype());
+}
+
 Expr Hardmax(const Expr& x, int axis) {
   return x.Positions(axis).Equals(ArgExtreme(x, kMax, axis, false)).Cast(x.dtype());
 }
@@ -24,12 +29,6 @@ Expr SoftmaxLike(NodeContext& n) {
 
 Expr Norm(NodeContext& n, const Expr& x, int axis, bool centered) {
   return n.Of(n.builder().Norm(x.value(), axis, n.Float("epsilon", 1e-5F), centered));
-}
-
-Expr PerChannel(const Expr& vector, const Expr& x) {
-  Require(x.rank() >= 2 && x.builder().Decide(Equal(Product(vector.shape()), x.dim(1))),
-          "a scale, bias or statistic does not have one value for each channel");
-  return vector.Along(1, x.rank());
 }
 
 void LayerNormalization(NodeContext& n) {
@@ -121,9 +120,10 @@ Expr Lrn(NodeContext& n) {
 
 }  // namespace
 
-Expr LogSoftmax(const Expr& x, int axis) {
-  const Expr shifted = x.Widened() - x.Widened().Reduce(kMax, {axis});
-  return (shifted - shifted.Apply(kExp).Sum({axis}).Apply(kLog)).Cast(x.dtype());
+Expr PerChannel(const Expr& vector, const Expr& x) {
+  Require(x.rank() >= 2 && x.builder().Decide(Equal(Product(vector.shape()), x.dim(1))),
+          "a scale, bias or statistic does not have one value for each channel");
+  return vector.Along(1, x.rank());
 }
 
 LoweringTable Normalizations() {

@@ -1,0 +1,38 @@
+cc_library(
+    name = "node_tests",
+    testonly = True,
+    srcs = [
+        "node_tests.cc",
+        "operator_table.cc",
+    ],
+    hdrs = [
+        "node_tests.h",
+        "operator_table.h",
+    ],
+    deps = [
+        "//engine/onnx:files",
+        "//engine/onnx:operators",
+        "//engine/reference",
+        "//engine/reference:compare",
+        "@gauntlet_libs//:re2",
+        "@onnx_node_tests//:folder",
+    ],
+)
+
+cc_binary(
+    name = "write_table",
+    testonly = True,
+    srcs = ["write_table.cc"],
+    deps = [":node_tests"],
+)
+
+cc_test(
+    name = "reference_test",
+    size = "small",
+    srcs = ["reference_test.cc"],
+    data = ["//docs:operators.md"],
+    deps = [
+        ":node_tests",
+        "@gauntlet_libs//:gtest_main",
+    ],
+)
