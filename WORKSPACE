@@ -7,3 +7,7 @@ gauntlet_dependencies()
 load("//matrix/bazel:repository.bzl", "gauntlet_matrix")
 
 gauntlet_matrix(file = "//matrix:gauntlet.yaml")
+
+load("//suites/conformance:node_tests.bzl", "onnx_node_tests")
+
+onnx_node_tests(name = "onnx_node_tests")

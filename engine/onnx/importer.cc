@@ -13,7 +13,7 @@ constexpr Value kMaxGraphNodes = 4'000'000;
 
 Importer::Importer(const OnnxModel& model, InputReader& reader, ShapeEnv& env, BodyRunner* host)
     : builder_(env),
-      folder_(builder_, reader),
+      folder_(builder_, reader, host != nullptr),
       constants_(builder_),
       host_(host),
       frames_({{&model}}) {}

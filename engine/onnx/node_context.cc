@@ -48,8 +48,7 @@ std::vector<Expr> NodeContext::Sequence(int input) const {
 }
 
 void NodeContext::RequireSizeInput(const Expr& x) const {
-  if (!folder_.IsKnown(x.value(),
-                       bodies_.is_on_host() ? Knowledge::kData : Knowledge::kSizeInputs)) {
+  if (!folder_.IsKnown(x.value(), Knowledge::kSizeInputs)) {
     throw NeedsData("its sizes are computed from data");
   }
 }
@@ -77,7 +76,7 @@ std::vector<double> NodeContext::Reals(int input) const {
 }
 
 bool NodeContext::IsKnown(const Expr& x) const {
-  return bodies_.is_on_host() || folder_.IsKnown(x.value(), Knowledge::kShapes);
+  return folder_.IsKnown(x.value(), Knowledge::kShapes);
 }
 
 Tensor NodeContext::Data(const Expr& x, std::string_view reason) const {

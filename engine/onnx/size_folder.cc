@@ -112,6 +112,7 @@ Value SizeFolder::Fold(Value value) {
 }
 
 bool SizeFolder::IsKnown(Value value, Knowledge knowledge) {
+  if (is_on_host_) return true;
   CatchUp();
   if (needs_[value] <= knowledge) return true;
   if (knowledge == Knowledge::kShapes) return false;

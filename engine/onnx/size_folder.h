@@ -19,13 +19,15 @@ namespace gauntlet {
 enum class Knowledge : uint8_t {
   kShapes,      // constants and the sizes of tensors
   kSizeInputs,  // also short integer inputs, and inputs that the current ONNX node reads directly
-  kData,        // also any input: for steps on the host
+  kData,        // any input
 };
 
 // Where it has to, it adds guards or reads inputs. Throws GraphError.
 class SizeFolder {
  public:
-  SizeFolder(Builder& builder, InputReader& reader) : builder_(builder), reader_(reader) {}
+  // On the host every input can be read, so every value is known.
+  SizeFolder(Builder& builder, InputReader& reader, bool is_on_host)
+      : builder_(builder), reader_(reader), is_on_host_(is_on_host) {}
 
   // An ONNX node with these operands is about to be lowered.
   void BeginNode(std::vector<Value> operands);
@@ -59,6 +61,7 @@ class SizeFolder {
 
   Builder& builder_;
   InputReader& reader_;
+  bool is_on_host_;
   std::vector<Knowledge> needs_;  // by value
   std::unordered_map<Value, Known> known_;
   std::vector<Value> node_operands_;

@@ -6,6 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "engine/base/elements.h"
 #include "engine/base/status.h"
 #include "engine/onnx/operators.h"
 #include "engine/reference/compare.h"
@@ -22,6 +23,26 @@ constexpr double kRelative = 1e-3;
 Outcome FromError(const absl::Status& error, const std::string& folder) {
   return {absl::IsUnimplemented(error) ? Outcome::Kind::kRefused : Outcome::Kind::kWrong,
           absl::StrReplaceAll(error.message(), {{folder + "/model.onnx: ", ""}, {"\n  ", " "}})};
+}
+
+// Why the expected values of a test of onnx 1.21 are at fault, if that explains the difference.
+std::optional<std::string> Dispute(const std::string& folder, const std::vector<Tensor>& actual,
+                                   std::vector<Tensor> expected, double rounding) {
+  if (absl::StrContains(folder, "test_dft_inverse") &&
+      !FirstDifference(actual, expected, {kAbsolute, kRelative, std::max(rounding, 0x1p-23)})) {
+    return "it expects 1.9e-7, the rounding error of an f32 FFT, where the answer is 0";
+  }
+  if (!absl::StrContains(folder, "test_qlinearmatmul_") || actual[0].dtype() != DType::kI8 ||
+      actual[0].size() != expected[0].size()) {
+    return {};
+  }
+  std::vector<int64_t> saturated = ToVector<int64_t>(expected[0]);
+  for (size_t i = 0; i < saturated.size(); ++i) {
+    if (actual[0].values<int8_t>()[i] == INT8_MIN && saturated[i] > 0) saturated[i] = INT8_MIN;
+  }
+  expected[0] = FromVector(DType::kI8, expected[0].shape(), saturated);
+  if (FirstDifference(actual, expected)) return {};
+  return "it expects i8 results to wrap, where the specification and ONNX Runtime saturate";
 }
 
 }  // namespace
@@ -57,7 +78,9 @@ Outcome Judge(const std::string& folder, const RunDataSet& run, double rounding)
     if (!outputs.ok()) return FromError(outputs.status(), folder);
     if (const auto difference =
             FirstDifference(*outputs, data.outputs, {kAbsolute, kRelative, rounding})) {
-      return {Outcome::Kind::kWrong, *difference};
+      const std::optional<std::string> dispute = Dispute(folder, *outputs, data.outputs, rounding);
+      return {dispute ? Outcome::Kind::kDisputed : Outcome::Kind::kWrong,
+              dispute.value_or(*difference)};
     }
   }
   return {};

@@ -22,7 +22,12 @@ inline constexpr char kExpandedGroup[] = "Expanded";
 absl::StatusOr<std::map<std::string, std::vector<std::string>>> NodeTestsByOperator();
 
 struct Outcome {
-  enum class Kind : uint8_t { kRight, kRefused, kWrong };
+  enum class Kind : uint8_t {
+    kRight,
+    kRefused,
+    kDisputed,  // the test's expected values are at fault, and the result differs in just that way
+    kWrong,
+  };
   Kind kind = Kind::kRight;
   std::string message;
 };

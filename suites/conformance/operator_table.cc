@@ -15,6 +15,7 @@ namespace {
 constexpr char kPage[] = R"(# Operators
 
 Of ONNX's $0 node tests, the reference evaluator gets **$1 right**, refuses $2 by name and gets $3 wrong.
+The other $7 are disputed: their expected values are at fault, for the reason that the table gives.
 [Models](models.md) has the rules and limits of the import.
 
 This page is generated: `tools/bazel run //suites/conformance:write_table > docs/operators.md`.
@@ -24,7 +25,7 @@ This page is generated: `tools/bazel run //suites/conformance:write_table > docs
 An operator is lowered directly, or through the function body that ONNX defines for it. "$4" stands for the tests
 that spell a function body out.
 
-| Operator | Lowered | Tests right | Why the others are refused |
+| Operator | Lowered | Tests right | The others |
 |---|---|---|---|
 $5
 ## Not supported
@@ -40,10 +41,11 @@ std::string Row(const std::string& op, std::string_view lowered,
                 const std::vector<Outcome>& outcomes) {
   std::set<std::string> reasons;
   for (const Outcome& outcome : outcomes) {
+    if (outcome.kind == Outcome::Kind::kDisputed) reasons.insert("disputed: " + outcome.message);
     if (outcome.kind != Outcome::Kind::kRefused) continue;
     std::string reason = outcome.message;
     RE2::GlobalReplace(&reason, R"(^\w+ '[^']*'( \(\w+\))?: | in nodes? '[^']*'(, '[^']*')*)", "");
-    reasons.insert(reason);
+    reasons.insert("refused: " + reason);
   }
   const std::string right = outcomes.empty() ? "no test"
                                              : absl::StrCat(Count(outcomes, Outcome::Kind::kRight),
@@ -74,7 +76,8 @@ std::string OperatorTable(const std::map<std::string, std::vector<Outcome>>& out
   }
   return absl::Substitute(kPage, all.size(), Count(all, Outcome::Kind::kRight),
                           Count(all, Outcome::Kind::kRefused), Count(all, Outcome::Kind::kWrong),
-                          kExpandedGroup, rows, absl::StrJoin(unsupported, ", "));
+                          kExpandedGroup, rows, absl::StrJoin(unsupported, ", "),
+                          Count(all, Outcome::Kind::kDisputed));
 }
 
 }  // namespace gauntlet::conformance

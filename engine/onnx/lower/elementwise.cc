@@ -64,6 +64,8 @@ Expr CastTo(NodeContext& n, DType to) {
   if (to == DType::kF8E8M0 && mode != "up") {
     x = x.Cast(DType::kF64) * (mode == "down" ? 0.5 : 2.0 / 3) * (1 + 0x1p-50);
   }
+  // The format has no NaN, and ONNX's tests have it become negative zero.
+  if (to == DType::kF4E2M1 && IsFloat(x.dtype())) x = x.Apply(kIsNan).Select(-0.0, x);
   return x.Cast(to, to == DType::kF4E2M1 || n.Flag("saturate", true));
 }
 

@@ -91,6 +91,28 @@ Expr GridSample(NodeContext& n) {
   return Sample(x.MoveAxis(1, -1), image, axes).MoveAxis(-1, 1).Cast(n[0].dtype());
 }
 
+// ONNX's function body for it fails on a batch of one.
+Expr AffineGrid(NodeContext& n) {
+  const Expr theta = n[0].Widened();
+  const Shape size = CheckedShape(n, n.Sizes(1));
+  const int rank = static_cast<int>(size.size()) - 2;
+  Require(rank >= 1 && theta.rank() == 3 && theta.dim(1) == rank && theta.dim(2) == rank + 1 &&
+              n.Decide(Equal(theta.dim(0), size[0])),
+          "its matrices do not fit a size with ", size.size(), " axes");
+  const auto column = [&](int index) {
+    return theta.At(2, index).ReshapeAxes(1, 1, Shape(rank, 1));
+  };
+  Expr grid = column(rank);
+  for (int i = 0; i < rank; ++i) {
+    const Dim& count = size[i + 2];
+    const Expr twice = (n.Iota(count) * 2).Cast(theta.dtype());
+    const Expr from_edge =
+        n.Flag("align_corners") ? twice / Max(count - 1, 1) : (twice + 1) / count;
+    grid = grid + (from_edge - 1).Along(i + 1, rank + 2) * column(rank - 1 - i);
+  }
+  return grid.Cast(n[0].dtype());
+}
+
 // Samples lie on the axes [box, row, column, row within the bin, column within the bin].
 Expr RoiAlign(NodeContext& n) {
   const Expr x = n[0].Widened();
@@ -179,7 +201,10 @@ Expr DeformConv(NodeContext& n) {
 }  // namespace
 
 LoweringTable Sampling() {
-  return {{"GridSample", GridSample}, {"RoiAlign", RoiAlign}, {"DeformConv", DeformConv}};
+  return {{"AffineGrid", AffineGrid},
+          {"GridSample", GridSample},
+          {"RoiAlign", RoiAlign},
+          {"DeformConv", DeformConv}};
 }
 
 }  // namespace gauntlet::lower
