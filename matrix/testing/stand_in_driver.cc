@@ -1,10 +1,11 @@
 // A libcuda.so.1 that answers the probe and runs nothing.
 //
 // STAND_IN_GPUS lists its devices, as in "h100 h100 l4". On a Slurm node STAND_IN_GPUS_<node> does,
-// and only for a job that was given a GPU. STAND_IN_CUDA_VERSION is the driver's, as in 13000.
+// and only for a job that was given a GPU. "@FILE" reads the list from a file.
 
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <iterator>
 #include <sstream>
 #include <string>
@@ -19,7 +20,9 @@ std::vector<std::string> Models() {
   if (node != nullptr && getenv("CUDA_VISIBLE_DEVICES") == nullptr) return {};
   const char* list =
       getenv((node != nullptr ? std::string("STAND_IN_GPUS_") + node : "STAND_IN_GPUS").c_str());
-  std::istringstream words(list != nullptr ? list : "");
+  std::string text = list != nullptr ? list : "";
+  if (text.starts_with('@')) std::getline(std::ifstream(text.substr(1)), text);
+  std::istringstream words(text);
   return {std::istream_iterator<std::string>(words), {}};
 }
 
@@ -27,14 +30,12 @@ bool IsH100(CUdevice device) { return Models().at(device) == "h100"; }
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming): these are the driver's names.
 CUresult cuInit(unsigned /*flags*/) {
   return Models().empty() ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS;
 }
 
 CUresult cuDriverGetVersion(int* version) {
-  const char* text = getenv("STAND_IN_CUDA_VERSION");
-  *version = text != nullptr ? std::stoi(text) : 13000;
+  *version = CUDA_VERSION;
   return CUDA_SUCCESS;
 }
 
@@ -69,4 +70,3 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) *value = IsH100(device) ? 0 : 9;
   return CUDA_SUCCESS;
 }
-// NOLINTEND(readability-identifier-naming)
