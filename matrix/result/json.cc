@@ -6,7 +6,7 @@ namespace {
 constexpr int kMaxDepth = 200;
 
 template <typename Value>
-void Put(Json& json, const char* key, const Value& value) {
+void Put(Json& json, std::string_view key, const Value& value) {
   if (value != Value{}) json[key] = value;
 }
 
@@ -55,8 +55,7 @@ Json ToJson(const Cell& cell) { return cell; }
 
 Json ToJson(const Counts& counts) {
   Json json = Json::object();
-  for (size_t i = 0; i < kStatusNames.size(); ++i)
-    Put(json, kStatusNames[i].data(), counts.by_status[i]);
+  for (size_t i = 0; i < kStatusNames.size(); ++i) Put(json, kStatusNames[i], counts.by_status[i]);
   return json;
 }
 

@@ -52,6 +52,8 @@ std::optional<Enum> EnumNamed(const std::array<std::string_view, kCount>& names,
 
 // The case that stands for a job's process and report: a crash, a timeout, an unreadable file.
 inline constexpr std::string_view kProcessCase = "(process)";
+// The one case of a command that writes no report, and says all by its exit status.
+inline constexpr std::string_view kCommandCase = "(command)";
 // The property that says which waiver made a case xfail or xpass.
 inline constexpr char kWaiverProperty[] = "gauntlet.waiver";
 
@@ -156,6 +158,7 @@ struct CellResult : PlannedCell {
   std::string driver;
   std::string note;               // why it is missing, or what is odd about its reports
   std::string caveats;            // fallbacks and simulated number formats
+  bool incomplete = true;         // some job of it has delivered nothing
   std::vector<CaseResult> cases;  // only where they were asked for
 };
 

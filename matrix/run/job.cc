@@ -4,6 +4,7 @@
 #include <cstring>
 #include <set>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "engine/target/target.h"
 #include "matrix/base/clock.h"
@@ -78,6 +79,16 @@ std::string ProblemOf(const ProcessExit& exit, const Suite& suite, bool has_fail
   return exit.code != 0 && !has_failure ? absl::StrCat("exited with status ", exit.code) : "";
 }
 
+CaseResult CommandCase(const ProcessExit& exit, std::string_view log) {
+  CaseResult result{.name = std::string(kCommandCase), .seconds = exit.seconds};
+  if (exit.code == 0) return result;
+  log = absl::StripTrailingAsciiWhitespace(log);
+  result.Fail(absl::StrCat("exited with status ", exit.code, log.empty() ? "" : ": ",
+                           FirstLine(log.substr(log.rfind('\n') + 1), 400)));
+  result.log = Abridge(log, 8 << 10);
+  return result;
+}
+
 void ReadOutcome(const Suite& suite, const Placement& placement, const ProcessExit& exit,
                  JobResult& result) {
   std::vector<std::string> problems;
@@ -87,16 +98,17 @@ void ReadOutcome(const Suite& suite, const Placement& placement, const ProcessEx
     for (std::string& problem : CollectCases(read, report, result))
       problems.push_back(std::move(problem));
   }
-  const std::string problem = ProblemOf(exit, suite, HasFailure(result));
+  const bool by_status_alone =
+      reports.empty() && !PromisesReport(suite) && !IsFile(PrematureExitFile(placement));
+  const std::string problem = ProblemOf(exit, suite, by_status_alone || HasFailure(result));
   if (!problem.empty()) {
     problems.insert(problems.begin(), problem);
   } else if (IsFile(PrematureExitFile(placement))) {
     problems.emplace_back("exited before its last test had ended");
-  } else if (reports.empty() && PromisesReport(suite)) {
-    problems.emplace_back("exited with status 0, but wrote no report");
+  } else if (by_status_alone) {
+    result.cases.push_back(CommandCase(exit, result.log));
   } else if (reports.empty()) {
-    // Its exit status is all that such a command has to say.
-    result.cases.push_back({.name = std::string(kProcessCase), .seconds = exit.seconds});
+    problems.emplace_back("exited with status 0, but wrote no report");
   }
   AddProblems(problems, result);
 }

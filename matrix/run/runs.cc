@@ -159,6 +159,14 @@ absl::Status StoredRun::Keep(JobResult job) const {
   return store_->Write([&] { return AddJob(*store_, row_, std::move(job)); });
 }
 
+absl::StatusOr<StoredRun> StoreFinishedRun(Database& store, Run run,
+                                           std::vector<JobResult> results) {
+  for (const JobResult& result : results) run.plan.push_back({result.suite, result.cell});
+  ABSL_ASSIGN_OR_RETURN(StoredRun stored, StoredRun::Add(store, run));
+  for (JobResult& result : results) ABSL_RETURN_IF_ERROR(stored.Keep(std::move(result)));
+  return stored;
+}
+
 JobSink StoredRun::Sink() const { return std::bind_front(&StoredRun::Keep, this); }
 
 absl::StatusOr<std::vector<Job>> StoredRun::UnfinishedJobs() const {

@@ -75,6 +75,10 @@ class StoredRun {
   Run header_;
 };
 
+// Stores a run whose plan is just the cells of these results.
+absl::StatusOr<StoredRun> StoreFinishedRun(Database& store, Run run,
+                                           std::vector<JobResult> results);
+
 }  // namespace gauntlet::matrix
 
 #endif  // MATRIX_RUN_RUNS_H_

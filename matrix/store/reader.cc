@@ -48,10 +48,11 @@ std::vector<CellResult> CellsWhere(Database& store, std::string_view condition,
                                    const Values&... values) {
   std::vector<CellResult> cells;
   for (Rows row = store.Query(
-           absl::StrCat("SELECT suite, key, shards, must_run, estimate, id, identity, status, "
-                        "evidence, tally, "
-                        "seconds, finished, device, driver, note, caveats FROM cells WHERE ",
-                        condition, " ORDER BY id"),
+           absl::StrCat(
+               "SELECT suite, key, shards, must_run, estimate, id, identity, status, "
+               "evidence, tally, "
+               "seconds, finished, device, driver, note, caveats, incomplete FROM cells WHERE ",
+               condition, " ORDER BY id"),
            values...);
        row.Next();) {
     cells.push_back({{row.Text(0), CellOfKey(row.Text(1)), static_cast<int>(row.Int(2)),
@@ -66,7 +67,8 @@ std::vector<CellResult> CellsWhere(Database& store, std::string_view condition,
                      row.Text(12),
                      row.Text(13),
                      row.Text(14),
-                     row.Text(15)});
+                     row.Text(15),
+                     row.Int(16) != 0});
   }
   return cells;
 }

@@ -34,7 +34,7 @@ CREATE TABLE cells (
   suite TEXT NOT NULL, key TEXT NOT NULL, shards INTEGER NOT NULL, must_run INTEGER NOT NULL,
   estimate REAL NOT NULL, status INTEGER NOT NULL, evidence INTEGER NOT NULL DEFAULT 0, tally BLOB,
   seconds REAL NOT NULL DEFAULT 0, finished REAL NOT NULL DEFAULT 0, device TEXT, driver TEXT,
-  note TEXT, caveats TEXT, UNIQUE (run, identity));
+  note TEXT, caveats TEXT, incomplete INTEGER NOT NULL DEFAULT 1, UNIQUE (run, identity));
 CREATE INDEX cells_by_identity ON cells (identity, run);
 
 CREATE TABLE jobs (

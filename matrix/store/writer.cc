@@ -70,16 +70,17 @@ void Summarize(Database& store, int64_t cell, const Tally& tally) {
         absl::StrCat("no result from shard ", absl::StrJoin(absent, ", "), " of ", shards));
   }
   const Counts counts = tally.ByStatus();
-  Status status = absent.empty() && counts.Total() > 0 ? Status::kSkipped : Status::kMissing;
+  const bool incomplete = !absent.empty() || counts.Total() == 0;
+  Status status = incomplete ? Status::kMissing : Status::kSkipped;
   for (size_t index = 0; index < kStatusNames.size(); ++index) {
     if (counts.by_status[index] > 0) status = std::max(status, static_cast<Status>(index));
   }
   store.Execute(
       "UPDATE cells SET status = ?, evidence = ?, tally = ?, seconds = ?, finished = ?, device = "
       "?, "
-      "driver = ?, note = ?, caveats = ? WHERE id = ?",
+      "driver = ?, note = ?, caveats = ?, incomplete = ? WHERE id = ?",
       status, tally.WeakestEvidence(), std::as_bytes(std::span(&tally, 1)), seconds, finished,
-      device, driver, absl::StrJoin(notes, "; "), absl::StrJoin(caveats, "; "), cell);
+      device, driver, absl::StrJoin(notes, "; "), absl::StrJoin(caveats, "; "), incomplete, cell);
   store.Execute("UPDATE runs SET updated = ? WHERE id = ?", Now(), RunOfCell(store, cell));
 }
 

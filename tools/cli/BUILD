@@ -28,6 +28,7 @@ cc_library(
     hdrs = ["shared_flags.h"],
     deps = [
         ":command",
+        "//matrix/gate",
         "//matrix/run",
     ],
 )
@@ -46,12 +47,16 @@ cc_library(
 cc_library(
     name = "matrix_commands",
     srcs = [
+        "bisect_command.cc",
         "bundle_command.cc",
+        "explain_command.cc",
         "export_command.cc",
+        "gate_command.cc",
         "ingest_command.cc",
         "plan_command.cc",
         "prune_command.cc",
         "run_command.cc",
+        "trends_command.cc",
         "work_command.cc",
     ],
     deps = [

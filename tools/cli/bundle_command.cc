@@ -22,8 +22,8 @@ class BundleCommand : public Command {
     ABSL_ASSIGN_OR_RETURN(const matrix::Matrix matrix, plan_.LoadRunnable());
     ABSL_ASSIGN_OR_RETURN(matrix::RunRequest request, plan_.Request(matrix));
     ABSL_ASSIGN_OR_RETURN(const auto store, matrix::OpenStoreForReading(plan_.store));
-    ABSL_ASSIGN_OR_RETURN(const matrix::Selection selection, SelectCells(*store, matrix, request));
-    std::cerr << BudgetReport(selection);
+    ABSL_ASSIGN_OR_RETURN(const matrix::Selection selection, plan_.Select(*store, matrix, request));
+
     matrix::WorkOrder order{.run = MakeRun(matrix, request, selection,
                                            matrix::Repository(FolderOf(matrix)).Describe(commit_))};
     matrix::CatchInterrupts();

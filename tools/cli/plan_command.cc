@@ -96,9 +96,9 @@ class PlanCommand : public Command {
     ABSL_ASSIGN_OR_RETURN(matrix::RunRequest request, plan_.Request(matrix));
     request.plan.rotation = rotation_;
     ABSL_ASSIGN_OR_RETURN(const auto store, matrix::OpenStoreForReading(plan_.store));
-    ABSL_ASSIGN_OR_RETURN(const matrix::Selection selection, SelectCells(*store, matrix, request));
+    ABSL_ASSIGN_OR_RETURN(const matrix::Selection selection, plan_.Select(*store, matrix, request));
     json_ ? PrintJson(selection) : PrintTable(matrix, selection.plans);
-    std::cerr << BudgetReport(selection);
+
     return Verdict::kGreen;
   }
 

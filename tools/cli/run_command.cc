@@ -3,6 +3,7 @@
 
 #include "matrix/base/status.h"
 #include "matrix/base/text.h"
+#include "matrix/gate/against.h"
 #include "matrix/run/slurm.h"
 #include "matrix/store/store.h"
 #include "tools/cli/shared_flags.h"
@@ -43,7 +44,9 @@ class RunCommand : public Command {
     ABSL_ASSIGN_OR_RETURN(store_, matrix::OpenStoreForWriting(plan_.store));
     ABSL_ASSIGN_OR_RETURN(const StoredRun run, StartOrResume(request));
     matrix::CatchInterrupts();
-    const absl::Status status = Execute(run);
+    absl::Status status = Execute(run);
+    if (status.ok() && !plan_.against.empty())
+      status = CompareWithBase(*store_, matrix_, run, plan_.against);
     if (absl::IsCancelled(status)) {
       return absl::CancelledError(
           "interrupted; what has finished is stored, and --resume does the rest");
@@ -57,7 +60,7 @@ class RunCommand : public Command {
  private:
   absl::StatusOr<StoredRun> StartOrResume(const matrix::RunRequest& request) {
     ABSL_ASSIGN_OR_RETURN(const matrix::Selection selection,
-                          SelectCells(*store_, matrix_, request));
+                          plan_.Select(*store_, matrix_, request));
     matrix::Run run = MakeRun(matrix_, request, selection,
                               matrix::Repository(FolderOf(matrix_)).Describe(commit_));
     if (!runner_.options.arguments.empty()) run.kind = matrix::RunKind::kAdHoc;
@@ -68,7 +71,7 @@ class RunCommand : public Command {
       std::cerr << "There is no run of " << ShortName(run.revision)
                 << " to resume, so this one is new.\n";
     }
-    std::cerr << BudgetReport(selection);
+
     return StoredRun::Add(*store_, run, !runner_.shard.empty());
   }
 

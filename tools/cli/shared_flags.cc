@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "matrix/base/status.h"
 #include "matrix/base/text.h"
+#include "matrix/gate/against.h"
 #include "matrix/result/grid.h"
 #include "matrix/spec/matrix_file.h"
 
@@ -36,6 +37,8 @@ std::vector<Flag> PlanFlags::Flags() {
       {"--budget", &budget, "Keep the cells that fit this much device time, such as 20m", "TIME"},
       SetFlag(&settings),
       {"--suite", &suites, "Only this suite; may be repeated", "NAME"},
+      {"--against", &against, "Keep this commit's cells, so that the gate compares like with like",
+       "SHA"},
       StoreFlag(&store)};
 }
 
@@ -51,6 +54,20 @@ absl::StatusOr<matrix::RunRequest> PlanFlags::Request(const matrix::Matrix& matr
     request.plan.suites.push_back(suite->name);
   }
   return request;
+}
+
+absl::StatusOr<matrix::Selection> PlanFlags::Select(matrix::Database& database,
+                                                    const matrix::Matrix& matrix,
+                                                    matrix::RunRequest request) const {
+  if (!against.empty()) {
+    ABSL_ASSIGN_OR_RETURN(const std::string line,
+                          KeepBaseCells(database, matrix, against, request));
+    std::cerr << line;
+  }
+  ABSL_ASSIGN_OR_RETURN(matrix::Selection selection,
+                        SelectCells(database, matrix, std::move(request)));
+  std::cerr << BudgetReport(selection);
+  return selection;
 }
 
 absl::StatusOr<matrix::Matrix> PlanFlags::LoadRunnable() const {

@@ -19,6 +19,8 @@ Flag CommitFlag(std::string* commit);
 struct PlanFlags {
   std::vector<Flag> Flags();
   absl::StatusOr<matrix::RunRequest> Request(const matrix::Matrix& matrix) const;
+  absl::StatusOr<matrix::Selection> Select(matrix::Database& database, const matrix::Matrix& matrix,
+                                           matrix::RunRequest request) const;
   // The matrix file, which must have a suite.
   absl::StatusOr<matrix::Matrix> LoadRunnable() const;
 
@@ -28,6 +30,7 @@ struct PlanFlags {
   std::string budget;
   std::vector<std::string> settings;
   std::vector<std::string> suites;
+  std::string against;
   std::string store;
 };
 

@@ -1,0 +1,17 @@
+load("//matrix:package.bzl", "cc_package")
+
+package(default_visibility = ["//matrix:users"])
+
+cc_package(
+    name = "gate",
+    deps = [
+        "//matrix/base",
+        "//matrix/expand",
+        "//matrix/history",
+        "//matrix/result",
+        "//matrix/run",
+        "//matrix/spec",
+        "//matrix/store",
+        "@gauntlet_libs//:json",
+    ],
+)

@@ -1,0 +1,249 @@
+#include "matrix/gate/gate.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "matrix/base/statistics.h"
+#include "matrix/history/signature.h"
+#include "matrix/result/grid.h"
+#include "matrix/result/rules.h"
+
+namespace gauntlet::matrix {
+namespace {
+
+constexpr std::array<std::pair<std::string_view, std::string_view>, 21> kReasons = {{
+    {"new-failure", "New failure"},
+    {"different-failure", "Fails differently from the base"},
+    {"no-baseline", "Failure with no baseline"},
+    {"broken-cell", "Crashed, timed out or empty"},
+    {"missing", "Missing"},
+    {"all-skipped", "Every test skipped"},
+    {"weak-evidence", "Weaker evidence than the tier demands"},
+    {"vanished", "Test vanished"},
+    {"newly-skipped", "Test became skipped"},
+    {"new-flake", "Passed only on retry, and is no known flake"},
+    {"unexpected-pass", "Unexpected pass"},
+    {"expired-waiver", "Expired waiver"},
+    {"regression", "Regression"},
+    {"failed-job", "An earlier job did not succeed"},
+    {"same-failure", "Fails the same way on the base"},
+    {"known-flake", "Known flake, passed on retry"},
+    {"waived", "Waived"},
+    {"removed", "Removed or skipped, as acknowledged"},
+    {"newly-refused", "Newly refused, as the matrix expects"},
+    {"not-required", "Not run, and not required"},
+    {"fixed", "Fixed"},
+}};
+static_assert(kReasons.size() == static_cast<size_t>(Reason::kFixed) + 1);
+
+// pytest writes a test that it expects to fail as skipped, and it proves as little.
+bool IsIdle(const CaseResult& result) {
+  return result.status == Status::kSkipped || result.status == Status::kXfail;
+}
+
+class Gate {
+ public:
+  explicit Gate(const GateInput& input) : input_(input) {}
+
+  GateVerdict Judge() {
+    std::map<int64_t, const CellResult*> base;
+    for (const CellResult& cell : input_.base) base.emplace(cell.identity, &cell);
+    for (const CellResult& cell : input_.head) {
+      const auto counterpart = base.extract(cell.identity);
+      JudgeCell(cell, counterpart.empty() ? nullptr : counterpart.mapped());
+    }
+    if (input_.run && input_.run->kind == RunKind::kIngested) {
+      for (const auto& entry : base) JudgeUndelivered(*entry.second);
+    }
+    if (std::ranges::none_of(input_.head,
+                             [](const CellResult& cell) { return cell.counts.Total() > 0; })) {
+      Add(Reason::kMissing, {}, "", absl::StrCat("there are no results for ", input_.head_name));
+    }
+    for (const std::string& job : input_.failed_jobs) Add(Reason::kFailedJob, {}, "", job);
+    JudgeWaivers();
+    JudgeMetrics();
+    return Verdict();
+  }
+
+ private:
+  void Add(Reason reason, const PlannedCell& cell, std::string test, std::string message,
+           std::string_view key = "") {
+    causes_[{reason, CauseKey(key.empty() ? message : key, cell.cell)}].push_back(
+        {cell.suite, cell.cell, std::move(test), std::move(message)});
+  }
+
+  const Expectation* WaiverOf(const PlannedCell& cell, std::string_view test) const {
+    return FindWaiver(input_.matrix.waivers, input_.today, cell.suite, cell.cell, test);
+  }
+
+  bool MayGo(const PlannedCell& cell, std::string_view test) const {
+    return WaiverOf(cell, test) != nullptr ||
+           std::ranges::any_of(input_.allow_removed, [&](const std::string& pattern) {
+             return pattern == cell.suite ||
+                    Expectation{.test = pattern}.Matches(cell.suite, test, cell.cell);
+           });
+  }
+
+  // Only a cell that needs a GPU which the tier does not insist on may go without any result.
+  bool IsOptional(const CellResult& cell) const {
+    const absl::StatusOr<const Suite*> suite = input_.matrix.FindSuite(cell.suite);
+    return !cell.must_run && NeedsGpu(cell.cell) && cell.counts.Total() == 0 &&
+           !(suite.ok() && (*suite)->compiles_for_absent_gpu);
+  }
+
+  // False if the cell's results are too incomplete to say which tests went away.
+  bool JudgeCompleteness(const CellResult& cell) {
+    if (cell.incomplete) {
+      Add(IsOptional(cell) ? Reason::kNotRequired : Reason::kMissing, cell, "",
+          cell.note.empty() ? "planned, but no result has arrived" : cell.note);
+      return false;
+    }
+    if (cell.status == Status::kSkipped) {
+      if (std::ranges::all_of(cell.cases, [&](const CaseResult& test) {
+            return WaiverOf(cell, test.id()) != nullptr;
+          }))
+        return true;
+      Add(Reason::kAllSkipped, cell, "", "no test of the cell ran");
+      return false;
+    }
+    if (cell.must_run && cell.evidence != Evidence::kRan) {
+      Add(Reason::kWeakEvidence, cell, "",
+          cell.evidence == Evidence::kNone
+              ? "nothing shows that it ran on this GPU"
+              : absl::StrCat("must have run, but was only ", NameOf(cell.evidence)));
+    }
+    return true;
+  }
+
+  void JudgeCell(const CellResult& cell, const CellResult* base) {
+    bool complete = JudgeCompleteness(cell);
+    std::map<std::string, CaseResult> before;
+    if (base != nullptr) {
+      for (const CaseResult& test : base->cases) RemoveWaiver(before[test.id()] = test);
+    }
+    const bool has_baseline = !before.empty();
+    for (CaseResult test : cell.cases) {
+      ApplyWaivers(input_.matrix.waivers, input_.today, cell.suite, cell.cell, test);
+      const auto counterpart = before.extract(test.id());
+      if (test.status == Status::kFailed) {
+        complete &= test.name != kProcessCase;
+        JudgeFailure(cell, test, counterpart.empty() ? nullptr : &counterpart.mapped(),
+                     has_baseline);
+      } else if (complete || test.status != Status::kSkipped) {
+        JudgeOther(cell, test, counterpart.empty() ? nullptr : &counterpart.mapped());
+      }
+    }
+    for (const auto& [id, test] : before) {
+      if (!complete || test.name == kProcessCase) continue;
+      // What stands for a failed set-up goes away when that is mended.
+      const bool mended =
+          test.status == Status::kFailed && (test.name == "(suite)" || test.name == "(unnamed)");
+      if (!mended)
+        Add(MayGo(cell, id) ? Reason::kRemoved : Reason::kVanished, cell, id,
+            "the base has this test, and the head does not");
+    }
+  }
+
+  void JudgeFailure(const CellResult& cell, const CaseResult& test, const CaseResult* before,
+                    bool has_baseline) {
+    Reason reason = has_baseline ? Reason::kNewFailure : Reason::kNoBaseline;
+    std::string message = Headline(test);
+    if (test.name == kProcessCase) {
+      // A crash hides every test after it, so the same crash on the base is no excuse.
+      reason = Reason::kBrokenCell;
+    } else if (before != nullptr && before->status == Status::kFailed) {
+      const bool same = Signature(before->message) == Signature(test.message);
+      reason = same ? Reason::kSameFailure : Reason::kDifferentFailure;
+      if (!same) absl::StrAppend(&message, " (on the base: ", Headline(*before), ")");
+    }
+    Add(reason, cell, test.id(), std::move(message), Headline(test));
+  }
+
+  void JudgeOther(const CellResult& cell, const CaseResult& test, const CaseResult* before) {
+    const std::string id = test.id();
+    const std::string waiver(test.Property(kWaiverProperty));
+    if (test.status == Status::kXpass)
+      return Add(Reason::kUnexpectedPass, cell, id, Headline(test));
+    if (!waiver.empty()) return Add(Reason::kWaived, cell, id, waiver);
+    if (test.status == Status::kFlaky) {
+      const bool known = input_.known_flakes.contains({cell.identity, id}) ||
+                         WaiverOf(cell, id) != nullptr ||
+                         (before != nullptr &&
+                          (before->status == Status::kFlaky || before->status == Status::kFailed));
+      return Add(known ? Reason::kKnownFlake : Reason::kNewFlake, cell, id, Headline(test));
+    }
+    if (before == nullptr) return;
+    if (IsIdle(test) && !IsIdle(*before)) {
+      Add(MayGo(cell, id) ? Reason::kRemoved : Reason::kNewlySkipped, cell, id,
+          absl::StrCat(NameOf(before->status), " on the base, and now ", NameOf(test.status)));
+    } else if (test.status == Status::kRefused && before->status >= Status::kPassed) {
+      Add(Reason::kNewlyRefused, cell, id, "the base did not refuse it");
+    } else if (test.status == Status::kPassed && before->status == Status::kFailed) {
+      Add(Reason::kFixed, cell, id, "failed on the base");
+    }
+  }
+
+  // Ingested reports come without a plan, so the base's cells stand in for one.
+  void JudgeUndelivered(const CellResult& base) {
+    if (base.counts.Total() == 0 || !base.must_run) return;
+    const bool may_go = std::ranges::all_of(base.cases, [&](const CaseResult& test) {
+      return test.name == kProcessCase || MayGo(base, test.id());
+    });
+    Add(may_go ? Reason::kRemoved : Reason::kMissing, base, "",
+        "the base has a report for this cell, and the head has none");
+  }
+
+  void JudgeWaivers() {
+    for (const Expectation& waiver : input_.matrix.waivers) {
+      if (!waiver.ExpiredOn(input_.today)) continue;
+      Add(Reason::kExpiredWaiver, {}, waiver.test,
+          absl::StrCat(waiver.reason, " (", waiver.owner, ") expired on ", waiver.expires,
+                       "; renew or remove it"));
+    }
+  }
+
+  void JudgeMetrics() {
+    for (const size_t index : FindRegressions(input_.comparisons, input_.matrix.limits)) {
+      const Comparison& worse = input_.comparisons[index];
+      const PlannedCell cell{worse.suite, worse.cell};
+      Add(WaiverOf(cell, worse.test) != nullptr ? Reason::kWaived : Reason::kRegression, cell,
+          worse.test, DescribeChange(worse.metric, Median(worse.base), Median(worse.head)),
+          worse.metric);
+    }
+  }
+
+  GateVerdict Verdict() {
+    std::vector<Cell> all;
+    for (const CellResult& cell : input_.head) all.push_back(cell.cell);
+    const Cell everywhere = CommonSettings(all);
+    GateVerdict verdict{.green = true};
+    for (auto& [key, findings] : causes_) {
+      std::vector<Cell> cells;
+      for (const Finding& finding : findings) cells.push_back(finding.cell);
+      Cell common = CommonSettings(cells);
+      std::erase_if(common,
+                    [&](const auto& setting) { return everywhere.contains(setting.first); });
+      verdict.green &= !Blocks(key.first);
+      verdict.causes.push_back({key.first, std::move(common), std::move(findings)});
+    }
+    std::ranges::stable_sort(verdict.causes, {}, [](const Cause& cause) {
+      return std::pair(cause.reason, -std::ssize(cause.findings));
+    });
+    return verdict;
+  }
+
+  const GateInput& input_;
+  std::map<std::pair<Reason, std::string>, std::vector<Finding>> causes_;
+};
+
+}  // namespace
+
+std::string_view NameOf(Reason reason) { return kReasons[static_cast<int>(reason)].first; }
+
+std::string_view TitleOf(Reason reason) { return kReasons[static_cast<int>(reason)].second; }
+
+GateVerdict Judge(const GateInput& input) { return Gate(input).Judge(); }
+
+}  // namespace gauntlet::matrix

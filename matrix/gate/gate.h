@@ -1,0 +1,84 @@
+// The verdict for a change: a pure function of two runs, history and waivers.
+
+#ifndef MATRIX_GATE_GATE_H_
+#define MATRIX_GATE_GATE_H_
+
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "matrix/gate/speed.h"
+#include "matrix/result/result.h"
+#include "matrix/spec/matrix.h"
+
+namespace gauntlet::matrix {
+
+struct GateInput {
+  std::string head_name;
+  std::string base_name;
+  std::optional<Run> run;  // the head's; nothing if it has none
+  Matrix matrix;           // for its waivers, limits and suites
+  std::vector<CellResult> head;
+  std::vector<CellResult> base;
+  std::set<std::pair<int64_t, std::string>> known_flakes;  // by cell identity and test id
+  std::vector<Comparison> comparisons;
+  std::vector<std::string> allow_removed;  // globs
+  std::vector<std::string> failed_jobs;    // of the CI run, as in "build=cancelled"
+  std::string today;
+  std::vector<std::string> notes;  // on how the input was found
+};
+
+enum class Reason {
+  kNewFailure,
+  kDifferentFailure,
+  kNoBaseline,
+  kBrokenCell,
+  kMissing,
+  kAllSkipped,
+  kWeakEvidence,
+  kVanished,
+  kNewlySkipped,
+  kNewFlake,
+  kUnexpectedPass,
+  kExpiredWaiver,
+  kRegression,
+  kFailedJob,
+  // The rest do not block.
+  kSameFailure,
+  kKnownFlake,
+  kWaived,
+  kRemoved,
+  kNewlyRefused,
+  kNotRequired,
+  kFixed,
+};
+inline bool Blocks(Reason reason) { return reason < Reason::kSameFailure; }
+std::string_view NameOf(Reason reason);   // "new-failure"
+std::string_view TitleOf(Reason reason);  // "New failure"
+
+struct Finding {
+  std::string suite;
+  Cell cell;
+  std::string test;  // empty if it is about the whole cell
+  std::string message;
+};
+
+// Findings of one reason whose messages are alike.
+struct Cause {
+  Reason reason = Reason::kNewFailure;
+  Cell common;  // the settings that its cells share, and that others in the run do not
+  std::vector<Finding> findings;
+};
+
+struct GateVerdict {
+  bool green = false;
+  std::vector<Cause> causes;  // the blocking ones first
+};
+
+GateVerdict Judge(const GateInput& input);
+
+}  // namespace gauntlet::matrix
+
+#endif  // MATRIX_GATE_GATE_H_

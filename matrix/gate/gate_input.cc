@@ -1,0 +1,198 @@
+#include "matrix/gate/gate_input.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "matrix/base/clock.h"
+#include "matrix/base/status.h"
+#include "matrix/base/text.h"
+#include "matrix/spec/matrix_file.h"
+
+namespace gauntlet::matrix {
+namespace {
+
+constexpr int kFlakeMemory = 200;  // runs
+
+std::optional<RunInfo> OwnBaseRun(Database& store, const std::string& commit,
+                                  const std::string& tier, int64_t head) {
+  std::vector<RunInfo> runs = RunsOfCommit(store, commit);
+  std::erase_if(runs, [&](const RunInfo& run) {
+    return !run.Counts() || run.tier != tier || run.row == head;
+  });
+  std::ranges::stable_partition(runs,
+                                [](const RunInfo& run) { return run.revision.changes.empty(); });
+  for (const RunInfo& run : runs) {
+    if (std::ranges::any_of(CellsOfRun(store, run.row),
+                            [](const CellResult& cell) { return cell.counts.Total() > 0; }))
+      return run;
+  }
+  return std::nullopt;
+}
+
+// The cells of the latest run of `kind` that was made at `commit` to serve `parent`.
+std::vector<CellResult> CompanionCells(Database& store, const std::string& commit,
+                                       const RunInfo& parent, RunKind kind, Cases cases) {
+  for (const RunInfo& run : RunsOfCommit(store, commit)) {
+    if (run.kind == kind && run.parent == parent.id) return CellsOfRun(store, run.row, cases);
+  }
+  return {};
+}
+
+void FindKnownFlakes(Database& store, const RunInfo& head, GateInput& input) {
+  std::set<int64_t> own_runs;
+  for (const RunInfo& run : RunsOfCommit(store, head.revision.commit)) own_runs.insert(run.row);
+  for (const CellResult& cell : input.head) {
+    if (cell.counts[Status::kFlaky] == 0) continue;
+    const std::vector<Appearance> history = HistoryOfCell(store, cell.identity, kFlakeMemory);
+    ForEachCase(store, cell.row, Cases::kNotable, [&](const StoredCase& test) {
+      if (test.status == Status::kFlaky &&
+          std::ranges::any_of(history, [&](const Appearance& earlier) {
+            return !own_runs.contains(earlier.run) &&
+                   StatusAt(store, earlier.cell, test.test) == Status::kFlaky;
+          })) {
+        input.known_flakes.emplace(cell.identity, test.id());
+      }
+    });
+  }
+}
+
+// Adds the metrics that both sides have: the timings, or else the others. Returns how many of the
+// other kind it passed over.
+int Compare(Database& store, std::span<const CellResult> base, std::span<const CellResult> head,
+            bool timings, GateInput& input) {
+  std::map<int64_t, const CellResult*> before;
+  for (const CellResult& cell : base) before.emplace(cell.identity, &cell);
+  int passed_over = 0;
+  for (const CellResult& cell : head) {
+    const auto found = before.find(cell.identity);
+    if (found == before.end() || found->second->evidence != cell.evidence) continue;
+    ForEachMetric(
+        store, cell.row, [&](int64_t test, const std::string& metric, std::vector<double> samples) {
+          std::vector<double> earlier = SamplesAt(store, found->second->row, test, metric);
+          if (earlier.empty() || StatusAt(store, cell.row, test) != Status::kPassed) return;
+          if (IsTiming(metric) != timings) {
+            passed_over += cell.evidence == Evidence::kRan;
+            return;
+          }
+          input.comparisons.push_back({cell.suite, cell.cell, TestIdAt(store, test), metric,
+                                       std::move(earlier), std::move(samples)});
+        });
+  }
+  return passed_over;
+}
+
+void LoadBase(Database& store, const Repository& repository, const std::string& commit,
+              const RunInfo& head, GateInput& input) {
+  // A cell that was run on the base for this very head goes first, and so wins.
+  input.base = CompanionCells(store, commit, head, RunKind::kBaseline, Cases::kBrief);
+  std::erase_if(input.base, [](const CellResult& cell) { return cell.counts.Total() == 0; });
+  const std::optional<RunInfo> run = FindBaseRun(store, repository, commit, head.tier, head.row);
+  if (!run) {
+    input.notes.push_back(absl::StrCat("Neither the base ", input.base_name,
+                                       " nor an ancestor has another run of the tier ", head.tier,
+                                       ", so tests that went away cannot be noticed."));
+    return;
+  }
+  if (run->revision.commit != commit) {
+    input.notes.push_back(absl::StrCat("The base ", input.base_name,
+                                       " has no results, so its nearest ancestor that has, ",
+                                       ShortName(run->revision), ", stands in."));
+  } else if (!run->revision.changes.empty()) {
+    input.notes.emplace_back("The base's results are of a tree with uncommitted changes.");
+  }
+  input.base_name = ShortName(run->revision);
+  std::set<std::string> gone;
+  for (CellResult& cell : CellsOfRun(store, run->row, Cases::kBrief)) {
+    gone.insert(cell.suite);
+    input.base.push_back(std::move(cell));
+  }
+  for (const CellResult& cell : input.head) gone.erase(cell.suite);
+  if (head.kind != RunKind::kTier) return;
+  for (const std::string& suite : gone)
+    input.notes.push_back(absl::StrCat("The head no longer plans the suite ", suite, "."));
+}
+
+// A misspelt tier is bad usage. A tier that has just not run for the head is a red verdict.
+absl::StatusOr<std::string> SpellTier(Database& store, const std::string& head,
+                                      const std::string& tier) {
+  if (tier.empty()) return tier;
+  for (const RunInfo& run : RunsOfCommit(store, head)) {
+    if (absl::EqualsIgnoreCase(run.tier, tier)) return run.tier;
+  }
+  for (const RunInfo& run : RunsOfCommit(store, head)) {
+    if (run.kind != RunKind::kTier) continue;
+    const Run header = LoadHeader(store, run.row);
+    ABSL_ASSIGN_OR_RETURN(const Matrix matrix, ParseMatrix(header.matrix_text, header.matrix_path));
+    ABSL_ASSIGN_OR_RETURN(const Tier* known, matrix.FindTier(tier));
+    return known->name;
+  }
+  return tier;
+}
+
+}  // namespace
+
+std::optional<RunInfo> FindBaseRun(Database& store, const Repository& repository,
+                                   const std::string& commit, const std::string& tier,
+                                   int64_t head) {
+  if (std::optional<RunInfo> run = OwnBaseRun(store, commit, tier, head)) return run;
+  for (const std::string& ancestor : repository.Ancestors(commit)) {
+    if (std::optional<RunInfo> run = OwnBaseRun(store, ancestor, tier, head)) return run;
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<GateInput> LoadGateInput(Database& store, const Repository& repository,
+                                        const std::string& base, const std::string& head,
+                                        const std::string& tier) {
+  const std::string base_commit = ResolveCommit(store, repository, base);
+  const std::string head_commit = ResolveCommit(store, repository, head);
+  GateInput input{.head_name = ShortName(head_commit),
+                  .base_name = ShortName(base_commit),
+                  .today = DateOf(Now())};
+  ABSL_ASSIGN_OR_RETURN(const std::string spelt, SpellTier(store, head_commit, tier));
+  const std::optional<RunInfo> run = LatestRun(store, head_commit, spelt);
+  if (!run) {
+    if (!RunsOfCommit(store, head_commit).empty()) {
+      input.notes.emplace_back(
+          "The head has only ad hoc runs, or runs of other tiers, and those never stand in.");
+    }
+    return input;
+  }
+  const Run& header = input.run.emplace(LoadHeader(store, run->row));
+  input.head_name = ShortName(run->revision);
+  if (!header.matrix_text.empty()) {
+    ABSL_ASSIGN_OR_RETURN(input.matrix, ParseMatrix(header.matrix_text, header.matrix_path));
+  }
+  if (!run->revision.changes.empty())
+    input.notes.emplace_back("The head's results are of a tree with uncommitted changes.");
+  if (header.left_out > 0)
+    input.notes.push_back(
+        absl::StrCat("A budget left ", Count(header.left_out, "cell"), " out of the plan."));
+  input.head = CellsOfRun(store, run->row, Cases::kBrief);
+  std::set<std::string> remarks;
+  for (const CellResult& cell : input.head) {
+    if (!cell.incomplete && !cell.note.empty() && remarks.size() < 10)
+      remarks.insert(absl::StrCat(cell.suite, ": ", cell.note));
+  }
+  input.notes.insert(input.notes.end(), remarks.begin(), remarks.end());
+  // Ancestors are in the repository that holds the matrix file, which need not be this folder's.
+  const bool elsewhere = !repository.Resolve(base_commit) && IsFile(header.matrix_path);
+  LoadBase(store, elsewhere ? Repository(Path(header.matrix_path).parent_path()) : repository,
+           base_commit, *run, input);
+  FindKnownFlakes(store, *run, input);
+
+  const int untimed = Compare(store, input.base, input.head, false, input);
+  const std::vector<CellResult> timed =
+      CompanionCells(store, base_commit, *run, RunKind::kBaseTiming, Cases::kNone);
+  Compare(store, timed,
+          CompanionCells(store, head_commit, *run, RunKind::kHeadTiming, Cases::kNone), true,
+          input);
+  if (untimed > 0 && timed.empty()) {
+    input.notes.push_back(
+        absl::StrCat("Speed was not judged (", Count(untimed, "timing"),
+                     "): that takes `run --against`, which times both sides in turn."));
+  }
+  return input;
+}
+
+}  // namespace gauntlet::matrix

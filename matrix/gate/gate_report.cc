@@ -1,0 +1,168 @@
+#include "matrix/gate/gate_report.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "matrix/base/text.h"
+#include "matrix/result/json.h"
+
+namespace gauntlet::matrix {
+namespace {
+
+constexpr size_t kMostFindingsShown = 5;
+constexpr size_t kMostCausesShown = 40;
+
+std::string Summary(const GateInput& input, const GateVerdict& verdict) {
+  Counts cells;
+  int ran = 0;
+  for (const CellResult& cell : input.head) {
+    ++cells[cell.status];
+    ran += cell.evidence == Evidence::kRan;
+  }
+  const int64_t blocking = std::ranges::count_if(
+      verdict.causes, [](const Cause& cause) { return Blocks(cause.reason); });
+  return absl::StrCat(blocking > 0 ? Count(blocking, "blocking cause") + ". " : "",
+                      Count(cells.Total(), "cell"), ": ", cells.Text(), "; ", ran,
+                      " ran on their own device.");
+}
+
+std::string Sides(const GateInput& input) {
+  return absl::StrCat(input.head_name, " against ", input.base_name,
+                      input.run ? ", tier " + input.run->tier : "");
+}
+
+std::string Heading(const Cause& cause) {
+  return absl::StrCat(TitleOf(cause.reason), cause.findings.size() > 1
+                                                 ? absl::StrCat(" (", cause.findings.size(), ")")
+                                                 : "");
+}
+
+// Names the settings only where they tell more than the list of cells does.
+std::string Where(const Cause& cause) {
+  return cause.common.empty() || cause.findings.front().cell == cause.findings.back().cell
+             ? ""
+             : CellText(cause.common);
+}
+
+std::string Place(const Finding& finding) {
+  std::vector<std::string> parts = {finding.suite, finding.test == kProcessCase ? "" : finding.test,
+                                    finding.cell.empty() ? "" : "[" + CellText(finding.cell) + "]"};
+  std::erase(parts, "");
+  return FirstLine(absl::StrJoin(parts, " "), 400);
+}
+
+std::string Repeat(const GateInput& input, const Finding& finding) {
+  return input.run ? input.run->RepeatCommand(finding.suite, finding.cell) : "";
+}
+
+std::vector<std::string> Details(const GateInput& input, const Cause& cause) {
+  const Finding& first = cause.findings.front();
+  std::vector<std::string> lines = {FirstLine(first.message, 600)};
+  const size_t shown =
+      std::min(cause.findings.size(), Blocks(cause.reason) ? kMostFindingsShown : 2);
+  for (const Finding& finding : std::span(cause.findings).first(shown)) {
+    if (!Place(finding).empty()) lines.push_back("- " + Place(finding));
+  }
+  if (shown < cause.findings.size())
+    lines.push_back(absl::StrCat("- and ", cause.findings.size() - shown, " more"));
+  if (const std::string repeat = Repeat(input, first); Blocks(cause.reason) && !repeat.empty()) {
+    lines.push_back("repeat: " + FirstLine(repeat, 2000));
+  }
+  return lines;
+}
+
+// Code is the one place in which GitHub reads no markup, mention or issue number. Its delimiter
+// is longer than any run of backticks inside.
+std::string Backticks(std::string_view text, size_t least) {
+  std::string run(least, '`');
+  while (text.find(run) != std::string_view::npos) run += '`';
+  return run;
+}
+
+std::string Code(std::string_view text) {
+  const std::string line = FirstLine(text, 400);
+  return absl::StrCat(Backticks(line, 1), " ", line, " ", Backticks(line, 1));
+}
+
+std::string CodeBlock(const std::vector<std::string>& lines) {
+  const std::string text = absl::StrJoin(lines, "\n");
+  return absl::StrCat(Backticks(text, 3), "text\n", text, "\n", Backticks(text, 3), "\n");
+}
+
+}  // namespace
+
+std::string GateText(const GateInput& input, const GateVerdict& verdict, bool colour) {
+  const std::string word = verdict.green ? "GREEN" : "RED";
+  const std::string painted =
+      colour ? absl::StrCat("\x1b[1;", verdict.green ? 32 : 31, "m", word, "\x1b[0m") : word;
+  std::string text =
+      absl::StrCat(painted, ": ", Printable(Sides(input)), "\n", Summary(input, verdict), "\n");
+  for (const std::string& note : input.notes)
+    absl::StrAppend(&text, "note: ", FirstLine(note, 600), "\n");
+  const size_t shown = std::min(verdict.causes.size(), kMostCausesShown);
+  for (const Cause& cause : std::span(verdict.causes).first(shown)) {
+    absl::StrAppend(&text, "\n", Blocks(cause.reason) ? "BLOCKS  " : "passes  ", Heading(cause),
+                    Where(cause).empty() ? "" : ", all with " + Printable(Where(cause)), "\n");
+    for (const std::string& line : Details(input, cause)) absl::StrAppend(&text, "  ", line, "\n");
+  }
+  if (shown < verdict.causes.size())
+    absl::StrAppend(&text, "\nand ", verdict.causes.size() - shown, " more causes: see --json\n");
+  return text;
+}
+
+std::string GateJson(const GateInput& input, const GateVerdict& verdict) {
+  Json json = {{"verdict", verdict.green ? "green" : "red"},
+               {"head", input.head_name},
+               {"base", input.base_name},
+               {"tier", input.run ? input.run->tier : ""},
+               {"notes", input.notes},
+               {"causes", Json::array()}};
+  for (const Cause& cause : verdict.causes) {
+    Json findings = Json::array();
+    for (const Finding& finding : cause.findings) {
+      findings.push_back({{"suite", finding.suite},
+                          {"cell", ToJson(finding.cell)},
+                          {"test", finding.test},
+                          {"message", finding.message},
+                          {"repeat", Repeat(input, finding)}});
+    }
+    json["causes"].push_back({{"reason", NameOf(cause.reason)},
+                              {"blocking", Blocks(cause.reason)},
+                              {"when", ToJson(cause.common)},
+                              {"findings", std::move(findings)}});
+  }
+  return Dump(json) + "\n";
+}
+
+std::string GateMarkdown(const GateInput& input, const GateVerdict& verdict) {
+  std::string text =
+      absl::StrCat(kCommentMarker, "\n## Gauntlet: ", verdict.green ? "✅ green" : "❌ red", "\n\n",
+                   Code(Sides(input)), "\n\n", Summary(input, verdict), "\n\n");
+  std::vector<std::string> notes;
+  for (const std::string& note : input.notes) {
+    if (notes.size() < 20) notes.push_back(FirstLine(note, 600));
+  }
+  if (!notes.empty()) absl::StrAppend(&text, CodeBlock(notes), "\n");
+  size_t shown = 0;
+  bool folded = false;
+  for (const Cause& cause : verdict.causes) {
+    const std::string section = absl::StrCat(
+        "**", Heading(cause), "**", Where(cause).empty() ? "" : ", all with " + Code(Where(cause)),
+        "\n", CodeBlock(Details(input, cause)), "\n");
+    // Room is left for the closing lines. Bytes are never fewer than the characters GitHub counts.
+    if (text.size() + section.size() + 500 > kCommentLimit) break;
+    if (!Blocks(cause.reason) && !std::exchange(folded, true))
+      text += "<details><summary>Not blocking</summary>\n\n";
+    text += section;
+    ++shown;
+  }
+  if (folded) text += "</details>\n\n";
+  if (shown < verdict.causes.size()) {
+    absl::StrAppend(&text, "And ", verdict.causes.size() - shown,
+                    " more causes: `gauntlet gate --json` has them all.\n");
+  }
+  return text;
+}
+
+}  // namespace gauntlet::matrix

@@ -1,0 +1,20 @@
+#ifndef MATRIX_GATE_GATE_REPORT_H_
+#define MATRIX_GATE_GATE_REPORT_H_
+
+#include <string>
+
+#include "matrix/gate/gate.h"
+
+namespace gauntlet::matrix {
+
+std::string GateText(const GateInput& input, const GateVerdict& verdict, bool colour);
+std::string GateJson(const GateInput& input, const GateVerdict& verdict);
+
+// Starts with kCommentMarker, by which a workflow finds its earlier comment.
+inline constexpr char kCommentMarker[] = "<!-- gauntlet-gate -->";
+inline constexpr size_t kCommentLimit = 65'536;
+std::string GateMarkdown(const GateInput& input, const GateVerdict& verdict);
+
+}  // namespace gauntlet::matrix
+
+#endif  // MATRIX_GATE_GATE_REPORT_H_

@@ -1,0 +1,37 @@
+// Decides which metrics got worse between a base and a head.
+
+#ifndef MATRIX_GATE_SPEED_H_
+#define MATRIX_GATE_SPEED_H_
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "matrix/base/cell.h"
+#include "matrix/history/metrics.h"
+
+namespace gauntlet::matrix {
+
+struct Comparison {
+  std::string suite;
+  Cell cell;
+  std::string test;
+  std::string metric;
+  // For a timing: one value per process, the two sides having run in turn on one device.
+  std::vector<double> base;
+  std::vector<double> head;
+};
+
+// The chance that a report of unchanged timings raises any alarm.
+inline constexpr double kFalseAlarmRate = 0.025;
+
+// The indices of those that are worse by more than their limit. A timing must also be so beyond
+// doubt: by Welch's test on logarithms, with Holm's correction over all the timings.
+std::vector<size_t> FindRegressions(std::span<const Comparison> comparisons, const Limits& limits);
+
+// Whether more rounds could yet show a regression. Stopping when not only lowers false alarms.
+bool LooksSlower(const Comparison& comparison, const Limits& limits);
+
+}  // namespace gauntlet::matrix
+
+#endif  // MATRIX_GATE_SPEED_H_

@@ -1,0 +1,14 @@
+load("//matrix:package.bzl", "cc_package")
+
+package(default_visibility = ["//matrix:users"])
+
+cc_package(
+    name = "history",
+    deps = [
+        "//matrix/base",
+        "//matrix/result",
+        "//matrix/spec",
+        "//matrix/store",
+        "@gauntlet_libs//:re2",
+    ],
+)
