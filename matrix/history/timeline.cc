@@ -152,18 +152,21 @@ const ChangePoint* Series::Regression() const {
   return &changes.back();
 }
 
-std::vector<Series> SeriesOf(Database& store, const Timeline& timeline, const Track& track) {
+std::vector<Series> SeriesOf(Database& store, const Timeline& timeline, const Track& track,
+                             TestRange tests) {
   std::map<std::tuple<int64_t, std::string, int>, std::vector<Series::Value>> found;
   for (int run = timeline.last(); run >= 0; --run) {
     const Point& point = track.points[run];
     if (!point.HasResults()) continue;
-    ForEachMetric(store, point.row,
-                  [&](int64_t test, std::string metric, const std::vector<double>& samples) {
-                    std::tuple key(test, std::move(metric), point.device);
-                    if (found.size() >= kMostSeriesPerCell && !found.contains(key)) return;
-                    found[key].push_back(
-                        {run, Median(samples), Quantile(samples, 0.1), Quantile(samples, 0.9)});
-                  });
+    ForEachMetric(
+        store, point.row,
+        [&](int64_t test, std::string metric, const std::vector<double>& samples) {
+          std::tuple key(test, std::move(metric), point.device);
+          if (found.size() >= kMostSeriesPerCell && !found.contains(key)) return;
+          found[key].push_back(
+              {run, Median(samples), Quantile(samples, 0.1), Quantile(samples, 0.9)});
+        },
+        tests);
   }
   std::vector<Series> all;
   for (const auto& [key, values] : found) {

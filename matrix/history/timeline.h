@@ -98,7 +98,8 @@ struct Series {
   std::vector<ChangePoint> changes;
 };
 
-std::vector<Series> SeriesOf(Database& store, const Timeline& timeline, const Track& track);
+std::vector<Series> SeriesOf(Database& store, const Timeline& timeline, const Track& track,
+                             TestRange tests = {});
 
 }  // namespace gauntlet::matrix
 

@@ -121,6 +121,10 @@ std::vector<RunInfo> RunsOfCommit(Database& store, const std::string& commit) {
   return RunsWhere(store, "commit_id = ?", commit);
 }
 
+std::optional<RunInfo> RunAt(Database& store, int64_t run) {
+  return First(RunsWhere(store, "id = ?", run));
+}
+
 std::string ResolveCommit(Database& store, const Repository& repository, const std::string& name) {
   if (name.empty()) return repository.Describe("").commit;
   const std::optional<std::string> hash = repository.Resolve(name);
@@ -241,8 +245,11 @@ std::vector<int> FinishedShards(Database& store, int64_t cell) {
 }
 
 void ForEachMetric(Database& store, int64_t cell,
-                   const std::function<void(int64_t, std::string, std::vector<double>)>& visit) {
-  for (Rows row = store.Query("SELECT test, name, samples FROM metrics WHERE cell = ?", cell);
+                   const std::function<void(int64_t, std::string, std::vector<double>)>& visit,
+                   TestRange tests) {
+  for (Rows row = store.Query(
+           "SELECT test, name, samples FROM metrics WHERE cell = ? AND test >= ? AND test < ?",
+           cell, tests.first, tests.end);
        row.Next();) {
     visit(row.Int(0), row.Text(1), SamplesOf(row.Text(2)));
   }

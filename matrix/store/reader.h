@@ -33,6 +33,7 @@ struct RunInfo {
 // Newest first.
 std::vector<RunInfo> AllRuns(Database& store);
 std::vector<RunInfo> RunsOfCommit(Database& store, const std::string& commit);
+std::optional<RunInfo> RunAt(Database& store, int64_t run);
 
 // The stored commit that a person means by `name`: a git name, a label, or the start of a hash.
 std::string ResolveCommit(Database& store, const Repository& repository, const std::string& name);
@@ -74,9 +75,14 @@ std::vector<JobResult> JobsOfCell(Database& store, int64_t cell, int limit);
 // The shards for which a process has delivered a result.
 std::vector<int> FinishedShards(Database& store, int64_t cell);
 
+struct TestRange {
+  int64_t first = 0;
+  int64_t end = INT64_MAX;
+};
 void ForEachMetric(
     Database& store, int64_t cell,
-    const std::function<void(int64_t test, std::string name, std::vector<double>)>& visit);
+    const std::function<void(int64_t test, std::string name, std::vector<double>)>& visit,
+    TestRange tests = {});
 std::vector<double> SamplesAt(Database& store, int64_t cell, int64_t test, const std::string& name);
 
 // Where a cell stands in the runs that count, newest first.

@@ -114,12 +114,6 @@ LIBRARIES = {
         [],
         [],
     ),
-    "prometheus_push": (
-        [],
-        ["prometheus-cpp-push"],
-        [":prometheus"],
-        [],
-    ),
     "re2": (
         ["re2/**"],
         ["re2"],

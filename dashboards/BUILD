@@ -1,0 +1,16 @@
+package_group(
+    name = "users",
+    packages = [
+        "//dashboards/...",
+        "//tools/...",
+    ],
+)
+
+filegroup(
+    name = "monitoring",
+    srcs = glob([
+        "grafana/**",
+        "prometheus/**",
+    ]),
+    visibility = [":users"],
+)

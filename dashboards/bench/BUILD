@@ -1,0 +1,9 @@
+cc_binary(
+    name = "make_store",
+    srcs = ["make_store.cc"],
+    visibility = ["//dashboards:users"],
+    deps = [
+        "//matrix/run",
+        "//matrix/store",
+    ],
+)

@@ -1,0 +1,111 @@
+#include "dashboards/digest/digest.h"
+
+#include "absl/strings/str_cat.h"
+#include "matrix/base/clock.h"
+#include "matrix/base/text.h"
+
+namespace gauntlet::dashboards {
+namespace {
+
+using matrix::Evidence;
+using matrix::Status;
+
+constexpr size_t kMostTiers = 12;
+constexpr size_t kMostBenchmarks = 100'000;
+constexpr int kRecentResults = 3;
+constexpr double kQuietSeconds = 1.5 * matrix::kSecondsPerDay;
+
+void SortTests(TierDigest& tier) {
+  const int last = tier.timeline.last();
+  for (const matrix::TestHistory& test : tier.troubled) {
+    const std::optional<int> before = test.track->Before(last);
+    if (test.first_bad == last) {
+      tier.broke.push_back(&test);
+    } else if (test.statuses[last] == Status::kFailed) {
+      tier.still_failing.push_back(&test);
+    } else if (test.statuses[last] == Status::kPassed && before &&
+               test.statuses[*before] == Status::kFailed) {
+      tier.fixed.push_back(&test);
+    }
+  }
+}
+
+// Empty if nothing was lost.
+std::string LossOf(const matrix::Timeline& timeline, const matrix::Track& track) {
+  const matrix::Point& now = track.points.back();
+  const std::optional<int> earlier = track.Before(timeline.last());
+  if (!earlier) return "";
+  const matrix::Point& before = track.points[*earlier];
+  if (now.row == 0) {
+    // A plan may well leave a cell out. Ingested reports have no plan to say so.
+    const bool expected =
+        timeline.runs.back().kind == matrix::RunKind::kIngested && *earlier == timeline.last() - 1;
+    return expected ? "no report has arrived" : "";
+  }
+  if (now.status == Status::kMissing)
+    return track.latest.note.empty() ? "no result has arrived" : track.latest.note;
+  if (now.status == Status::kFailed) return "";
+  if (now.status == Status::kSkipped)
+    return before.status == Status::kSkipped ? "" : "every test skipped";
+  if (now.evidence < before.evidence)
+    return absl::StrCat("evidence fell from ", NameOf(before.evidence), " to ",
+                        NameOf(now.evidence));
+  if (now.cases < before.cases && before.status != Status::kFailed)
+    return matrix::Count(before.cases - now.cases, "test") + " fewer than before";
+  return "";
+}
+
+void AddBenchmarks(matrix::Database& store, const matrix::Track& track, TierDigest& tier) {
+  if (tier.benchmarks.size() >= kMostBenchmarks) return;
+  for (const matrix::Series& series : SeriesOf(store, tier.timeline, track)) {
+    tier.benchmarks.push_back({&track, series.test, series.metric, series.device,
+                               series.values.back().run, series.values.back().median});
+    if (const matrix::ChangePoint* change = series.Regression()) {
+      tier.benchmarks.back().regression = {
+          series.values[change->index].run, change->before, change->after,
+          change->index + kRecentResults >= std::ssize(series.values) &&
+              series.values.back().run == tier.timeline.last()};
+    }
+  }
+}
+
+void FindRunners(matrix::Database& store, Digest& digest) {
+  std::map<std::string, std::pair<double, int64_t>> latest;  // by GPU: the run's start, and a cell
+  for (const TierDigest& tier : digest.tiers) {
+    if (tier.timeline.name == matrix::kAdHocTimeline) continue;
+    for (const auto& [identity, track] : tier.timeline.tracks) {
+      const std::string gpu(matrix::ValueOf(track.latest.cell, matrix::kGpuAxis));
+      for (int run = 0; !gpu.empty() && run <= tier.timeline.last(); ++run) {
+        if (track.points[run].evidence != Evidence::kRan) continue;
+        latest[gpu] = std::max(latest[gpu],
+                               std::pair(tier.timeline.runs[run].created, track.points[run].row));
+      }
+    }
+  }
+  for (const auto& [gpu, where] : latest) {
+    const matrix::CellResult cell = CellAt(store, where.second).value_or(matrix::CellResult());
+    digest.runners[gpu] = {cell.finished, cell.device, cell.driver,
+                           digest.now - cell.finished > kQuietSeconds};
+  }
+}
+
+}  // namespace
+
+void MakeDigest(matrix::Database& store, double now, Digest& digest) {
+  digest.now = now;
+  for (const std::string& name : TimelineNames(AllRuns(store))) {
+    if (digest.tiers.size() == kMostTiers) break;
+    TierDigest& tier = digest.tiers.emplace_back();
+    tier.timeline = LoadTimeline(store, name);
+    tier.troubled = TroubledTests(store, tier.timeline, kMostTroubledTests);
+    SortTests(tier);
+    for (const auto& [identity, track] : tier.timeline.tracks) {
+      if (std::string what = LossOf(tier.timeline, track); !what.empty())
+        tier.losses.push_back({&track, std::move(what)});
+      AddBenchmarks(store, track, tier);
+    }
+  }
+  FindRunners(store, digest);
+}
+
+}  // namespace gauntlet::dashboards

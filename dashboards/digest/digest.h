@@ -1,0 +1,71 @@
+// What the store's latest runs come to. The pages and the Prometheus metrics both show this.
+
+#ifndef DASHBOARDS_DIGEST_DIGEST_H_
+#define DASHBOARDS_DIGEST_DIGEST_H_
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "matrix/history/timeline.h"
+
+namespace gauntlet::dashboards {
+
+inline constexpr size_t kMostTroubledTests = 2000;
+
+// A series without its history.
+struct Benchmark {
+  struct Regression {
+    int first_bad = 0;  // a run
+    double before = 0;
+    double after = 0;
+    bool recent = false;  // within its last few results, since a step takes some to be sure of
+  };
+
+  const matrix::Track* track = nullptr;
+  int64_t test = 0;
+  std::string metric;
+  std::string device;
+  int run = 0;  // of `value`
+  double value = 0;
+  std::optional<Regression> regression;
+};
+
+// A cell that shows less in the latest run than it did before.
+struct Loss {
+  const matrix::Track* track = nullptr;
+  std::string what;
+};
+
+struct TierDigest {
+  matrix::Timeline timeline;
+  std::vector<matrix::TestHistory> troubled;
+  std::vector<const matrix::TestHistory*> broke;
+  std::vector<const matrix::TestHistory*> still_failing;
+  std::vector<const matrix::TestHistory*> fixed;
+  std::vector<Loss> losses;
+  std::vector<Benchmark> benchmarks;
+};
+
+// A GPU model on which something has run.
+struct Runner {
+  double last_ran = 0;
+  std::string device;
+  std::string driver;
+  bool quiet = false;
+};
+
+struct Digest {
+  double now = 0;
+  std::deque<TierDigest> tiers;  // a deque, since each points into itself
+  std::map<std::string, Runner> runners;
+};
+
+// Call inside Database::Read.
+void MakeDigest(matrix::Database& store, double now, Digest& digest);
+
+}  // namespace gauntlet::dashboards
+
+#endif  // DASHBOARDS_DIGEST_DIGEST_H_

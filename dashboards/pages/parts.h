@@ -1,0 +1,49 @@
+// What the documents' sources share.
+
+#ifndef DASHBOARDS_PAGES_PARTS_H_
+#define DASHBOARDS_PAGES_PARTS_H_
+
+#include <set>
+#include <string>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "dashboards/digest/digest.h"
+#include "matrix/base/text.h"
+#include "matrix/result/json.h"
+
+namespace gauntlet::dashboards {
+
+using matrix::Json;
+
+// The pages know these two from the index.
+inline constexpr int kCasesPerPage = 200;
+inline constexpr int kTestsPerSeriesDocument = 32;
+
+// A tier's name may hold anything, so files and addresses use this.
+inline std::string TierKey(const std::string& tier) { return matrix::HexDigest(tier).substr(0, 8); }
+
+// To six digits, which halves a document of measurements.
+inline double Rounded(double value) {
+  return absl::SimpleAtod(absl::StrCat(value), &value) ? value : 0;
+}
+
+inline Json RunJson(const matrix::RunInfo& run) {
+  return {{"row", run.row},
+          {"id", run.id},
+          {"commit", run.revision.commit},
+          {"name", ShortName(run.revision)},
+          {"subject", run.revision.subject},
+          {"time", run.created},
+          {"tier", TimelineOf(run)}};
+}
+
+// The cells that pages link to.
+using Links = std::set<int64_t>;
+
+Json GridDocument(matrix::Database& store, const Digest& digest, Links& links);
+Json CoverageDocument(const TierDigest& tier);
+
+}  // namespace gauntlet::dashboards
+
+#endif  // DASHBOARDS_PAGES_PARTS_H_

@@ -1,0 +1,70 @@
+#include "dashboards/pages/site.h"
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "dashboards/pages/documents.h"
+#include "matrix/base/clock.h"
+#include "matrix/base/progress.h"
+#include "matrix/base/status.h"
+
+namespace gauntlet::dashboards {
+namespace {
+
+using matrix::Path;
+
+constexpr char kDataFolder[] = "gauntlet-data";
+
+// In JSON these three occur only inside strings, where an escape means the same.
+absl::Status WriteDocument(const Path& data, const std::string& name, std::string_view json) {
+  return matrix::WriteFile(
+      data / (name + ".js"),
+      absl::StrCat(
+          "receive(\"", name, "\", ",
+          absl::StrReplaceAll(json, {{"<", "\\u003c"}, {">", "\\u003e"}, {"&", "\\u0026"}}),
+          ");\n"));
+}
+
+absl::Status WriteDocuments(matrix::Database& store, const Summaries& summaries, const Path& data) {
+  matrix::Progress progress(std::ssize(summaries.links), "pages");
+  for (const std::string& name : summaries.links) {
+    progress.Show(name);
+    ABSL_RETURN_IF_ERROR(WriteDocument(data, name, Detail(store, name).value_or("null")));
+    progress.Advance();
+  }
+  for (const auto& [name, json] : summaries.documents)
+    ABSL_RETURN_IF_ERROR(WriteDocument(data, name, json));
+  // So that the pages link only to what is there.
+  ABSL_RETURN_IF_ERROR(WriteDocument(
+      data, "contents", absl::StrCat("[\"", absl::StrJoin(summaries.links, "\",\""), "\"]")));
+  for (const auto& entry : std::filesystem::directory_iterator(data)) {
+    const std::string name = entry.path().stem();
+    const bool current =
+        name == "contents" || summaries.links.contains(name) || summaries.documents.contains(name);
+    if (!current && entry.path().extension() == ".js") std::filesystem::remove(entry.path());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::string IndexHtml(bool live, std::string_view plain_html) {
+  return absl::StrReplaceAll(kPageTemplate,
+                             {{"$SOURCE", live ? "live" : "static"}, {"$PLAIN", plain_html}});
+}
+
+absl::Status WriteStaticSite(matrix::Database& store, const Path& folder) {
+  ABSL_RETURN_IF_ERROR(matrix::MakeFolder(folder / kDataFolder));
+  return store.Read([&]() -> absl::Status {
+    Digest digest;
+    MakeDigest(store, matrix::Now(), digest);
+    const Summaries summaries = Summarize(store, digest);
+    ABSL_RETURN_IF_ERROR(store.error());
+    ABSL_RETURN_IF_ERROR(WriteDocuments(store, summaries, folder / kDataFolder));
+    ABSL_RETURN_IF_ERROR(matrix::WriteFile(folder / "gauntlet.js", kScript));
+    ABSL_RETURN_IF_ERROR(matrix::WriteFile(folder / "gauntlet.css", kStyleSheet));
+    ABSL_RETURN_IF_ERROR(matrix::WriteFile(folder / "gauntlet.svg", kIcon));
+    return matrix::WriteFile(folder / "index.html", IndexHtml(false, summaries.plain_html));
+  });
+}
+
+}  // namespace gauntlet::dashboards

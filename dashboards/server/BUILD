@@ -1,0 +1,14 @@
+load("//matrix:package.bzl", "cc_package")
+
+package(default_visibility = ["//dashboards:users"])
+
+cc_package(
+    name = "server",
+    deps = [
+        "//dashboards/metrics",
+        "//dashboards/pages",
+        "//matrix/base",
+        "//matrix/store",
+        "@gauntlet_libs//:httplib",
+    ],
+)

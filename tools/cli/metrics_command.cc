@@ -1,0 +1,53 @@
+#include <iostream>
+
+#include "dashboards/metrics/metrics.h"
+#include "matrix/base/clock.h"
+#include "matrix/base/files.h"
+#include "matrix/base/status.h"
+#include "matrix/store/store.h"
+#include "tools/cli/command.h"
+
+namespace gauntlet::cli {
+namespace {
+
+class MetricsCommand : public Command {
+ public:
+  std::vector<Flag> Flags() override {
+    return {{"--push", &url_, "Send them to this Pushgateway instead", "URL"},
+            {"--job", &job_, "The group to replace there", "NAME"},
+            StoreFlag(&store_)};
+  }
+
+  absl::StatusOr<Verdict> Run() override {
+    // A misspelt path must not wipe what the gateway holds.
+    if (!url_.empty() && !matrix::IsFile(store_))
+      return matrix::Invalid("there is no store ", store_);
+    ABSL_ASSIGN_OR_RETURN(const auto store, matrix::OpenStoreForReading(store_));
+    dashboards::Digest digest;
+    ABSL_RETURN_IF_ERROR(store->Read([&] {
+      MakeDigest(*store, matrix::Now(), digest);
+      return absl::OkStatus();
+    }));
+    if (url_.empty()) {
+      std::cout << MetricsText(digest);
+    } else {
+      ABSL_RETURN_IF_ERROR(dashboards::PushMetrics(MetricsText(digest), url_, job_));
+      std::cout << "Pushed as the job " << job_ << ".\n";
+    }
+    return Verdict::kGreen;
+  }
+
+ private:
+  std::string url_;
+  std::string job_ = "gauntlet";
+  std::string store_;
+};
+
+const Registration<MetricsCommand> kRegistration(
+    {.name = "metrics",
+     .group = "Dashboards",
+     .summary = "Print the Prometheus metrics, or push them",
+     .example = "gauntlet metrics --push http://localhost:9091"});
+
+}  // namespace
+}  // namespace gauntlet::cli
