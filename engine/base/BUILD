@@ -33,6 +33,7 @@ cc_library(
         "elements.h",
         "scalar_fn.h",
         "scalar_math.h",
+        "scaling.h",
         "small_float.h",
     ],
     copts = [
@@ -59,4 +60,9 @@ filegroup(
         "scalar_math.h",
         "small_float.h",
     ],
+)
+
+cc_library(
+    name = "lru_cache",
+    hdrs = ["lru_cache.h"],
 )

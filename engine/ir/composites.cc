@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "engine/base/dtype.h"
+#include "engine/ir/padding.h"
 
 namespace gauntlet {
 namespace {
@@ -35,17 +36,6 @@ Value MoveAxis(Builder& b, Value x, int from, int to) {
   axes.erase(axes.begin() + from);
   axes.insert(axes.begin() + to, from);
   return b.Transpose(x, std::move(axes));
-}
-
-// Makes the axis `size` long, with x starting at `before`, which crops if it is negative.
-Value PlaceAlong(Builder& b, Value x, int axis, const Dim& before, const Dim& size) {
-  std::vector<Dim> offsets(b.rank(x), 0);
-  Shape padded = b.shape(x);
-  offsets[axis] = b.env().Simplify(Max(before, 0));
-  const Dim start = offsets[axis] - before;
-  padded[axis] = Max(padded[axis] + offsets[axis], start + size);
-  const Value zero = b.Scalar(b.dtype(x), 0);
-  return b.SliceAxis(b.Pad(x, zero, std::move(offsets), std::move(padded)), axis, start, size);
 }
 
 // Puts step - 1 zeros after each element of the axis.

@@ -11,10 +11,11 @@ namespace {
 
 // Indexed by Op.
 constexpr auto kOpNames = std::to_array<std::string_view>({
-    "input",         "constant", "sizes",     "iota",  "map",       "cast",   "bitcast",
-    "broadcast",     "reshape",  "transpose", "slice", "concat",    "pad",    "windows",
-    "gather",        "scatter",  "reduce",    "scan",  "argsort",   "matmul", "linear",
-    "sparse_linear", "conv",     "softmax",   "norm",  "attention",
+    "input",   "constant",  "sizes",   "iota",          "map",           "cast",
+    "bitcast", "broadcast", "reshape", "transpose",     "slice",         "concat",
+    "pad",     "windows",   "gather",  "scatter",       "reduce",        "scan",
+    "argsort", "matmul",    "linear",  "sparse_linear", "conv",          "softmax",
+    "norm",    "attention", "hold",    "scaled_linear", "packed_linear",
 });
 
 }  // namespace

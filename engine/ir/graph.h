@@ -11,6 +11,7 @@
 
 #include "engine/api/tensor.h"
 #include "engine/base/scalar_fn.h"
+#include "engine/base/scaling.h"
 #include "engine/shape/dim.h"
 
 namespace gauntlet {
@@ -68,6 +69,14 @@ enum class Op : uint8_t {
   // scores. G divides H. A bool mask keeps a key; a float mask, of any float type, is added. A
   // row whose scores are all -inf gives zeros with zero_empty_rows, else NaN.
   kAttention,
+
+  // Only in graphs that are on their way to a back end which has steps for them.
+  kHold,  // (x) x itself, but no weight: what is computed from it is computed at each call
+  // (x [M, K], w [N, K], x's scales, w's scales, bias [N]?) scaling: kLinear on codes. With
+  // kMicro16 the operands are u8, each holding two codes. The dtype is given.
+  kScaledLinear,
+  // (x [M, K], codes [N, K or K / 2], scales, bias [N]?) scaling: kLinear on a weight's codes.
+  kPackedLinear,
 };
 
 std::string_view OpName(Op op);
@@ -99,6 +108,7 @@ struct Attributes {
   bool channels_last = false;
   bool centered = false;
   bool zero_empty_rows = false;
+  Scaling scaling = Scaling::kNone;
   uint64_t tensor_id = 0;  // within one model, equal exactly when the contents are
 
   bool operator==(const Attributes&) const = default;

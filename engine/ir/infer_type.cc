@@ -43,6 +43,9 @@ class TypeRule {
       case Op::kSoftmax:
       case Op::kNorm: return Float(Only()), Axis(Only()), Only();
       case Op::kAttention: return Attention();
+      case Op::kHold: return Only();
+      case Op::kScaledLinear: return QuantizedLinear(4);
+      case Op::kPackedLinear: return QuantizedLinear(3);
     }
     // clang-format on
     throw GraphError(EngineBug("unknown op"));
@@ -269,6 +272,19 @@ class TypeRule {
     return result;
   }
 
+  TensorType QuantizedLinear(size_t operands_before_bias) const {
+    Operands(operands_before_bias, operands_before_bias + 1);
+    Rank(In(0), 2);
+    Rank(In(1), 2);
+    Check(attributes_.scaling != Scaling::kNone, "needs a scaling");
+    Same(In(0).shape[1], In(1).shape[1] * (attributes_.scaling == Scaling::kGroup128 ? 2 : 1));
+    if (node_.operands.size() > operands_before_bias) {
+      SameDType(In(operands_before_bias), given_);
+      Same(In(operands_before_bias).shape, Shape{In(1).shape[0]});
+    }
+    return WithLast(In(0), In(1).shape[0]);
+  }
+
   TensorType SparseLinear() const {
     Operands(4, 4);
     for (int i = 1; i < 4; ++i) Rank(In(i), 1);
@@ -338,7 +354,8 @@ class TypeRule {
 }  // namespace
 
 bool IsWeight(const Graph& graph, const Node& node) {
-  return node.op != Op::kInput && std::ranges::all_of(node.type.shape, &Dim::is_constant) &&
+  return node.op != Op::kInput && node.op != Op::kHold &&
+         std::ranges::all_of(node.type.shape, &Dim::is_constant) &&
          std::ranges::all_of(node.attributes.dims, &Dim::is_constant) &&
          std::ranges::all_of(node.operands,
                              [&](Value operand) { return graph[operand].is_weight; });

@@ -81,6 +81,12 @@ class Parser {
     Require(ScalarFnFromName(name).has_value(), "'", name, "' is not a scalar function");
     fn = *ScalarFnFromName(name);
   }
+  void Read(Scaling& scaling) {
+    const std::string_view name = Word();
+    const auto* found = std::ranges::find(kScalingNames, name);
+    Require(found != kScalingNames.end(), "'", name, "' is not a scaling");
+    scaling = static_cast<Scaling>(found - kScalingNames.begin());
+  }
   void Read(Dim& dim) { dim = ParseSum(0); }
   template <typename Element>
   void Read(std::vector<Element>& list) {

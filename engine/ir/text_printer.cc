@@ -19,6 +19,7 @@ std::string Written(Number number) {
   return {text.data(), std::to_chars(text.begin(), text.end(), number).ptr};
 }
 std::string Written(const Dim& dim) { return dim.ToString(); }
+std::string Written(Scaling scaling) { return std::string(ScalingName(scaling)); }
 std::string Written(ScalarFn fn) { return std::string(FactsOf(fn).name); }
 template <typename Element>
 std::string Written(const std::vector<Element>& list) {

@@ -1,0 +1,48 @@
+// A map that knows which entry was used longest ago.
+
+#ifndef ENGINE_BASE_LRU_CACHE_H_
+#define ENGINE_BASE_LRU_CACHE_H_
+
+#include <list>
+#include <map>
+#include <utility>
+
+namespace gauntlet {
+
+// Entries keep their addresses. The owner decides when to evict.
+template <typename Key, typename Entry>
+class LruCache {
+ public:
+  size_t size() const { return entries_.size(); }
+
+  // Null if absent. Counts as a use.
+  Entry* Find(const Key& key) {
+    const auto found = positions_.find(key);
+    if (found == positions_.end()) return nullptr;
+    entries_.splice(entries_.begin(), entries_, found->second);
+    return &found->second->second;
+  }
+
+  // The key must be absent.
+  Entry& Insert(const Key& key, Entry entry) {
+    entries_.emplace_front(key, std::move(entry));
+    positions_.emplace(key, entries_.begin());
+    return entries_.front().second;
+  }
+
+  std::pair<Key, Entry> TakeOldest() {
+    std::pair<Key, Entry> oldest = std::move(entries_.back());
+    positions_.erase(oldest.first);
+    entries_.pop_back();
+    return oldest;
+  }
+
+ private:
+  using List = std::list<std::pair<Key, Entry>>;
+  List entries_;  // the newest first
+  std::map<Key, typename List::iterator> positions_;
+};
+
+}  // namespace gauntlet
+
+#endif  // ENGINE_BASE_LRU_CACHE_H_

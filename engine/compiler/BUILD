@@ -1,0 +1,58 @@
+package(default_visibility = [
+    "//engine:__subpackages__",
+    "//suites:__subpackages__",
+])
+
+cc_library(
+    name = "backend",
+    srcs = ["backend.cc"],
+    hdrs = ["backend.h"],
+    deps = [
+        "//engine/api:values",
+        "//engine/plan",
+    ],
+)
+
+cc_library(
+    name = "lower",
+    srcs = [
+        "indexing.cc",
+        "kernel_builder.cc",
+        "kernel_cleanup.cc",
+        "legalize_composites.cc",
+        "legalize_elementwise.cc",
+        "legalize_operands.cc",
+        "lower.cc",
+        "operand_layouts.cc",
+        "placement.cc",
+        "precision.cc",
+    ],
+    hdrs = [
+        "indexing.h",
+        "kernel_builder.h",
+        "kernel_cleanup.h",
+        "legalize.h",
+        "lower.h",
+        "operand_layouts.h",
+        "placement.h",
+        "precision.h",
+    ],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":backend",
+        "//engine/ir",
+        "//engine/reference:evaluator",
+    ],
+)
+
+cc_library(
+    name = "compiler",
+    srcs = ["compile.cc"],
+    hdrs = ["compile.h"],
+    deps = [
+        ":lower",
+        "//engine/passes",
+        "//engine/quant",
+        "//engine/sparse",
+    ],
+)

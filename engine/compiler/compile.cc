@@ -1,0 +1,131 @@
+#include "engine/compiler/compile.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
+#include "absl/strings/str_format.h"
+#include "engine/base/dtype.h"
+#include "engine/compiler/legalize.h"
+#include "engine/compiler/lower.h"
+#include "engine/compiler/precision.h"
+#include "engine/ir/text.h"
+#include "engine/passes/pipeline.h"
+#include "engine/quant/quantize.h"
+#include "engine/sparse/choose_sparse.h"
+
+namespace gauntlet {
+namespace {
+
+// Tensor cores want channels last; other convolutions gain nothing by it.
+bool PrefersChannelsLast(const Graph& graph, const Options& options,
+                         const Capabilities& capabilities) {
+  if (options.layout != Layout::kAuto) return options.layout == Layout::kChannelsLast;
+  if (!capabilities.is_accelerator || options.dtype == Precision::kFp32) return false;
+  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    return node.op == Op::kConv &&
+           (options.dtype != Precision::kModel || Is16BitFloat(node.type.dtype));
+  });
+}
+
+// Dumps are named PLAN-STAGE.N-PASS.ir, so that they list in the order they were made.
+PassOptions PassOptionsFor(const Options& options, int stage, const ShapeEnv& env, Ledger& ledger) {
+  PassOptions passes{.fusion = options.fusion,
+                     .verify = options.verify_passes,
+                     .disabled = options.disabled_passes};
+  if (!AllowsMergedLayers(options.quant)) passes.disabled.emplace_back("merge-linears");
+  if (options.dump_directory.empty()) return passes;
+  passes.dump = [&, stage, plan = ledger.counters().compiles, count = 0](
+                    std::string_view pass, const Graph& graph) mutable {
+    std::error_code ignored;
+    std::filesystem::create_directories(options.dump_directory, ignored);
+    const std::string path = absl::StrFormat("%s/plan%d-%d.%02d-%s.ir", options.dump_directory,
+                                             plan, stage, count++, pass);
+    if (!(std::ofstream(path) << GraphText(graph, env)))
+      ledger.Note(&Report::fallbacks, "cannot write " + path);
+  };
+  return passes;
+}
+
+absl::Status ApplyPrecision(PassRunner& runner, Precision precision, Graph& graph) {
+  if (precision == Precision::kModel) return absl::OkStatus();
+  if (precision == Precision::kFp32 || precision == Precision::kTf32)
+    return runner.Run("precision", WidenToF32, graph);
+  const DType dtype = precision == Precision::kFp16 ? DType::kF16 : DType::kBF16;
+  return runner.Run(
+      "precision",
+      [&](const Graph& in, ShapeEnv& env) { return NarrowContractions(in, env, dtype); }, graph);
+}
+
+// Such a format still rounds as it would, but in wider arithmetic.
+void NoteSimulatedPrecision(const Graph& graph, const Options& options,
+                            const Capabilities& capabilities, Ledger& ledger) {
+  if (!capabilities.is_accelerator && options.dtype == Precision::kTf32)
+    ledger.Note(&Report::fallbacks, "dtype=tf32 is fp32 on the CPU");
+  for (const Node& node : graph.nodes) {
+    const DType dtype = node.type.dtype;
+    const bool contracts = node.op == Op::kLinear || node.op == Op::kMatMul ||
+                           node.op == Op::kConv || node.op == Op::kAttention;
+    if (contracts && Is16BitFloat(dtype) && !capabilities.gemm_types.contains({dtype, dtype})) {
+      return ledger.Note(&Report::simulated, dtype == DType::kF16 ? "fp16" : "bf16");
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Graph> OptimizeGraph(Graph graph, ShapeEnv& env, const Options& options,
+                                    const Capabilities& capabilities, Ledger& ledger) {
+  PassOptions passes = PassOptionsFor(options, 1, env, ledger);
+  passes.channels_last = PrefersChannelsLast(graph, options, capabilities);
+  if (passes.dump) passes.dump("import", graph);
+  PassRunner runner(env, passes);
+  RETURN_IF_ERROR(runner.Optimize(graph));
+  RETURN_IF_ERROR(runner.Run(
+      "sparse",
+      [&](const Graph& in, ShapeEnv&) {
+        return ChooseSparseForms(in, env, options.sparse, capabilities, ledger);
+      },
+      graph));
+  RETURN_IF_ERROR(ApplyPrecision(runner, options.dtype, graph));
+  for (const std::string& pass : runner.changed()) {
+    if (pass != "simplify" && pass != "sparse" && pass != "precision")
+      ledger.Note(&Report::paths, "pass:" + pass);
+  }
+  return graph;
+}
+
+absl::StatusOr<Plan> PlanGraph(Graph optimized, ShapeEnv& env, const Options& options,
+                               const Capabilities& capabilities, Ledger& ledger) {
+  const PassOptions passes = PassOptionsFor(options, 2, env, ledger);
+  PassRunner runner(env, passes);
+  NoteSimulatedPrecision(optimized, options, capabilities, ledger);
+  if (options.quant.quantizer != Quantizer() || !options.quant.layers.empty()) {
+    RETURN_IF_ERROR(runner.Run(
+        "quantize",
+        [&](const Graph& in, ShapeEnv&) {
+          return Quantize(in, env, options.quant, capabilities, ledger);
+        },
+        optimized));
+  }
+  const Legalizer legalizer{capabilities, options.fusion, ledger};
+  RETURN_IF_ERROR(runner.Run(
+      "decompose", std::bind_front(&Legalizer::DecomposeComposites, legalizer), optimized));
+  RETURN_IF_ERROR(
+      runner.Run("fit-operands", std::bind_front(&Legalizer::FitOperands, legalizer), optimized));
+  RETURN_IF_ERROR(runner.Run("split-reductions",
+                             std::bind_front(&Legalizer::SplitReductions, legalizer), optimized));
+  RETURN_IF_ERROR(runner.Run("shrink-elementwise", ShrinkElementwise, optimized));
+  return CatchGraphErrors([&]() -> absl::StatusOr<Plan> {
+    return Lower(optimized, capabilities,
+                 {.fusion = options.fusion, .allow_tf32 = options.dtype == Precision::kTf32}, env);
+  });
+}
+
+std::vector<std::string_view> OptionalPasses() {
+  std::vector<std::string_view> names = PassNames();
+  names.insert(names.end(), {"sparse", "split-reductions", "shrink-elementwise"});
+  return names;
+}
+
+}  // namespace gauntlet

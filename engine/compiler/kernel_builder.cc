@@ -1,0 +1,309 @@
+#include "engine/compiler/kernel_builder.h"
+
+#include <algorithm>
+
+#include "engine/base/dtype.h"
+#include "engine/base/elements.h"
+#include "engine/ir/graph_error.h"
+
+namespace gauntlet {
+namespace {
+
+using Kind = Instruction::Kind;
+
+constexpr size_t kMostInstructions = 256;
+constexpr size_t kMostStores = 24;
+// A kernel that gains a reduction gives each row to one block of threads.
+constexpr int64_t kLongestJoinedRow = 32768;
+
+std::set<int> AxesUsedBy(const Dim& index) {
+  std::vector<std::string> symbols;
+  index.CollectSymbols(symbols);
+  std::set<int> axes;
+  for (const std::string& symbol : symbols) {
+    if (const auto axis = AxisOfVariable(symbol)) axes.insert(*axis);
+  }
+  return axes;
+}
+
+// A tiny difference in the operand can make a large one in the result.
+bool IsDiscontinuous(ScalarFn fn) {
+  return FactsOf(fn).is_predicate || fn == ScalarFn::kFloor || fn == ScalarFn::kCeil ||
+         fn == ScalarFn::kRound || fn == ScalarFn::kSign || fn == ScalarFn::kRem ||
+         fn == ScalarFn::kMod;
+}
+
+}  // namespace
+
+KernelBuilder::KernelBuilder(const Graph& graph, const ShapeEnv& env, Locator locate, Value value)
+    : graph_(graph), env_(env), locate_(std::move(locate)) {
+  const Node& node = graph[value];
+  const bool reduces = node.op == Op::kReduce && !locate_(value);
+  point_.shape = graph[reduces ? node.operands[0] : value].type.shape;
+  std::vector<int> order;
+  for (int axis = 0; axis < std::ssize(point_.shape); ++axis) order.push_back(axis);
+  if (reduces)
+    std::ranges::stable_partition(
+        order, [&](int axis) { return !std::ranges::binary_search(node.attributes.axes, axis); });
+  for (int axis : order) kernel_.extents.push_back(point_.shape[axis]);
+  const Coordinates loops = LoopCoordinates(kernel_.extents);
+  point_.at.resize(order.size());
+  for (size_t loop = 0; loop < order.size(); ++loop) point_.at[order[loop]] = loops[loop];
+  if (!reduces) return;
+  kernel_.reduced_axes = static_cast<int>(node.attributes.axes.size());
+  row_ = Frame{node.type.shape, point_.at};
+  for (int axis : node.attributes.axes) row_->at[axis] = 0;
+}
+
+std::optional<Coordinates> KernelBuilder::Fit(const Shape& shape,
+                                              const std::optional<Frame>& frame) const {
+  if (!frame) return {};
+  // Any two empty shapes have as many elements, but do not have the same loops.
+  if (shape != frame->shape && (Product(shape) != Product(frame->shape) || Product(shape) == 0))
+    return {};
+  return ReshapeCoordinates(frame->at, frame->shape, shape, kernel_.extents);
+}
+
+bool KernelBuilder::TryStore(Value value, const View& destination) {
+  const Node& node = graph_[value];
+  const size_t size_before = kernel_.instructions.size();
+  if (size_before > kMostInstructions || written_.size() > kMostStores) return false;
+  const auto before = std::tuple(row_, kernel_.reduced_axes, origin_, has_gather_);
+  reads_own_output_ = false;
+
+  std::optional<Register> result;
+  std::optional<Coordinates> at;
+  if (node.op == Op::kReduce && !locate_(value)) {
+    result = Reduce(node);
+    at = Fit(node.type.shape, row_);
+  } else if ((at = Fit(node.type.shape, row_)) || (at = Fit(node.type.shape, point_))) {
+    result = Emit(value, *at, kAlways);
+  }
+  if (!result || !at || reads_own_output_) {
+    kernel_.instructions.resize(size_before);
+    std::erase_if(computed_, [&](const auto& entry) {
+      return std::cmp_greater_equal(entry.second, size_before);
+    });
+    std::tie(row_, kernel_.reduced_axes, origin_, has_gather_) = before;
+    return false;
+  }
+  computed_[ElementOf(value, *at, kAlways)] = *result;
+  Append({.kind = Kind::kStore,
+          .dtype = node.type.dtype,
+          .operands = {*result},
+          .buffer = destination.buffer,
+          .index = destination.offset + Dot(*at, destination.strides)});
+  written_.insert(destination.buffer);
+  if (!has_gather_) origin_ = node.origin;
+  return true;
+}
+
+std::optional<Register> KernelBuilder::Reduce(const Node& node) {
+  const Shape& shape = graph_[node.operands[0]].type.shape;
+  const std::optional<Coordinates> at = Fit(shape, point_);
+  if (!at) return {};
+  Frame row{node.type.shape, *at};
+  Dim length = 1;
+  int first_reduced = static_cast<int>(kernel_.extents.size());
+  for (int axis : node.attributes.axes) {
+    for (int loop : AxesUsedBy(row.at[axis])) first_reduced = std::min(first_reduced, loop);
+    length = length * shape[axis];
+    row.at[axis] = 0;
+  }
+  if (row_) {
+    if (first_reduced < kernel_.row_axes()) return {};
+    first_reduced = kernel_.row_axes();
+  } else if (env_.Hint(length) > kLongestJoinedRow) {
+    return {};
+  }
+  const auto leaves_row = [&](const Dim& index) {
+    const std::set<int> loops = AxesUsedBy(index);
+    return !loops.empty() && *loops.rbegin() >= first_reduced;
+  };
+  if (length != Product(std::span(kernel_.extents).subspan(first_reduced)) ||
+      std::ranges::any_of(row.at, leaves_row))
+    return {};
+  if (!row_) {
+    kernel_.reduced_axes = static_cast<int>(kernel_.extents.size()) - first_reduced;
+    row_ = std::move(row);
+  }
+  Register operand = Emit(node.operands[0], *at, kAlways);
+  const ScalarFn fn = node.attributes.fn;
+  if (fn == ScalarFn::kMin || fn == ScalarFn::kMax) operand = Rounded(operand);
+  return Append({.kind = Kind::kReduce, .dtype = node.type.dtype, .fn = fn, .operands = {operand}});
+}
+
+KernelBuilder::Element KernelBuilder::ElementOf(Value value, const Coordinates& at,
+                                                Register predicate) const {
+  return {value, Dot(at, ContiguousStrides(graph_[value].type.shape)).hash(), predicate};
+}
+
+Register KernelBuilder::Emit(Value value, const Coordinates& at, Register predicate) {
+  Element element = ElementOf(value, at, kAlways);
+  if (const auto known = computed_.find(element); known != computed_.end()) return known->second;
+  std::get<2>(element) = predicate;
+  if (const auto known = computed_.find(element); known != computed_.end()) return known->second;
+
+  const Node& node = graph_[value];
+  const bool is_scalar_constant = node.op == Op::kConstant && node.tensor.size() == 1;
+  const std::optional<View> view = is_scalar_constant ? std::nullopt : locate_(value);
+  if (view && written_.contains(view->buffer)) reads_own_output_ = true;
+  const Register result = view ? Append({.kind = Kind::kLoad,
+                                         .dtype = view->dtype,
+                                         .predicate = predicate,
+                                         .buffer = view->buffer,
+                                         .index = view->offset + Dot(at, view->strides)})
+                               : Compute(node, at, predicate);
+  return computed_[element] = result;
+}
+
+Register KernelBuilder::Compute(const Node& node, const Coordinates& at, Register predicate) {
+  if (IsMovement(node.op))
+    return Emit(node.operands[0], OperandCoordinates(graph_, node, at, kernel_.extents), predicate);
+  switch (node.op) {
+    case Op::kConstant:
+      return Append({.kind = Kind::kImmediate, .dtype = node.type.dtype, .immediate = node.tensor});
+    case Op::kIota:
+      return Append(
+          {.kind = Kind::kIndex, .dtype = DType::kI64, .index = at[node.attributes.axis]});
+    case Op::kSizes:
+      return Sizes(node, at);
+    case Op::kMap:
+      return Map(node, at, predicate);
+    case Op::kCast:
+    case Op::kBitcast:
+      return Append({.kind = node.op == Op::kCast ? Kind::kCast : Kind::kBitcast,
+                     .dtype = node.type.dtype,
+                     .saturate = node.attributes.saturate,
+                     .operands = {Rounded(Emit(node.operands[0], at, predicate))}});
+    case Op::kHold:
+      return Emit(node.operands[0], at, predicate);
+    case Op::kConcat:
+      return Concat(node, at, predicate);
+    case Op::kPad:
+      return Pad(node, at, predicate);
+    case Op::kGather:
+      return Gather(node, at, predicate);
+    default:
+      throw GraphError(
+          EngineBug(node.origin, ": ", OpName(node.op), " cannot be part of a kernel"));
+  }
+}
+
+Register KernelBuilder::Map(const Node& node, const Coordinates& at, Register predicate) {
+  Instruction map{.kind = Kind::kMap, .dtype = node.type.dtype, .fn = node.attributes.fn};
+  for (Value operand : node.operands) {
+    const Register value = Emit(operand, at, predicate);
+    map.operands.push_back(IsDiscontinuous(map.fn) ? Rounded(value) : value);
+  }
+  return Append(std::move(map));
+}
+
+Register KernelBuilder::Concat(const Node& node, const Coordinates& at, Register predicate) {
+  const int axis = node.attributes.axis;
+  std::optional<Register> result;
+  Coordinates within = at;
+  for (Value part : node.operands) {
+    const Dim& size = graph_[part].type.shape[axis];
+    const Dim& index = within[axis];
+    const bool is_missed =
+        size == 0 ||
+        (index.is_constant() &&
+         (index.constant() < 0 || (size.is_constant() && index.constant() >= size.constant())));
+    if (!is_missed) {
+      const Register inside = InRange(index, size);
+      const Register value = Emit(part, within, Both(predicate, inside));
+      result = result ? Select(inside, value, *result) : value;
+    }
+    within[axis] = index - size;
+  }
+  return result
+             ? *result
+             : Append({.dtype = node.type.dtype, .immediate = ScalarTensor(node.type.dtype, 0.0)});
+}
+
+Register KernelBuilder::Pad(const Node& node, const Coordinates& at, Register predicate) {
+  const Shape& shape = graph_[node.operands[0]].type.shape;
+  Coordinates within = at;
+  Register inside = kAlways;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == node.type.shape[axis]) continue;
+    within[axis] = at[axis] - node.attributes.dims[axis];
+    inside = Both(inside, InRange(within[axis], shape[axis]));
+  }
+  const Register value = Emit(node.operands[0], within, Both(predicate, inside));
+  return Select(inside, value, Emit(node.operands[1], {}, kAlways));
+}
+
+Register KernelBuilder::Gather(const Node& node, const Coordinates& at, Register predicate) {
+  const int axis = node.attributes.axis;
+  const auto first = at.begin() + axis;
+  const auto last = first + graph_[node.operands[1]].type.rank();
+  const Dim& extent = graph_[node.operands[0]].type.shape[axis];
+  const Register position = Append({.kind = Kind::kPosition,
+                                    .dtype = DType::kI64,
+                                    .operands = {Emit(node.operands[1], {first, last}, predicate)},
+                                    .predicate = predicate,
+                                    .extent = extent});
+  if (!has_gather_) origin_ = node.origin;
+  has_gather_ = true;
+  Coordinates within(at.begin(), first);
+  within.push_back(PositionVariable(position));
+  within.insert(within.end(), last, at.end());
+  // A bad position reads as zero, and even that is outside an empty axis.
+  return Emit(node.operands[0], within,
+              env_.IsProven(Less(0, extent)) ? predicate : Both(predicate, InRange(0, extent)));
+}
+
+Register KernelBuilder::Sizes(const Node& node, const Coordinates& at) {
+  const Dim flat = Dot(at, ContiguousStrides(node.type.shape));
+  Register result = Append({.kind = Kind::kIndex, .dtype = DType::kI64});
+  for (int64_t i = 0; i < std::ssize(node.attributes.dims); ++i) {
+    if (flat.is_constant() && flat != i) continue;
+    const Register size =
+        Append({.kind = Kind::kIndex, .dtype = DType::kI64, .index = node.attributes.dims[i]});
+    result = Select(InRange(flat - i, 1), size, result);
+  }
+  return result;
+}
+
+Register KernelBuilder::Append(Instruction instruction) {
+  kernel_.instructions.push_back(std::move(instruction));
+  return static_cast<Register>(kernel_.instructions.size()) - 1;
+}
+
+Register KernelBuilder::InRange(const Dim& index, const Dim& extent) {
+  if (index.is_constant() && extent.is_constant() && index.constant() >= 0 &&
+      index.constant() < extent.constant())
+    return kAlways;
+  return Append({.kind = Kind::kInRange, .dtype = DType::kBool, .index = index, .extent = extent});
+}
+
+Register KernelBuilder::Both(Register first, Register second) {
+  if (first == kAlways || second == kAlways) return std::max(first, second);
+  return Append({.kind = Kind::kMap,
+                 .dtype = DType::kBool,
+                 .fn = ScalarFn::kAnd,
+                 .operands = {first, second}});
+}
+
+Register KernelBuilder::Select(Register condition, Register then, Register otherwise) {
+  if (condition == kAlways) return then;
+  return Append({.kind = Kind::kMap,
+                 .dtype = kernel_.instructions[then].dtype,
+                 .fn = ScalarFn::kSelect,
+                 .operands = {condition, then, otherwise}});
+}
+
+// The value as memory would hold it, so that it is the same whether it was stored or recomputed.
+Register KernelBuilder::Rounded(Register value) {
+  const Instruction& producer = kernel_.instructions[value];
+  const bool is_arithmetic = producer.kind == Kind::kMap || producer.kind == Kind::kReduce;
+  if (!is_arithmetic || !IsFloat(producer.dtype) || ElementBits(producer.dtype) >= 32) return value;
+  return Append({.kind = Kind::kCast,
+                 .dtype = producer.dtype,
+                 .saturate = ElementBits(producer.dtype) <= 8,
+                 .operands = {value}});
+}
+
+}  // namespace gauntlet

@@ -1,0 +1,78 @@
+// Grows one fused kernel, a stored value at a time.
+
+#ifndef ENGINE_COMPILER_KERNEL_BUILDER_H_
+#define ENGINE_COMPILER_KERNEL_BUILDER_H_
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <tuple>
+
+#include "engine/compiler/indexing.h"
+#include "engine/plan/plan.h"
+#include "engine/shape/shape_env.h"
+
+namespace gauntlet {
+
+class KernelBuilder {
+ public:
+  // Where a value is in memory, or nothing if it is to be computed in place.
+  using Locator = std::function<std::optional<View>(Value)>;
+
+  // A kernel whose loops run over `value`, or over its operand if it is a reduction to compute.
+  KernelBuilder(const Graph& graph, const ShapeEnv& env, Locator locate, Value value);
+
+  // Makes the kernel also write `value` to `destination`. Fails, changing nothing, if the loops do
+  // not fit it, or if it needs a value of this kernel from another point of the loops.
+  bool TryStore(Value value, const View& destination);
+
+  const Shape& extents() const { return kernel_.extents; }
+  bool has_reduction() const { return row_.has_value(); }
+  // The first gather, whose errors the kernel reports, or else the last value stored.
+  const std::string& origin() const { return origin_; }
+  Kernel Finish() && { return std::move(kernel_); }
+
+ private:
+  // Coordinates within a shape.
+  struct Frame {
+    Shape shape;
+    Coordinates at;
+  };
+  using Element = std::tuple<Value, uint64_t, Register>;  // value, flat index, predicate
+
+  std::optional<Coordinates> Fit(const Shape& shape, const std::optional<Frame>& frame) const;
+  std::optional<Register> Reduce(const Node& node);
+  Element ElementOf(Value value, const Coordinates& at, Register predicate) const;
+
+  Register Emit(Value value, const Coordinates& at, Register predicate);
+  Register Compute(const Node& node, const Coordinates& at, Register predicate);
+  Register Map(const Node& node, const Coordinates& at, Register predicate);
+  Register Concat(const Node& node, const Coordinates& at, Register predicate);
+  Register Pad(const Node& node, const Coordinates& at, Register predicate);
+  Register Gather(const Node& node, const Coordinates& at, Register predicate);
+  Register Sizes(const Node& node, const Coordinates& at);
+
+  Register Append(Instruction instruction);
+  Register InRange(const Dim& index, const Dim& extent);
+  Register Both(Register first, Register second);
+  Register Select(Register condition, Register then, Register otherwise);
+  Register Rounded(Register value);
+
+  const Graph& graph_;
+  const ShapeEnv& env_;
+  Locator locate_;
+  Kernel kernel_;
+  Frame point_;
+  std::optional<Frame> row_;
+  std::map<Element, Register> computed_;
+  std::set<BufferId> written_;
+  bool reads_own_output_ = false;
+  bool has_gather_ = false;
+  std::string origin_;
+};
+
+}  // namespace gauntlet
+
+#endif  // ENGINE_COMPILER_KERNEL_BUILDER_H_

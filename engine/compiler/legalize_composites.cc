@@ -1,0 +1,110 @@
+#include "engine/base/dtype.h"
+#include "engine/compiler/legalize.h"
+#include "engine/compiler/precision.h"
+#include "engine/ir/composites.h"
+#include "engine/ir/padding.h"
+
+namespace gauntlet {
+namespace {
+
+constexpr int kHeadSizeMultiple = 8;
+constexpr int kMostSpatialAxes = 3;
+constexpr int64_t kLargestConvOperand = (int64_t{1} << 31) - 1;
+
+std::optional<Value> AsAttentionStep(Builder& b, Node node, const Capabilities& capabilities) {
+  const Dim key_size = b.shape(node.operands[0]).back();
+  const Dim value_size = node.type.shape.back();
+  if (!capabilities.has_attention || !key_size.is_constant() || !value_size.is_constant() ||
+      key_size == 0 || value_size == 0)
+    return {};
+  const DType result = node.type.dtype;
+  for (DType dtype : {result, AtLeastF32(result)}) {
+    const int multiple = Is16BitFloat(dtype) ? kHeadSizeMultiple : 1;
+    const auto padded = [&](const Dim& size) {
+      return CeilDiv(size, multiple).constant() * multiple;
+    };
+    if (!capabilities.has_attention(dtype, padded(key_size), padded(value_size))) continue;
+    for (int i = 0; i < 3; ++i) {
+      node.operands[i] =
+          PadToMultiple(b, CastBelowMovement(b, node.operands[i], dtype), 3, multiple);
+    }
+    return b.Cast(CropLast(b, b.Add(std::move(node)), value_size), result);
+  }
+  return {};
+}
+
+// The step pads both ends of an axis alike. Where the node does not, the padding becomes explicit.
+Value WithEvenPadding(Builder& b, Node node) {
+  const Shape wanted = node.type.shape;
+  Attributes& conv = node.attributes;
+  Value& x = node.operands[0];
+  std::vector<std::pair<int, Dim>> crops;
+  for (size_t i = 0; i < conv.steps.size(); ++i) {
+    const int axis = static_cast<int>(i) + (conv.channels_last ? 1 : 2);
+    const Dim span = (b.shape(node.operands[1])[axis] - 1) * conv.dilations[i] + 1;
+    const Dim fine = conv.transposed ? wanted[axis] : b.shape(x)[axis];
+    const Dim coarse = conv.transposed ? b.shape(x)[axis] : wanted[axis];
+    const Dim before = conv.dims[i];
+    if (before.is_constant() && before.constant() >= 0 &&
+        b.Decide(Equal(FloorDiv(fine + 2 * before - span, conv.steps[i]) + 1, coarse))) {
+      continue;
+    }
+    const Dim covered = (coarse - 1) * conv.steps[i] + span;
+    conv.dims[i] = 0;
+    if (conv.transposed) {
+      node.type.shape[axis] = covered;
+      crops.emplace_back(axis, before);
+    } else {
+      x = PlaceAlong(b, x, axis, before, covered);
+    }
+  }
+  Value result = b.Add(std::move(node));
+  for (const auto& [axis, before] : crops)
+    result = PlaceAlong(b, result, axis, -before, wanted[axis]);
+  return result;
+}
+
+std::optional<Value> AsConvStep(Builder& b, Node node, const Capabilities& capabilities) {
+  if (node.type.rank() - 2 > kMostSpatialAxes) return {};
+  for (const Shape& shape :
+       {b.shape(node.operands[0]), b.shape(node.operands[1]), node.type.shape}) {
+    if (Product(shape) == 0 || b.env().Hint(Product(shape)) > kLargestConvOperand) return {};
+  }
+  const DType result = node.type.dtype;
+  for (DType dtype : {result, AtLeastF32(result)}) {
+    if (!capabilities.conv_types.contains(dtype)) continue;
+    for (Value& operand : node.operands) operand = CastBelowMovement(b, operand, dtype);
+    node.type.dtype = dtype;
+    return b.Cast(WithEvenPadding(b, std::move(node)), result);
+  }
+  return {};
+}
+
+}  // namespace
+
+Graph Legalizer::DecomposeComposites(const Graph& graph, ShapeEnv& env) const {
+  return Rewrite(
+      graph, env,
+      [&](Builder& b, Value old, std::span<const Value> operands) -> std::optional<Value> {
+        const Op op = graph[old].op;
+        if (op == Op::kSoftmax) return DecomposeSoftmax(b, graph[old], operands);
+        if (op == Op::kNorm) return DecomposeNorm(b, graph[old], operands);
+        if (op != Op::kAttention && op != Op::kConv) return {};
+
+        Node node = graph[old];
+        node.operands.assign(operands.begin(), operands.end());
+        if (op == Op::kAttention && !fusion) return DecomposeAttention(b, node, operands);
+        if (auto step = op == Op::kConv ? AsConvStep(b, node, capabilities)
+                                        : AsAttentionStep(b, node, capabilities))
+          return step;
+        if (capabilities.is_accelerator) {
+          ledger.Note(&Report::fallbacks,
+                      absl::StrCat(node.origin, ": no ", OpName(op), " kernel takes ",
+                                   b.type(operands[0]).ToString(), ", so it runs as matmuls"));
+        }
+        return op == Op::kConv ? DecomposeConv(b, node, operands)
+                               : DecomposeAttention(b, node, operands);
+      });
+}
+
+}  // namespace gauntlet

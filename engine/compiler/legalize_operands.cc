@@ -1,0 +1,186 @@
+#include <cmath>
+
+#include "engine/base/dtype.h"
+#include "engine/base/elements.h"
+#include "engine/compiler/indexing.h"
+#include "engine/compiler/legalize.h"
+#include "engine/compiler/precision.h"
+#include "engine/ir/composites.h"
+#include "engine/ir/padding.h"
+
+namespace gauntlet {
+namespace {
+
+constexpr int kByteGemmMultiple = 16;
+
+DType ComputeType(DType dtype) {
+  if (IsFloat(dtype)) return AtLeastF32(dtype);
+  return dtype == DType::kU64 ? dtype : DType::kI64;
+}
+
+// An upper bound on the magnitude of an integer value, seen through the casts and zero points that
+// integer matmuls are written with.
+double MagnitudeBound(const Builder& b, Value value, int depth = 6) {
+  const Node& node = b[value];
+  const double of_type =
+      std::ldexp(1.0, ElementBits(node.type.dtype) - (IsSignedInteger(node.type.dtype) ? 1 : 0));
+  if (depth == 0 || IsFloat(node.type.dtype)) return IsFloat(node.type.dtype) ? HUGE_VAL : of_type;
+  const auto of_operand = [&](int i) { return MagnitudeBound(b, node.operands[i], depth - 1); };
+  if (IsMovement(node.op)) return MagnitudeBound(b, node.operands[0], depth);
+  if (node.op == Op::kConstant && node.tensor.size() == 1)
+    return std::fabs(ToVector<double>(node.tensor)[0]);
+  // Unsigned arithmetic wraps below zero.
+  if (!IsSignedInteger(node.type.dtype)) return of_type;
+  if (node.op == Op::kCast || node.op == Op::kPad) {
+    return std::min(of_type,
+                    node.op == Op::kPad ? std::max(of_operand(0), of_operand(1)) : of_operand(0));
+  }
+  if (node.op == Op::kMap &&
+      (node.attributes.fn == ScalarFn::kAdd || node.attributes.fn == ScalarFn::kSub)) {
+    return std::min(of_type, of_operand(0) + of_operand(1));
+  }
+  return of_type;
+}
+
+class ContractionFitter {
+ public:
+  ContractionFitter(Builder& builder, const Legalizer& legalizer)
+      : b_(builder), legalizer_(legalizer) {}
+
+  Value Fit(Node node) {
+    const DType operand = b_.dtype(node.operands[0]);
+    const DType result = node.type.dtype;
+    if (b_.shape(node.operands[0]).back() == 0)
+      return DecomposeContraction(b_, node, node.operands);
+    const bool is_byte = ElementBytes(operand) == 1;
+    if (Has(operand, result) && !is_byte) return WithEpilogue(std::move(node), result);
+    if (Has(operand, result) && node.op == Op::kLinear) return PaddedByteGemm(std::move(node));
+
+    for (const auto& [wide, sum] : WiderTypes(node)) {
+      if (!Has(wide, sum)) continue;
+      if (legalizer_.capabilities.is_accelerator && !(is_byte && IsFloat(operand))) {
+        Fallback(absl::StrCat(DTypeName(operand), " matmuls run in ", DTypeName(wide)));
+      }
+      for (int i = 0; i < 2; ++i) node.operands[i] = CastBelowMovement(b_, node.operands[i], wide);
+      node.type.dtype = sum;
+      return WithEpilogue(std::move(node), result);
+    }
+    if (legalizer_.capabilities.is_accelerator) {
+      Fallback(absl::StrCat(DTypeName(operand), " matmuls run as sums of products"));
+    }
+    return DecomposeContraction(b_, node, node.operands);
+  }
+
+ private:
+  bool Has(DType operand, DType result) const {
+    return legalizer_.capabilities.gemm_types.contains({operand, result});
+  }
+  void Fallback(std::string text) const {
+    legalizer_.ledger.Note(&Report::fallbacks, std::move(text));
+  }
+
+  // Operand and sum types that lose nothing, the cheapest first.
+  std::vector<std::pair<DType, DType>> WiderTypes(const Node& node) const {
+    const DType operand = b_.dtype(node.operands[0]);
+    std::vector<std::pair<DType, DType>> types;
+    double largest_sum = 0;
+    if (!IsFloat(operand)) {
+      const int64_t depth = b_.env().BoundsOf(b_.shape(node.operands[0]).back()).high;
+      largest_sum = MagnitudeBound(b_, node.operands[0]) * MagnitudeBound(b_, node.operands[1]) *
+                    static_cast<double>(std::min(depth, int64_t{1} << 32));
+    } else if (ElementBytes(operand) == 1 && operand != DType::kF8E8M0) {
+      types.emplace_back(DType::kF16, DType::kF32);
+    }
+    if (largest_sum <= 0x1p24 && operand != DType::kF64)
+      types.emplace_back(DType::kF32, DType::kF32);
+    if (largest_sum <= 0x1p53) types.emplace_back(DType::kF64, DType::kF64);
+    return types;
+  }
+
+  // Adds `node`, whose bias is still of type `result`, with as much of its epilogue as a GEMM does.
+  Value WithEpilogue(Node node, DType result) {
+    const DType operand = b_.dtype(node.operands[0]);
+    const ScalarFn activation = node.attributes.fn;
+    // The library's GELU is an approximation that only 16-bit rounding hides.
+    const bool activation_fits = activation == ScalarFn::kIdentity ||
+                                 activation == ScalarFn::kRelu ||
+                                 (activation == ScalarFn::kGeluTanh && Is16BitFloat(result));
+    const bool bias_fits =
+        legalizer_.capabilities.gemm_epilogues && operand == result && result != DType::kF64;
+    std::optional<Value> bias;
+    if (!bias_fits && node.operands.size() == 3) {
+      bias = node.operands.back();
+      node.operands.pop_back();
+    }
+    if (bias_fits && activation_fits) return b_.Add(std::move(node));
+    node.attributes.fn = ScalarFn::kIdentity;
+    return Finish(b_.Add(std::move(node)), bias, activation, result);
+  }
+
+  Value Finish(Value sum, std::optional<Value> bias, ScalarFn activation, DType result) {
+    if (bias) sum = b_.Map(ScalarFn::kAdd, {sum, b_.Cast(*bias, b_.dtype(sum))});
+    return b_.Cast(b_.Map(activation, {sum}), result);
+  }
+
+  Value PaddedByteGemm(const Node& node) {
+    const Value x =
+        PadToMultiple(b_, node.operands[0], b_.rank(node.operands[0]) - 1, kByteGemmMultiple);
+    const Value w = PadToMultiple(b_, PadToMultiple(b_, node.operands[1], 0, kByteGemmMultiple), 1,
+                                  kByteGemmMultiple);
+    const Value sum = CropLast(b_, b_.Linear(x, w, {}, node.type.dtype), node.type.shape.back());
+    return Finish(sum, node.operands.size() == 3 ? std::optional(node.operands[2]) : std::nullopt,
+                  node.attributes.fn, node.type.dtype);
+  }
+
+  Builder& b_;
+  const Legalizer& legalizer_;
+};
+
+// Adds `node` with the listed operands cast to `dtype`.
+Value InType(Builder& b, Node node, std::initializer_list<int> operands, DType dtype) {
+  const DType result = node.type.dtype;
+  for (int i : operands) node.operands[i] = CastBelowMovement(b, node.operands[i], dtype);
+  node.type.dtype = dtype;
+  return b.Cast(b.Add(std::move(node)), result);
+}
+
+}  // namespace
+
+Graph Legalizer::FitOperands(const Graph& graph, ShapeEnv& env) const {
+  return Rewrite(
+      graph, env,
+      [&](Builder& b, Value old, std::span<const Value> operands) -> std::optional<Value> {
+        const auto copy = [&] {
+          Node node = graph[old];
+          node.operands.assign(operands.begin(), operands.end());
+          return node;
+        };
+        switch (graph[old].op) {
+          case Op::kMatMul:
+          case Op::kLinear:
+            return ContractionFitter(b, *this).Fit(copy());
+          case Op::kScan:
+          case Op::kArgSort:
+            return InType(b, copy(), {0}, ComputeType(b.dtype(operands[0])));
+          case Op::kScatter: {
+            Node node = copy();
+            node.operands[1] = b.Cast(operands[1], DType::kI64);
+            const DType dtype = node.attributes.fn == ScalarFn::kIdentity
+                                    ? node.type.dtype
+                                    : ComputeType(node.type.dtype);
+            return InType(b, std::move(node), {0, 2}, dtype);
+          }
+          case Op::kSparseLinear:
+            for (DType dtype :
+                 {b.dtype(operands[0]), AtLeastF32(b.dtype(operands[0])), DType::kF64}) {
+              if (capabilities.sparse_types.contains(dtype))
+                return InType(b, copy(), {0, 3}, dtype);
+            }
+            throw GraphError(Refusal(graph[old].origin, ": this back end has no sparse matmul"));
+          default:
+            return {};
+        }
+      });
+}
+
+}  // namespace gauntlet

@@ -1,0 +1,299 @@
+#include "engine/compiler/lower.h"
+
+#include <algorithm>
+#include <map>
+
+#include "engine/compiler/kernel_builder.h"
+#include "engine/compiler/kernel_cleanup.h"
+#include "engine/compiler/operand_layouts.h"
+#include "engine/ir/graph_error.h"
+#include "engine/reference/evaluator.h"
+
+namespace gauntlet {
+namespace {
+
+// Evaluating a weight this small on the host is quicker than compiling a kernel for it.
+constexpr int64_t kLargestFoldedWeight = 1 << 15;
+// Leaves room for the partial sums of an index.
+constexpr int64_t kLargestNarrowIndex = int64_t{1} << 30;
+
+View Transposed(View matrix) {
+  std::swap(matrix.shape[0], matrix.shape[1]);
+  std::swap(matrix.strides[0], matrix.strides[1]);
+  return matrix;
+}
+
+View Reshaped(View contiguous, Shape shape) {
+  contiguous.strides = ContiguousStrides(shape);
+  contiguous.shape = std::move(shape);
+  return contiguous;
+}
+
+View AroundAxis(const View& contiguous, int axis) {
+  const std::span shape = contiguous.shape;
+  return Reshaped(contiguous,
+                  {Product(shape.first(axis)), shape[axis], Product(shape.subspan(axis + 1))});
+}
+
+class Lowering {
+ public:
+  Lowering(const Graph& graph, const Capabilities& capabilities, const LoweringOptions& options,
+           ShapeEnv& env)
+      : graph_(graph),
+        capabilities_(capabilities),
+        options_(options),
+        env_(env),
+        placement_(Place(graph, capabilities, options, env)),
+        buffers_(graph.size()),
+        ready_after_(graph.size(), -1) {}
+
+  Plan Lower() && {
+    for (Value input : graph_.inputs) {
+      buffers_[input] = NewBuffer(graph_[input].type, Buffer::Kind::kInput, plan_.inputs.size());
+      plan_.inputs.push_back(*buffers_[input]);
+    }
+    for (Value value = 0; value < graph_.size(); ++value) {
+      if (graph_[value].op == Op::kInput || IsWeight(value)) continue;
+      for (Value operand : graph_[value].operands)
+        ready_after_[value] = std::max(ready_after_[value], ready_after_[operand]);
+      if (placement_.stored[value]) Store(value);
+    }
+    for (Value output : graph_.outputs) AddOutput(output);
+    FinishSteps();
+    plan_.hints = env_.hints();
+    return std::move(plan_);
+  }
+
+ private:
+  bool IsWeight(Value value) const {
+    return graph_[value].op == Op::kConstant || (options_.hoist_weights && graph_[value].is_weight);
+  }
+
+  BufferId NewBuffer(const TensorType& type, Buffer::Kind kind = Buffer::Kind::kTemporary,
+                     size_t index = 0) {
+    plan_.buffers.push_back({kind, static_cast<int>(index), type.dtype, type.shape});
+    return static_cast<BufferId>(plan_.buffers.size()) - 1;
+  }
+
+  View WholeOf(BufferId id) const {
+    const Buffer& buffer = plan_.buffers[id];
+    return {id, buffer.dtype, 0, buffer.shape, ContiguousStrides(buffer.shape)};
+  }
+
+  // Weights get their buffers when they are first read.
+  std::optional<View> Locate(Value value) {
+    const Node& node = graph_[value];
+    if (!buffers_[value] && placement_.stored[value] && IsWeight(value)) {
+      buffers_[value] = NewBuffer(node.type, Buffer::Kind::kWeight, plan_.weights.size());
+      plan_.weights.push_back(MakeWeight(value));
+    }
+    if (!buffers_[value]) return {};
+    return View{*buffers_[value], node.type.dtype, 0, node.type.shape, StoredStrides(node)};
+  }
+
+  Weight MakeWeight(Value value) const {
+    const Node& node = graph_[value];
+    if (node.op == Op::kConstant) return {.key = node.hash, .tensor = node.tensor};
+    const Graph recipe = ExtractWeight(graph_, value);
+    if (std::ranges::all_of(recipe.nodes, [](const Node& part) {
+          return Product(part.type.shape).constant() <= kLargestFoldedWeight;
+        })) {
+      return {.key = node.hash, .tensor = ValueOrThrow(EvaluateGraph(recipe, {}, {})).front()};
+    }
+    ShapeEnv no_symbols;
+    return {.key = node.hash,
+            .recipe = std::make_shared<Plan>(
+                gauntlet::Lower(recipe, capabilities_, {.hoist_weights = false}, no_symbols))};
+  }
+
+  void Store(Value value) {
+    const Node& node = graph_[value];
+    const View result = WholeOf(NewBuffer(node.type));
+    if (IsOwnStep(node.op)) {
+      if (node.op == Op::kScatter) Compute(node.operands[0], result);
+      Step step = OwnStep(value, result);
+      step.origin = node.origin;
+      plan_.steps.push_back(std::move(step));
+      ready_after_[value] = LastStep();
+    } else if (IsWideConcat(node)) {
+      View part = result;
+      for (Value operand : node.operands) {
+        Compute(operand, part);
+        part.offset = part.offset + graph_[operand].type.shape[node.attributes.axis] *
+                                        part.strides[node.attributes.axis];
+      }
+      ready_after_[value] = LastStep();
+    } else {
+      ready_after_[value] = Compute(value, result);
+    }
+    buffers_[value] = result.buffer;
+  }
+
+  int LastStep() const { return static_cast<int>(plan_.steps.size()) - 1; }
+
+  // Has a kernel write `value`, and returns its step. The kernel that makes the last of the
+  // value's sources is tried first: joining it keeps that source in registers.
+  int Compute(Value value, const View& destination) {
+    if (options_.fusion) {
+      if (const auto producer = kernels_.find(ready_after_[value]);
+          producer != kernels_.end() && producer->second.TryStore(value, destination)) {
+        return producer->first;
+      }
+      // An unrelated kernel with the same loops saves a launch.
+      if (const auto last = kernels_.find(LastStep());
+          last != kernels_.end() && last->first != ready_after_[value] &&
+          !last->second.has_reduction() && graph_[value].op != Op::kReduce &&
+          last->second.extents() == graph_[value].type.shape && options_.hoist_weights &&
+          last->second.TryStore(value, destination)) {
+        return last->first;
+      }
+    }
+    KernelBuilder kernel(graph_, env_, [this](Value read) { return Locate(read); }, value);
+    if (!kernel.TryStore(value, destination))
+      throw GraphError(EngineBug(graph_[value].origin, ": no kernel computes it"));
+    plan_.steps.emplace_back();
+    kernels_.emplace(LastStep(), std::move(kernel));
+    return LastStep();
+  }
+
+  View Operand(Value value, int operand) {
+    const Node& node = graph_[value];
+    const Value source = placement_.sources.at({value, operand});
+    const std::optional<View> memory = Locate(source);
+    std::optional<Strided> view = StridedWithin(graph_, node.operands[operand], source);
+    if (view) view = AsStepOperand(graph_, node, operand, *view, capabilities_, env_);
+    if (memory && view)
+      return {memory->buffer, memory->dtype, view->offset, view->shape, view->strides};
+    // The operand is stored in a layout of its own, which this step cannot read.
+    const View copy = WholeOf(NewBuffer(graph_[node.operands[operand]].type));
+    Compute(node.operands[operand], copy);
+    view = AsStepOperand(graph_, node, operand, {0, copy.shape, copy.strides}, capabilities_, env_);
+    if (!view)
+      throw GraphError(EngineBug(node.origin, ": operand ", operand, " has no readable layout"));
+    return {copy.buffer, copy.dtype, 0, view->shape, view->strides};
+  }
+
+  Step OwnStep(Value value, const View& result) {
+    const Node& node = graph_[value];
+    const Attributes& attributes = node.attributes;
+    std::vector<View> in(node.operands.size());
+    for (size_t i = node.op == Op::kScatter ? 1 : 0; i < in.size(); ++i)
+      in[i] = Operand(value, static_cast<int>(i));
+    const auto optional = [&](size_t i) {
+      return i < in.size() ? std::optional(in[i]) : std::nullopt;
+    };
+    const auto rows = [&] { return Reshaped(result, {in[0].shape[0], result.shape.back()}); };
+    switch (node.op) {
+      case Op::kMatMul: {
+        Shape shape = in[0].shape;
+        shape.back() = result.shape.back();
+        return {GemmStep{.a = in[0],
+                         .b = in[1],
+                         .out = Reshaped(result, shape),
+                         .allow_tf32 = options_.allow_tf32}};
+      }
+      case Op::kLinear:
+        return {GemmStep{in[0], Transposed(in[1]), rows(), optional(2), attributes.fn,
+                         options_.allow_tf32}};
+      case Op::kScaledLinear:
+        return {GemmStep{in[0], Transposed(in[1]), rows(), optional(4), attributes.fn, false,
+                         attributes.scaling, in[2], in[3]}};
+      case Op::kPackedLinear: {
+        const View scratch =
+            WholeOf(NewBuffer({result.dtype, {result.shape.back(), in[0].shape[1]}}));
+        return {
+            PackedGemmStep{in[0], in[1], in[2], rows(), scratch, optional(3), attributes.scaling}};
+      }
+      case Op::kSparseLinear:
+        return {SparseStep{in[0], in[1], in[2], in[3], rows()}};
+      case Op::kAttention: {
+        View out = result;
+        out.strides = StoredStrides(node);
+        return {AttentionStep{in[0], in[1], in[2], out, optional(3), attributes.scalar,
+                              attributes.zero_empty_rows}};
+      }
+      case Op::kConv:
+        return {ConvStep{in[0], in[1], result, attributes.steps, attributes.dilations,
+                         attributes.dims, attributes.groups, attributes.transposed,
+                         attributes.channels_last, options_.allow_tf32}};
+      case Op::kScatter:
+        return {ScatterStep{in[1], in[2], result, attributes.fn}};
+      case Op::kScan:
+        return {ScanStep{AroundAxis(in[0], attributes.axis), AroundAxis(result, attributes.axis),
+                         attributes.fn}};
+      default:
+        return {SortStep{AroundAxis(in[0], attributes.axis), AroundAxis(result, attributes.axis),
+                         attributes.descending}};
+    }
+  }
+
+  void AddOutput(Value output) {
+    const Value source = BelowReshapes(graph_, output);
+    std::optional<BufferId> id = buffers_[source];
+    if (!id || plan_.buffers[*id].kind != Buffer::Kind::kTemporary ||
+        graph_[source].op == Op::kAttention) {
+      id = NewBuffer(graph_[source].type);
+      Compute(source, WholeOf(*id));
+    }
+    const TensorType& type = graph_[output].type;
+    plan_.buffers[*id] = {Buffer::Kind::kOutput, static_cast<int>(plan_.outputs.size()), type.dtype,
+                          type.shape};
+    plan_.outputs.push_back(*id);
+  }
+
+  // Backwards, so that a store which goes takes the stores that only it needed along.
+  void FinishSteps() {
+    std::vector<bool> is_needed(plan_.buffers.size());
+    for (BufferId output : plan_.outputs) is_needed[output] = true;
+    for (int index = LastStep(); index >= 0; --index) {
+      Step& step = plan_.steps[index];
+      if (const auto builder = kernels_.find(index); builder != kernels_.end()) {
+        step.origin = builder->second.origin();
+        Kernel& kernel = step.work.emplace<Kernel>(std::move(builder->second).Finish());
+        RemoveDeadInstructions(kernel, is_needed);
+        MergeLoops(kernel);
+        kernel.wide_indices = NeedsWideIndices(step);
+      }
+      for (BufferId buffer : BuffersOf(step)) is_needed[buffer] = true;
+    }
+    std::erase_if(plan_.steps, [](const Step& step) {
+      const auto* kernel = std::get_if<Kernel>(&step.work);
+      return kernel != nullptr &&
+             (kernel->instructions.empty() ||
+              Product(std::span(kernel->extents).first(kernel->row_axes())) == 0);
+    });
+  }
+
+  bool NeedsWideIndices(const Step& step) {
+    const Kernel& kernel = std::get<Kernel>(step.work);
+    Shape counts = {Product(kernel.extents),
+                    Product(std::span(kernel.extents).first(kernel.row_axes()))};
+    for (BufferId buffer : BuffersOf(step)) counts.push_back(Product(plan_.buffers[buffer].shape));
+    for (const Instruction& instruction : kernel.instructions) counts.push_back(instruction.extent);
+    if (std::ranges::any_of(
+            counts, [&](const Dim& count) { return env_.Hint(count) > kLargestNarrowIndex; }))
+      return true;
+    for (const Dim& count : counts)
+      env_.Decide(LessEqual(count, kLargestNarrowIndex), "32-bit indices");
+    return false;
+  }
+
+  const Graph& graph_;
+  const Capabilities& capabilities_;
+  const LoweringOptions& options_;
+  ShapeEnv& env_;
+  const Placement placement_;
+  Plan plan_;
+  std::map<int, KernelBuilder> kernels_;  // by step
+  std::vector<std::optional<BufferId>> buffers_;
+  std::vector<int> ready_after_;  // the last step that a value depends on
+};
+
+}  // namespace
+
+Plan Lower(const Graph& graph, const Capabilities& capabilities, const LoweringOptions& options,
+           ShapeEnv& env) {
+  return Lowering(graph, capabilities, options, env).Lower();
+}
+
+}  // namespace gauntlet

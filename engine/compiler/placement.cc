@@ -1,0 +1,162 @@
+#include "engine/compiler/placement.h"
+
+#include <algorithm>
+
+#include "engine/compiler/indexing.h"
+#include "engine/compiler/operand_layouts.h"
+
+namespace gauntlet {
+namespace {
+
+// The price of computing one element of a value where it is read.
+struct InlineCost {
+  int loads = 0;       // of arrays as large as the value
+  int operations = 0;  // weighted by time
+  int nodes = 0;       // bounds the size of kernels, and the depth of the recursion that emits them
+};
+
+constexpr int kSlowOperation = 8;
+constexpr int kMostRepeatedOperations = 12;
+constexpr int kMostBroadcastOperations = 4;
+constexpr int kMostInlinedNodes = 96;
+
+int OperationsOf(const Node& node) {
+  if (IsMovement(node.op)) return 0;
+  if (node.op != Op::kMap) return 1;
+  const ScalarFnFacts& facts = FactsOf(node.attributes.fn);
+  const bool is_slow = (facts.domain == ScalarDomain::kFloat && !facts.is_predicate) ||
+                       node.attributes.fn == ScalarFn::kPow;
+  return is_slow ? kSlowOperation : 1;
+}
+
+bool IsFree(const Node& node) {
+  return node.op == Op::kIota || node.op == Op::kSizes ||
+         (node.op == Op::kConstant && node.tensor.size() == 1);
+}
+
+class Placer {
+ public:
+  Placer(const Graph& graph, const Capabilities& capabilities, const LoweringOptions& options,
+         const ShapeEnv& env)
+      : graph_(graph),
+        capabilities_(capabilities),
+        options_(options),
+        env_(env),
+        costs_(graph.size()) {
+    placement_.stored.resize(graph.size());
+  }
+
+  Placement Place() && {
+    for (Value value = 0; value < graph_.size(); ++value) StoreWhatMustBe(value);
+    for (Value output : graph_.outputs) {
+      const Value source = BelowReshapes(graph_, output);
+      if (!IsHoisted(source)) placement_.stored[source] = true;
+    }
+    const std::vector<int> uses = UseCounts(graph_);
+    for (Value value = 0; value < graph_.size(); ++value) StoreWhatPays(value, uses[value]);
+    return std::move(placement_);
+  }
+
+ private:
+  bool IsHoisted(Value value) const { return options_.hoist_weights && graph_[value].is_weight; }
+
+  void StoreWhatMustBe(Value value) {
+    const Node& node = graph_[value];
+    if (IsFree(node) || IsMovement(node.op)) return;
+    if (IsHoisted(value) || !options_.fusion || node.operands.empty() || node.op == Op::kReduce ||
+        IsWideConcat(node) || IsOwnStep(node.op)) {
+      placement_.stored[value] = true;
+    }
+    if (!IsOwnStep(node.op) || IsHoisted(value)) return;
+    // What a scatter starts from is computed straight into its result.
+    for (int operand = node.op == Op::kScatter ? 1 : 0; operand < std::ssize(node.operands);
+         ++operand) {
+      const Value source = SourceOf(node, operand);
+      placement_.sources[{value, operand}] = source;
+      placement_.stored[source] = true;
+    }
+  }
+
+  // The value furthest down the chain of movements that the step can read in place.
+  Value SourceOf(const Node& node, int operand) const {
+    std::vector<Value> chain = {node.operands[operand]};
+    while (IsMovement(graph_[chain.back()].op)) chain.push_back(graph_[chain.back()].operands[0]);
+    for (; chain.size() > 1; chain.pop_back()) {
+      const std::optional<Strided> view = StridedWithin(graph_, chain.front(), chain.back());
+      if (view && AsStepOperand(graph_, node, operand, *view, capabilities_, env_) &&
+          !IsSmallPartOf(chain))
+        break;
+    }
+    return chain.back();
+  }
+
+  // Computing all of a value to read a slice of it is a waste, unless it is in memory anyway.
+  bool IsSmallPartOf(const std::vector<Value>& chain) const {
+    const auto elements = [&](Value value) { return env_.Hint(Product(graph_[value].type.shape)); };
+    return !placement_.stored[chain.back()] && elements(chain.front()) * 8 < elements(chain.back());
+  }
+
+  InlineCost CostOf(Value value) const {
+    return placement_.stored[value] ? InlineCost{.loads = 1, .nodes = 1} : costs_[value];
+  }
+
+  InlineCost SumOverOperands(const Node& node) const {
+    InlineCost sum{.operations = OperationsOf(node), .nodes = 1};
+    for (Value operand : node.operands) {
+      const InlineCost cost = CostOf(operand);
+      sum = {sum.loads + cost.loads, sum.operations + cost.operations, sum.nodes + cost.nodes};
+    }
+    return sum;
+  }
+
+  // Stores what is computed, and leaves the movement on top of it to the readers.
+  void StoreComputation(Value value) {
+    while (IsMovement(graph_[value].op)) {
+      costs_[value] = {.loads = 1, .nodes = costs_[value].nodes};
+      value = graph_[value].operands[0];
+      if (placement_.stored[value]) return;
+    }
+    if (!IsFree(graph_[value])) placement_.stored[value] = true;
+  }
+
+  void StoreWhatPays(Value value, int uses) {
+    const Node& node = graph_[value];
+    if (node.operands.empty() || IsOwnStep(node.op)) return;
+    const Value first = node.operands[0];
+    const bool repeats_operand = node.op == Op::kBroadcast || node.op == Op::kWindows;
+    if (repeats_operand && CostOf(first).operations > kMostBroadcastOperations)
+      StoreComputation(first);
+    if (SumOverOperands(node).nodes > kMostInlinedNodes) {
+      for (Value operand : node.operands) {
+        if (CostOf(operand).nodes > kMostInlinedNodes / 8) placement_.stored[operand] = true;
+      }
+    }
+    InlineCost& cost = costs_[value] = SumOverOperands(node);
+    if (node.op == Op::kBroadcast) cost.loads = 0;
+    if (uses > 1 && (cost.loads > 1 || cost.operations > kMostRepeatedOperations))
+      StoreComputation(value);
+  }
+
+  const Graph& graph_;
+  const Capabilities& capabilities_;
+  const LoweringOptions& options_;
+  const ShapeEnv& env_;
+  std::vector<InlineCost> costs_;
+  Placement placement_;
+};
+
+}  // namespace
+
+bool IsWideConcat(const Node& node) { return node.op == Op::kConcat && node.operands.size() > 4; }
+
+Value BelowReshapes(const Graph& graph, Value value) {
+  while (graph[value].op == Op::kReshape) value = graph[value].operands[0];
+  return value;
+}
+
+Placement Place(const Graph& graph, const Capabilities& capabilities,
+                const LoweringOptions& options, const ShapeEnv& env) {
+  return Placer(graph, capabilities, options, env).Place();
+}
+
+}  // namespace gauntlet

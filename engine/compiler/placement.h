@@ -1,0 +1,42 @@
+// Decides which values get memory. The others are computed inside the kernels that read them.
+
+#ifndef ENGINE_COMPILER_PLACEMENT_H_
+#define ENGINE_COMPILER_PLACEMENT_H_
+
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "engine/compiler/backend.h"
+#include "engine/ir/graph.h"
+#include "engine/shape/shape_env.h"
+
+namespace gauntlet {
+
+struct LoweringOptions {
+  bool fusion = true;
+  bool allow_tf32 = false;
+  // Off within a weight's own recipe, where everything is a weight.
+  bool hoist_weights = true;
+};
+
+struct Placement {
+  // A stored value that only its own kernel reads loses its store later.
+  std::vector<bool> stored;
+  // For a node that is a step of its own, and an operand's number: the stored value it is a view
+  // of.
+  std::map<std::pair<Value, int>, Value> sources;
+};
+
+// A concatenation of many parts is stored part by part, rather than selected from.
+bool IsWideConcat(const Node& node);
+
+// What `value` is a reshape of, or itself.
+Value BelowReshapes(const Graph& graph, Value value);
+
+Placement Place(const Graph& graph, const Capabilities& capabilities,
+                const LoweringOptions& options, const ShapeEnv& env);
+
+}  // namespace gauntlet
+
+#endif  // ENGINE_COMPILER_PLACEMENT_H_

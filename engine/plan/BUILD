@@ -1,0 +1,25 @@
+package(default_visibility = [
+    "//engine:__subpackages__",
+    "//suites:__subpackages__",
+])
+
+cc_library(
+    name = "plan",
+    srcs = [
+        "arena.cc",
+        "kernel.cc",
+        "plan.cc",
+    ],
+    hdrs = [
+        "arena.h",
+        "kernel.h",
+        "matrices.h",
+        "plan.h",
+        "weight_cache.h",
+    ],
+    deps = [
+        "//engine/base:scalars",
+        "//engine/base:status",
+        "//engine/shape",
+    ],
+)

@@ -1,0 +1,111 @@
+#include "engine/plan/plan.h"
+
+#include <algorithm>
+#include <map>
+
+#include "engine/base/status.h"
+
+namespace gauntlet {
+namespace {
+
+using Views = std::vector<const View*>;
+
+Views Present(std::initializer_list<const View*> required,
+              std::initializer_list<const std::optional<View>*> optional = {}) {
+  Views views = required;
+  for (const std::optional<View>* view : optional) {
+    if (view->has_value()) views.push_back(&**view);
+  }
+  return views;
+}
+
+Views ViewsOf(const Step& step) {
+  return std::visit(
+      Overloaded{
+          [](const Kernel&) { return Views(); },
+          [](const GemmStep& s) {
+            return Present({&s.a, &s.b, &s.out}, {&s.bias, &s.a_scales, &s.b_scales});
+          },
+          [](const PackedGemmStep& s) {
+            return Present({&s.x, &s.codes, &s.scales, &s.out}, {&s.bias});
+          },
+          [](const AttentionStep& s) { return Present({&s.q, &s.k, &s.v, &s.out}, {&s.mask}); },
+          [](const ConvStep& s) { return Present({&s.x, &s.w, &s.out}); },
+          [](const SparseStep& s) {
+            return Present({&s.x, &s.offsets, &s.columns, &s.values, &s.out});
+          },
+          [](const ScatterStep& s) { return Present({&s.indices, &s.updates, &s.out}); },
+          [](const auto& s) { return Present({&s.x, &s.out}); },
+      },
+      step.work);
+}
+
+bool TouchesMemory(const Instruction& instruction) {
+  return instruction.kind == Instruction::Kind::kLoad ||
+         instruction.kind == Instruction::Kind::kStore;
+}
+
+Dim MultiplyAdds(const Step& step) {
+  return std::visit(
+      Overloaded{
+          [](const GemmStep& s) { return Product(s.out.shape) * s.a.shape.back(); },
+          [](const PackedGemmStep& s) { return Product(s.out.shape) * s.x.shape.back(); },
+          [](const AttentionStep& s) {
+            return (Product(s.q.shape) + Product(s.out.shape)) * s.k.shape[2];
+          },
+          [](const ConvStep& s) {
+            return Product((s.transposed ? s.x : s.out).shape) *
+                   Product(std::span(s.w.shape).subspan(1));
+          },
+          [](const SparseStep& s) { return s.x.shape[0] * s.values.shape[0]; },
+          [](const auto&) { return Dim(0); },
+      },
+      step.work);
+}
+
+}  // namespace
+
+std::vector<BufferId> BuffersOf(const Step& step) {
+  std::vector<BufferId> buffers;
+  for (const View* view : ViewsOf(step)) buffers.push_back(view->buffer);
+  if (const auto* packed = std::get_if<PackedGemmStep>(&step.work))
+    buffers.push_back(packed->scratch.buffer);
+  if (const auto* kernel = std::get_if<Kernel>(&step.work)) {
+    for (const Instruction& instruction : kernel->instructions) {
+      if (TouchesMemory(instruction)) buffers.push_back(instruction.buffer);
+    }
+  }
+  return buffers;
+}
+
+int64_t BytesOf(const Buffer& buffer, const Bindings& bindings) {
+  int64_t bytes = ElementBytes(buffer.dtype);
+  for (const Dim& dim : buffer.shape) bytes *= Evaluate(dim, bindings);
+  return bytes;
+}
+
+StepCost CostOf(const Plan& plan, const Step& step, const Bindings& bindings) {
+  // A step may touch only a part of a buffer, or one part many times.
+  std::map<BufferId, int64_t> touched;
+  for (const View* view : ViewsOf(step)) {
+    touched[view->buffer] += Evaluate(Product(view->shape), bindings) * ElementBytes(view->dtype);
+  }
+  if (const auto* kernel = std::get_if<Kernel>(&step.work)) {
+    const int64_t points = Evaluate(Product(kernel->extents), bindings);
+    for (const Instruction& instruction : kernel->instructions) {
+      if (TouchesMemory(instruction))
+        touched[instruction.buffer] += points * ElementBytes(instruction.dtype);
+    }
+  }
+  StepCost cost{.flops = 2 * static_cast<double>(Evaluate(MultiplyAdds(step), bindings))};
+  for (const auto& [buffer, bytes] : touched) {
+    cost.bytes += static_cast<double>(std::min(bytes, BytesOf(plan.buffers[buffer], bindings)));
+  }
+  return cost;
+}
+
+absl::Status IndexOutOfRange(const Step& step) {
+  return BadInput(step.origin, ": an index is out of range");
+}
+
+}  // namespace gauntlet

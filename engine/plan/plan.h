@@ -1,0 +1,145 @@
+// What the compiler hands to a back end: steps over buffers. It knows nothing of the IR.
+
+#ifndef ENGINE_PLAN_PLAN_H_
+#define ENGINE_PLAN_PLAN_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "engine/base/scaling.h"
+#include "engine/plan/kernel.h"
+#include "engine/shape/guard.h"
+
+namespace gauntlet {
+
+// Every buffer starts on a multiple of this, and may be read up to the next one.
+inline constexpr int64_t kBufferAlignment = 256;
+
+struct Buffer {
+  enum class Kind : uint8_t { kInput, kOutput, kWeight, kTemporary };
+  Kind kind = Kind::kTemporary;
+  int index = 0;  // among the inputs, outputs or weights
+  DType dtype = DType::kF32;
+  Shape shape;
+};
+
+// Offsets and strides count elements. The stride of an axis of size 1 means nothing.
+struct View {
+  BufferId buffer = 0;
+  DType dtype = DType::kF32;
+  Dim offset;
+  Shape shape;
+  Shape strides;
+};
+
+// out [batch.., M, N] = activation(a [batch.., M, K] * b [batch.., K, N] + bias [N]). `out` is
+// contiguous; `a` and `b` have a stride of 1 along one of their last two axes.
+struct GemmStep {
+  View a, b, out;
+  std::optional<View> bias;
+  ScalarFn activation = ScalarFn::kIdentity;
+  bool allow_tf32 = false;
+  Scaling scaling = Scaling::kNone;
+  std::optional<View> a_scales, b_scales;
+};
+
+// out [M, N] = x [M, K] * dequantized(codes [N, K])^T + bias, all contiguous. `scratch` has room
+// for the dequantized matrix, which is the faster way with many rows.
+struct PackedGemmStep {
+  View x, codes, scales, out, scratch;
+  std::optional<View> bias;
+  Scaling scaling = Scaling::kRow;
+};
+
+// As the IR's attention. Every view has four axes.
+struct AttentionStep {
+  View q, k, v, out;
+  std::optional<View> mask;
+  double scale = 1;
+  bool zero_empty_rows = false;
+};
+
+// As the IR's convolution, on contiguous views, with as many zeros after each axis as before it.
+struct ConvStep {
+  View x, w, out;
+  std::vector<int64_t> steps, dilations;
+  std::vector<Dim> padding;
+  int64_t groups = 1;
+  bool transposed = false;
+  bool channels_last = false;
+  bool allow_tf32 = false;
+};
+
+// out [M, N] = x [M, K] * S^T, where S [N, K] is in CSR form. `x` is laid out as in a GemmStep.
+struct SparseStep {
+  View x, offsets, columns, values, out;
+};
+
+// Combines updates [N, C] into the rows of out [R, C], which an earlier step has filled.
+struct ScatterStep {
+  View indices, updates, out;
+  ScalarFn combiner = ScalarFn::kIdentity;
+};
+
+// These work along the middle axis of contiguous [outer, length, inner] views.
+struct ScanStep {
+  View x, out;
+  ScalarFn combiner = ScalarFn::kAdd;
+};
+struct SortStep {
+  View x, out;
+  bool descending = false;
+};
+
+struct Step {
+  std::variant<Kernel, GemmStep, PackedGemmStep, AttentionStep, ConvStep, SparseStep, ScatterStep,
+               ScanStep, SortStep>
+      work;
+  std::string origin;  // the model's node, for messages and profiles
+};
+
+struct Plan;
+
+// A constant buffer: `tensor`, or else the one output of `recipe`, which runs once.
+struct Weight {
+  uint64_t key = 0;  // plans of one model share the weights whose keys are equal
+  Tensor tensor;
+  std::shared_ptr<const Plan> recipe;
+};
+
+struct Plan {
+  std::vector<Buffer> buffers;
+  std::vector<BufferId> inputs;
+  std::vector<BufferId> outputs;  // all different, and none is an input
+  std::vector<Weight> weights;
+  std::vector<Step> steps;
+  Bindings hints;  // typical sizes, to tune for
+};
+
+// Every buffer that a step reads or writes; one may be listed twice.
+std::vector<BufferId> BuffersOf(const Step& step);
+
+int64_t BytesOf(const Buffer& buffer, const Bindings& bindings);
+
+// The least work that a step must do.
+struct StepCost {
+  double flops = 0;
+  double bytes = 0;
+};
+StepCost CostOf(const Plan& plan, const Step& step, const Bindings& bindings);
+
+// The error for an index that a step found out of range.
+absl::Status IndexOutOfRange(const Step& step);
+
+template <typename... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+
+}  // namespace gauntlet
+
+#endif  // ENGINE_PLAN_PLAN_H_

@@ -1,0 +1,252 @@
+#include "engine/quant/quantize.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "engine/base/dtype.h"
+#include "engine/ir/padding.h"
+#include "engine/quant/encode.h"
+
+namespace gauntlet {
+namespace {
+
+using Scheme = Quantizer::Scheme;
+
+// Of K and N, for the library's 8-bit and 4-bit GEMMs.
+constexpr int kScaledGemmMultiple = 16;
+constexpr int kPackedGemmMultiple = 128;
+
+Scaling NativeScalingOf(Scheme scheme) {
+  switch (scheme) {
+    case Scheme::kFp8Tensor:
+      return Scaling::kTensor;
+    case Scheme::kFp8Row:
+      return Scaling::kRow;
+    case Scheme::kFp8Block:
+      return Scaling::kBlock128;
+    case Scheme::kMxfp8:
+      return Scaling::kMicro32;
+    case Scheme::kNvfp4:
+      return Scaling::kMicro16;
+    default:
+      return Scaling::kNone;
+  }
+}
+
+class LayerQuantizer {
+ public:
+  LayerQuantizer(Builder& builder, const Node& layer, std::span<const Value> operands,
+                 const Quantizer& quantizer, const Capabilities& capabilities, Ledger& ledger)
+      : b_(builder),
+        layer_(layer),
+        quantizer_(quantizer),
+        capabilities_(capabilities),
+        ledger_(ledger),
+        dtype_(layer.type.dtype),
+        columns_(layer.type.shape.back()) {
+    const Shape shape = b_.shape(operands[0]);
+    rows_ = Product(std::span(shape).first(shape.size() - 1));
+    x_ = b_.Reshape(operands[0], {rows_, shape.back()});
+    w_ = Encode(b_, quantizer, operands[1], true);
+    if (operands.size() == 3) bias_ = operands[2];
+  }
+
+  Value Build() {
+    Value sum = IsWeightOnly(quantizer_.scheme()) ? WeightOnly() : BothOperands();
+    if (bias_) sum = b_.Map(ScalarFn::kAdd, {sum, b_.Cast(*bias_, b_.dtype(sum))});
+    return b_.Reshape(b_.Cast(b_.Map(layer_.attributes.fn, {sum}), dtype_), layer_.type.shape);
+  }
+
+ private:
+  // On a device, what is decoded from this is decoded at each call and never kept.
+  Value KeptPacked(Value weight) {
+    return capabilities_.is_accelerator ? b_.Add({.op = Op::kHold, .operands = {weight}}) : weight;
+  }
+
+  Value AddGemm(Op op, std::vector<Value> operands, Scaling scaling, DType result,
+                const Dim& columns) {
+    if (bias_ && Is16BitFloat(result))
+      operands.push_back(PlaceAlong(b_, *std::exchange(bias_, std::nullopt), 0, 0, columns));
+    return b_.Add({.op = op,
+                   .type = {result},
+                   .operands = std::move(operands),
+                   .attributes = {.scaling = scaling}});
+  }
+
+  Value WeightOnly() {
+    const bool is_int4 = w_.offsets.has_value();
+    const Value stored = is_int4 ? PackNibbles(b_, w_.codes) : w_.codes;
+    if (capabilities_.packed_gemm_types.contains(dtype_)) {
+      Value scales = w_.scales;
+      if (is_int4) {
+        const Shape column = {columns_, b_.shape(scales)[1], 1};
+        scales = b_.Concat({b_.Reshape(scales, column), b_.Reshape(*w_.offsets, column)}, 2);
+      }
+      const Value x = PadToMultiple(b_, x_, 1, kPackedGemmMultiple);
+      const Value codes = is_int4 ? stored : PadToMultiple(b_, stored, 1, kPackedGemmMultiple);
+      return AddGemm(Op::kPackedLinear, {x, codes, scales},
+                     is_int4 ? Scaling::kGroup128 : Scaling::kRow, dtype_, columns_);
+    }
+    if (capabilities_.is_accelerator) {
+      ledger_.Note(
+          &Report::fallbacks,
+          absl::StrCat(quantizer_.ToString(), " has no fused kernel for ", DTypeName(dtype_),
+                       " here, so weights are decoded before each matmul"));
+      w_.codes = is_int4 ? UnpackNibbles(b_, KeptPacked(stored)) : KeptPacked(stored);
+    }
+    HoldScales();
+    const Value weight = CropLast(b_, DecodeBlocks(b_, w_), b_.shape(x_)[1]);
+    return b_.Linear(b_.Cast(x_, DType::kF32), weight);
+  }
+
+  // Or their repetition over the whole matrix would be kept as a weight.
+  void HoldScales() {
+    w_.scales = KeptPacked(w_.scales);
+    if (w_.offsets) w_.offsets = KeptPacked(*w_.offsets);
+  }
+
+  Value BothOperands() {
+    const Encoded x = Encode(b_, quantizer_, x_, false);
+    const Scheme scheme = quantizer_.scheme();
+    if (scheme == Scheme::kInt8Dynamic)
+      return Rescaled(b_.Linear(x.codes, w_.codes, {}, DType::kI32), x.scales, w_.scales);
+    const Scaling scaling = NativeScalingOf(scheme);
+    Value sum = 0;
+    if (capabilities_.gemm_scalings.contains(scaling)) {
+      sum = Native(x, w_, scaling, x.global_scale ? DType::kF32 : dtype_);
+    } else if (scheme == Scheme::kFp8Row &&
+               capabilities_.gemm_scalings.contains(Scaling::kTensor)) {
+      const Value one = b_.Reshape(b_.Scalar(DType::kF32, 1), {1, 1});
+      return Rescaled(Native({x.codes, one}, {w_.codes, one}, Scaling::kTensor, DType::kF32),
+                      x.scales, w_.scales);
+    } else {
+      ledger_.Note(&Report::simulated, quantizer_.ToString());
+      sum = Simulated(x);
+    }
+    return x.global_scale && w_.global_scale ? Rescaled(sum, *x.global_scale, *w_.global_scale)
+                                             : sum;
+  }
+
+  Value Rescaled(Value sum, Value row_scales, Value column_scales) {
+    const Value by_row = b_.Map(ScalarFn::kMul, {b_.Cast(sum, DType::kF32), row_scales});
+    return b_.Map(ScalarFn::kMul, {by_row, b_.Transpose(column_scales, {1, 0})});
+  }
+
+  // Padding comes after encoding, so it cannot touch a scale.
+  Value Native(const Encoded& x, const Encoded& w, Scaling scaling, DType result) {
+    const auto codes_of = [&](const Encoded& encoded, int row_multiple) {
+      const Value bytes =
+          scaling == Scaling::kMicro16 ? PackNibbles(b_, encoded.codes) : encoded.codes;
+      return PadToMultiple(b_, PadToMultiple(b_, bytes, 1, kScaledGemmMultiple), 0, row_multiple);
+    };
+    std::vector<Value> operands = {codes_of(x, scaling == Scaling::kBlock128 ? 4 : 1),
+                                   codes_of(w, kScaledGemmMultiple), x.scales, w.scales};
+    if (scaling == Scaling::kRow) {
+      operands[3] = PadToMultiple(b_, w.scales, 0, kScaledGemmMultiple);
+    } else if (scaling == Scaling::kBlock128) {
+      operands[2] = b_.Transpose(PadToMultiple(b_, x.scales, 0, 4), {1, 0});
+      operands[3] = PadToMultiple(b_, w.scales, 1, 4);
+    } else if (scaling != Scaling::kTensor) {
+      operands[2] = TileScales(b_, x.scales);
+      operands[3] = TileScales(b_, w.scales);
+    }
+    const Dim padded_columns = b_.shape(operands[1])[0];
+    const Value sum =
+        AddGemm(Op::kScaledLinear, std::move(operands), scaling, result, padded_columns);
+    return b_.SliceAxis(CropLast(b_, sum, columns_), 0, 0, rows_);
+  }
+
+  Value Simulated(const Encoded& x) {
+    if (x.block_columns == 0)
+      return Rescaled(b_.Linear(x.codes, KeptPacked(w_.codes), {}, DType::kF32), x.scales,
+                      w_.scales);
+    if (quantizer_.scheme() == Scheme::kNvfp4 && capabilities_.is_accelerator) {
+      const Value nibbles = UnpackNibbles(b_, KeptPacked(PackNibbles(b_, w_.codes)));
+      w_.codes = b_.Bitcast(b_.Cast(nibbles, DType::kU4), DType::kF4E2M1);
+    } else {
+      w_.codes = KeptPacked(w_.codes);
+    }
+    HoldScales();
+    // A code times its scale has at most 6 significant bits, unless the scale is any f32.
+    const bool fits_bf16 =
+        quantizer_.scheme() != Scheme::kFp8Block || quantizer_.power_of_two_scales();
+    const DType exact = fits_bf16 && capabilities_.gemm_types.contains({DType::kBF16, DType::kF32})
+                            ? DType::kBF16
+                            : DType::kF32;
+    return b_.Linear(b_.Cast(DecodeBlocks(b_, x), exact), b_.Cast(DecodeBlocks(b_, w_), exact), {},
+                     DType::kF32);
+  }
+
+  Builder& b_;
+  const Node& layer_;
+  const Quantizer& quantizer_;
+  const Capabilities& capabilities_;
+  Ledger& ledger_;
+  const DType dtype_;
+  const Dim columns_;
+  Dim rows_;
+  Value x_ = 0;
+  Encoded w_;
+  std::optional<Value> bias_;  // until a GEMM takes it
+};
+
+const std::string& WeightNameOf(const Graph& graph, Value layer) {
+  Value weight = graph[layer].operands[1];
+  while (!graph[weight].operands.empty()) weight = graph[weight].operands[0];
+  return graph[weight].origin;
+}
+
+}  // namespace
+
+bool IsQuantizable(const Graph& graph, Value value) {
+  const Node& node = graph[value];
+  if (node.op != Op::kLinear || graph[node.operands[0]].is_weight) return false;
+  const Node& weight = graph[node.operands[1]];
+  return weight.is_weight && Product(weight.type.shape) != 0 &&
+         weight.type.dtype == node.type.dtype &&
+         (node.type.dtype == DType::kF32 || Is16BitFloat(node.type.dtype));
+}
+
+bool IsIncluded(const Graph& graph, Value layer, const Quantization& quantization) {
+  const auto matches = [&](const std::string& pattern) {
+    return fnmatch(pattern.c_str(), graph[layer].origin.c_str(), 0) == 0 ||
+           fnmatch(pattern.c_str(), WeightNameOf(graph, layer).c_str(), 0) == 0;
+  };
+  return (quantization.include.empty() || std::ranges::any_of(quantization.include, matches)) &&
+         std::ranges::none_of(quantization.exclude, matches);
+}
+
+bool AllowsMergedLayers(const Quantization& quantization) {
+  const Scheme scheme = quantization.quantizer.scheme();
+  const bool scales_span_rows =
+      scheme == Scheme::kFp8Tensor || scheme == Scheme::kFp8Block || scheme == Scheme::kNvfp4;
+  return !scales_span_rows && quantization.include.empty() && quantization.exclude.empty();
+}
+
+Graph Quantize(const Graph& graph, ShapeEnv& env, const Quantization& quantization,
+               const Capabilities& capabilities, Ledger& ledger) {
+  int quantized = 0;
+  Graph result = Rewrite(
+      graph, env,
+      [&](Builder& b, Value old, std::span<const Value> operands) -> std::optional<Value> {
+        if (!IsQuantizable(graph, old)) return {};
+        const auto chosen = quantization.layers.find(graph[old].origin);
+        const bool is_chosen = chosen != quantization.layers.end();
+        const Quantizer& quantizer = is_chosen ? chosen->second : quantization.quantizer;
+        if (quantizer.scheme() == Scheme::kNone ||
+            (!is_chosen && !IsIncluded(graph, old, quantization)))
+          return {};
+        ++quantized;
+        ledger.Note(&Report::paths, "quant:" + quantizer.ToString());
+        return LayerQuantizer(b, graph[old], operands, quantizer, capabilities, ledger).Build();
+      });
+  if (quantized == 0 && quantization.quantizer.scheme() != Scheme::kNone) {
+    ledger.Note(&Report::fallbacks,
+                absl::StrCat(quantization.quantizer.ToString(),
+                             " found no included dense matmul with a constant weight to apply to"));
+  }
+  return result;
+}
+
+}  // namespace gauntlet

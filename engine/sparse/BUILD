@@ -1,0 +1,21 @@
+package(default_visibility = [
+    "//engine:__subpackages__",
+    "//suites:__subpackages__",
+])
+
+cc_library(
+    name = "sparse",
+    srcs = [
+        "choose_sparse.cc",
+        "csr_matrix.cc",
+    ],
+    hdrs = [
+        "choose_sparse.h",
+        "csr_matrix.h",
+    ],
+    deps = [
+        "//engine/compiler:backend",
+        "//engine/ir",
+        "//engine/reference:evaluator",
+    ],
+)
