@@ -1,0 +1,183 @@
+#include "engine/backends/cpu/cpu_backend.h"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+
+#include "engine/backends/cpu/steps.h"
+#include "engine/plan/arena.h"
+#include "engine/plan/weight_cache.h"
+
+namespace gauntlet::cpu {
+namespace {
+
+using Memory = WeightCache::Memory;
+
+// The system may grant more than it has, and then kill the process that uses it.
+absl::Status CheckFits(int64_t bytes) {
+  const int64_t present = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  if (bytes <= present) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat("does not fit this machine: needs ", bytes >> 20,
+                                                   " MiB, ", (bytes - present) >> 20,
+                                                   " MiB more than its ", present >> 20, " MiB"));
+}
+
+absl::StatusOr<Memory> AllocateCounted(int64_t bytes, const std::shared_ptr<Ledger>& ledger) {
+  RETURN_IF_ERROR(CheckFits(bytes));
+  void* memory = std::aligned_alloc(kBufferAlignment, AlignedBytes(bytes));
+  if (memory == nullptr)
+    return absl::ResourceExhaustedError(absl::StrCat("no host memory for ", bytes >> 20, " MiB"));
+  ledger->AddMemory(bytes);
+  return Memory(memory, [bytes, ledger](void* block) {
+    std::free(block);
+    ledger->AddMemory(-bytes);
+  });
+}
+
+struct CpuExecutable : Executable {
+  CpuExecutable(std::shared_ptr<const Plan> compiled, std::vector<Memory> prepared)
+      : plan(std::move(compiled)), weights(std::move(prepared)), arena(*plan) {}
+
+  std::shared_ptr<const Plan> plan;
+  std::vector<Memory> weights;
+  ArenaPlanner arena;
+};
+
+class CpuExecutor : public Executor {
+ public:
+  CpuExecutor(bool poison, std::shared_ptr<Ledger> ledger)
+      : poison_(poison), ledger_(std::move(ledger)) {}
+
+  absl::Status Run(const Call& call) override {
+    const auto& executable = static_cast<const CpuExecutable&>(*call.executable);
+    const Plan& plan = *executable.plan;
+    const std::vector<bool> staged = OverlappingOutputs(plan, call);
+    const ArenaLayout layout = executable.arena.LayOut(call.bindings, staged);
+    if (layout.bytes > arena_bytes_) {
+      arena_.reset();
+      arena_bytes_ = 0;
+      ASSIGN_OR_RETURN(arena_, AllocateCounted(layout.bytes, ledger_));
+      arena_bytes_ = layout.bytes;
+    }
+
+    std::vector<char*> addresses;
+    for (const Buffer& buffer : plan.buffers) {
+      const int64_t offset = layout.offsets[addresses.size()];
+      void* address = offset >= 0 ? static_cast<char*>(arena_.get()) + offset : nullptr;
+      if (buffer.kind == Buffer::Kind::kWeight) address = executable.weights[buffer.index].get();
+      if (buffer.kind == Buffer::Kind::kInput) address = call.inputs[buffer.index].data;
+      if (buffer.kind == Buffer::Kind::kOutput && offset < 0)
+        address = call.outputs[buffer.index].data;
+      const bool is_written = buffer.kind == Buffer::Kind::kOutput || offset >= 0;
+      if (poison_ && is_written && address != nullptr)
+        std::memset(address, 0xFF, BytesOf(buffer, call.bindings));
+      addresses.push_back(static_cast<char*>(address));
+    }
+
+    for (const Step& step : plan.steps) {
+      const auto start = std::chrono::steady_clock::now();
+      RETURN_IF_ERROR(RunStep(step, call.bindings, addresses));
+      if (call.profile == nullptr) continue;
+      const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+      const StepCost cost = CostOf(plan, step, call.bindings);
+      call.profile->push_back({step.origin, PathOf(step), time.count(), cost.flops, cost.bytes});
+    }
+    for (BufferId id : plan.outputs) {
+      const Buffer& output = plan.buffers[id];
+      if (staged[id])
+        std::memcpy(call.outputs[output.index].data, addresses[id], BytesOf(output, call.bindings));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  static std::vector<bool> OverlappingOutputs(const Plan& plan, const Call& call) {
+    std::vector<bool> overlapping(plan.buffers.size());
+    for (BufferId output : plan.outputs) overlapping[output] = OverlapsAnInput(plan, call, output);
+    return overlapping;
+  }
+
+  const bool poison_;
+  const std::shared_ptr<Ledger> ledger_;
+  Memory arena_;
+  int64_t arena_bytes_ = 0;
+};
+
+class CpuBackend : public Backend {
+ public:
+  CpuBackend(const Options& options, std::shared_ptr<Ledger> ledger)
+      : poison_(options.poison_buffers),
+        compile_only_(options.compile_only),
+        ledger_(std::move(ledger)) {
+    ledger_->Update([&](Counters&, Report& report) {
+      report.gpu = "cpu";
+      report.evidence = compile_only_ ? Evidence::kCompiled : Evidence::kRan;
+      if (!compile_only_) report.device = "cpu";
+      report.libraries["openblas"] = BlasVersion();
+      if (options.cudagraph == GraphMode::kOn)
+        report.fallbacks.insert("cudagraph=on has nothing to capture on the CPU");
+    });
+  }
+
+  const Capabilities& capabilities() const override { return capabilities_; }
+
+  absl::StatusOr<std::shared_ptr<const Executable>> Compile(
+      std::shared_ptr<const Plan> plan) override {
+    for (const Step& step : plan->steps) ledger_->Note(&Report::paths, PathOf(step));
+    RETURN_IF_ERROR(CheckFits(MemoryNeedOf(*plan, plan->hints).peak_bytes));
+    if (compile_only_) return std::make_shared<Executable>();
+    return Load(std::move(plan));
+  }
+
+  absl::StatusOr<std::unique_ptr<Executor>> NewExecutor() override {
+    if (compile_only_)
+      return absl::FailedPreconditionError("the model was compiled with compile_only");
+    return std::make_unique<CpuExecutor>(poison_, ledger_);
+  }
+
+ private:
+  absl::StatusOr<std::shared_ptr<const Executable>> Load(std::shared_ptr<const Plan> plan) {
+    ASSIGN_OR_RETURN(
+        std::vector<Memory> weights,
+        weights_.WeightsOf(*plan, [this](const Weight& weight) { return Prepare(weight); }));
+    return std::make_shared<CpuExecutable>(std::move(plan), std::move(weights));
+  }
+
+  absl::StatusOr<Memory> Prepare(const Weight& weight) {
+    if (weight.recipe == nullptr) {
+      auto tensor = std::make_shared<Tensor>(weight.tensor);
+      return Memory(tensor, tensor->mutable_data());
+    }
+    Call call;
+    ASSIGN_OR_RETURN(call.executable, Load(weight.recipe));
+    ASSIGN_OR_RETURN(
+        Memory memory,
+        AllocateCounted(BytesOf(weight.recipe->buffers[weight.recipe->outputs[0]], {}), ledger_));
+    call.outputs = {{memory.get()}};
+    RETURN_IF_ERROR(CpuExecutor(poison_, ledger_).Run(call));
+    return memory;
+  }
+
+  const Capabilities capabilities_ = {
+      .symbolic_shapes = true,
+      .gemm_types = {{DType::kF32, DType::kF32}, {DType::kF64, DType::kF64}},
+      .gemm_batch_axes = 8,
+      .sparse_types = {DType::kF32, DType::kF64},
+      // The interpreter holds a whole row in each register.
+      .parallel_rows = std::numeric_limits<int64_t>::max(),
+  };
+  const bool poison_;
+  const bool compile_only_;
+  const std::shared_ptr<Ledger> ledger_;
+  WeightCache weights_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> MakeBackend(const Options& options, std::shared_ptr<Ledger> ledger) {
+  return std::make_unique<CpuBackend>(options, std::move(ledger));
+}
+
+}  // namespace gauntlet::cpu

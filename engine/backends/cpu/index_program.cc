@@ -1,0 +1,90 @@
+#include "engine/backends/cpu/index_program.h"
+
+#include <algorithm>
+
+namespace gauntlet::cpu {
+namespace {
+
+Dim Bound(const Dim& index, const Bindings& bindings) {
+  if (bindings.empty() || index.is_constant()) return index;
+  return index.Substitute([&](const std::string& symbol) -> std::optional<Dim> {
+    const auto found = bindings.find(symbol);
+    return found == bindings.end() ? std::nullopt : std::optional<Dim>(found->second);
+  });
+}
+
+int VariableOf(const std::string& symbol, int loops) {
+  const std::optional<int> axis = AxisOfVariable(symbol);
+  return axis ? *axis : loops + RegisterOfVariable(symbol).value_or(0);
+}
+
+}  // namespace
+
+IndexProgram::IndexProgram(const Dim& index, const Bindings& bindings, int loops)
+    : IndexProgram(Bound(index, bindings), loops) {
+  std::vector<std::string> symbols;
+  index.CollectSymbols(symbols);
+  for (const std::string& symbol : symbols) {
+    if (const auto position = RegisterOfVariable(symbol)) positions_.push_back(*position);
+  }
+}
+
+IndexProgram::IndexProgram(const Dim& bound, int loops) : constant_(bound.constant()) {
+  for (const Term& term : bound.terms()) {
+    if (term.factors.size() == 1 && term.factors[0]->kind == Atom::Kind::kSymbol) {
+      linear_.emplace_back(VariableOf(term.factors[0]->name, loops), term.coefficient);
+      continue;
+    }
+    Product& product = others_.emplace_back(term.coefficient);
+    for (const auto& atom : term.factors) {
+      if (atom->kind == Atom::Kind::kSymbol) {
+        product.factors.push_back({atom->kind, VariableOf(atom->name, loops), {}});
+      } else {
+        product.factors.push_back(
+            {atom->kind, -1, {IndexProgram(atom->left, loops), IndexProgram(atom->right, loops)}});
+      }
+    }
+  }
+}
+
+int64_t IndexProgram::Evaluate(const int64_t* variables) const {
+  int64_t sum = constant_;
+  for (const auto& [variable, stride] : linear_) sum += variables[variable] * stride;
+  for (const Product& product : others_) {
+    int64_t value = product.coefficient;
+    for (const Operation& factor : product.factors) {
+      if (factor.kind == Atom::Kind::kSymbol) {
+        value *= variables[factor.variable];
+        continue;
+      }
+      const int64_t left = factor.operands[0].Evaluate(variables);
+      const int64_t right = factor.operands[1].Evaluate(variables);
+      if (factor.kind == Atom::Kind::kFloorDiv) {
+        value *= FloorDivide(left, right);
+      } else {
+        value *= factor.kind == Atom::Kind::kMin ? std::min(left, right) : std::max(left, right);
+      }
+    }
+    sum += value;
+  }
+  return sum;
+}
+
+bool IndexProgram::Uses(const Product& product, int variable) {
+  return std::ranges::any_of(product.factors, [&](const Operation& factor) {
+    return factor.variable == variable ||
+           std::ranges::any_of(factor.operands,
+                               [&](const IndexProgram& operand) { return operand.Uses(variable); });
+  });
+}
+
+bool IndexProgram::Uses(int variable) const { return StrideOf(variable) != 0; }
+
+std::optional<int64_t> IndexProgram::StrideOf(int variable) const {
+  if (std::ranges::any_of(others_, [&](const Product& product) { return Uses(product, variable); }))
+    return {};
+  const auto found = std::ranges::find(linear_, variable, &std::pair<int, int64_t>::first);
+  return found == linear_.end() ? 0 : found->second;
+}
+
+}  // namespace gauntlet::cpu

@@ -1,0 +1,126 @@
+#include "engine/backends/cpu/vector_math.h"
+
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "engine/base/scalar_math.h"
+
+// Each loop is compiled twice, and the loader picks by the processor. Sanitizers' run-times start
+// too late for that.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(__clang__)
+#define GAUNTLET_WIDE_VECTORS
+#else
+#define GAUNTLET_WIDE_VECTORS __attribute__((target_clones("avx2", "default")))
+#endif
+
+namespace gauntlet::cpu {
+namespace {
+
+template <size_t kCount>
+[[gnu::always_inline]] inline float Polynomial(const std::array<float, kCount>& highest_first,
+                                               float x) {
+  float sum = 0;
+#pragma GCC unroll 16
+  for (float coefficient : highest_first) sum = sum * x + coefficient;
+  return sum;
+}
+
+[[gnu::always_inline]] inline float PowerOfTwo(int32_t exponent) {
+  return std::bit_cast<float>(static_cast<uint32_t>(exponent + 127) << 23);
+}
+
+[[gnu::always_inline]] inline float Exp(float x) {
+  constexpr float kRounder = 0x1.8p23F;
+  const float below_top = x < 90.0F ? x : 90.0F;
+  const float bounded = below_top > -105.0F ? below_top : -105.0F;
+  const float twos = (bounded * 1.44269504F + kRounder) - kRounder;
+  // ln 2 in two parts, of which the first multiplies exactly.
+  const float rest = bounded - twos * 0.693359375F + twos * 2.12194440e-4F;
+  constexpr std::array kTaylor = {1 / 5040.0F, 1 / 720.0F, 1 / 120.0F, 1 / 24.0F,
+                                  1 / 6.0F,    0.5F,       1.0F,       1.0F};
+  // Two factors reach the subnormals and infinity. Zero is not computed: underflow is slow.
+  const bool vanishes = bounded < -104.0F;
+  const int32_t exponent = vanishes ? 0 : static_cast<int32_t>(twos);
+  const float result = Polynomial(kTaylor, rest) * PowerOfTwo(exponent >> 1) *
+                       PowerOfTwo(exponent - (exponent >> 1));
+  if (x != x) return x;
+  return vanishes ? 0.0F : result;
+}
+
+[[gnu::always_inline]] inline float Sigmoid(float x) { return 1 / (1 + Exp(-x)); }
+
+// With t = 1 / (1 + z / 2), erfc(z) / (t exp(-z^2)) is smooth in t. This is its least-squares fit
+// for z in [0, 10].
+[[gnu::always_inline]] inline float Gelu(float x) {
+  constexpr std::array kFit = {0.0135340215F, -0.12961006F,  0.442800513F, -0.687030167F,
+                               0.434137848F,  -0.104520512F, 0.227442661F, 0.238288854F,
+                               0.28289394F,   0.282062886F};
+  const float t = 1 / (1 + std::fabs(x) * 0.353553391F);
+  const float tail = 0.5F * t * Exp(-0.5F * x * x) * Polynomial(kFit, t);
+  return x * (x < 0 ? tail : 1 - tail);
+}
+
+GAUNTLET_WIDE_VECTORS bool ApplyUnary(ScalarFn fn, const float* x, float* out, int64_t count) {
+  switch (fn) {
+    case ScalarFn::kExp:
+      for (int64_t i = 0; i < count; ++i) out[i] = Exp(x[i]);
+      return true;
+    case ScalarFn::kSigmoid:
+      for (int64_t i = 0; i < count; ++i) out[i] = Sigmoid(x[i]);
+      return true;
+    case ScalarFn::kGelu:
+      for (int64_t i = 0; i < count; ++i) out[i] = Gelu(x[i]);
+      return true;
+    case ScalarFn::kGeluTanh:
+      for (int64_t i = 0; i < count; ++i)
+        out[i] = x[i] * Sigmoid(1.59576912F * x[i] * (1 + 0.044715F * x[i] * x[i]));
+      return true;
+    default:
+      return false;
+  }
+}
+
+// Independent lanes are what lets the compiler vectorize.
+template <typename Sum, typename Combine>
+[[gnu::always_inline]] inline float InLanes(const float* values, int64_t count, Sum identity,
+                                            Combine combine) {
+  constexpr int kLanes = 16;
+  std::array<Sum, kLanes> lanes;
+  lanes.fill(identity);
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+#pragma GCC unroll 1
+    for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = combine(lanes[lane], values[i + lane]);
+  }
+  Sum total = identity;
+  for (Sum lane : lanes) total = combine(total, lane);
+  for (; i < count; ++i) total = combine(total, values[i]);
+  return static_cast<float>(total);
+}
+
+GAUNTLET_WIDE_VECTORS float Combine(ScalarFn combiner, const float* values, int64_t count) {
+  switch (combiner) {
+    case ScalarFn::kAdd:
+      return InLanes(values, count, 0.0, [](double a, double b) { return a + b; });
+    case ScalarFn::kMul:
+      return InLanes(values, count, 1.0, [](double a, double b) { return a * b; });
+    case ScalarFn::kMin:
+      return InLanes(values, count, HUGE_VALF, [](float a, float b) { return scalar::Min(a, b); });
+    default:
+      return InLanes(values, count, -HUGE_VALF, [](float a, float b) { return scalar::Max(a, b); });
+  }
+}
+
+}  // namespace
+
+void ApplyToFloats(ScalarFn fn, const float* a, const float* b, const float* c, float* out,
+                   int64_t count) {
+  if (!ApplyUnary(fn, a, out, count)) ApplyScalarFn(fn, a, b, c, out, count);
+}
+
+float CombineFloats(ScalarFn combiner, const float* values, int64_t count) {
+  return Combine(combiner, values, count);
+}
+
+}  // namespace gauntlet::cpu

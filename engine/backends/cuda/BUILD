@@ -1,0 +1,13 @@
+cc_library(
+    name = "cuda",
+    srcs = ["cuda_backend.cc"],
+    hdrs = ["cuda_backend.h"],
+    visibility = [
+        "//engine/runtime:__pkg__",
+        "//tools/cli:__subpackages__",
+    ],
+    deps = [
+        "//engine/backends/cuda/exec",
+        "//engine/target:probe",
+    ],
+)

@@ -1,0 +1,241 @@
+#include "engine/backends/cuda/cuda_backend.h"
+
+#include <algorithm>
+#include <future>
+#include <map>
+#include <mutex>
+
+#include "engine/backends/cuda/exec/executor.h"
+#include "engine/backends/cuda/exec/step_preparer.h"
+#include "engine/plan/weight_cache.h"
+
+namespace gauntlet::cuda {
+namespace {
+
+using Memory = WeightCache::Memory;
+
+// A plan and the recipes of its weights, lowered together so that their kernels compile in
+// parallel.
+struct LoweredPlans {
+  std::map<const Plan*, std::vector<LoweredStep>> steps;
+  std::map<KernelSource, int64_t> shared_bytes;  // of every kernel
+};
+
+absl::Status LowerWithRecipes(const Target& target, const Plan& plan, LoweredPlans& lowered) {
+  std::vector<LoweredStep>& steps = lowered.steps[&plan];
+  for (const Step& step : plan.steps) {
+    ASSIGN_OR_RETURN(steps.emplace_back(), LowerStep(target, plan, step));
+    for (const std::optional<KernelLaunch>* launch : {&steps.back().kernel, &steps.back().decode}) {
+      if (launch->has_value()) lowered.shared_bytes[(*launch)->source] = (*launch)->shared_bytes;
+    }
+  }
+  for (const Weight& weight : plan.weights) {
+    if (weight.recipe != nullptr)
+      RETURN_IF_ERROR(LowerWithRecipes(target, *weight.recipe, lowered));
+  }
+  return absl::OkStatus();
+}
+
+class CudaBackend : public Backend {
+ public:
+  CudaBackend(const Target& target, const ProbedGpu* gpu, const Options& options,
+              std::shared_ptr<Ledger> ledger)
+      : target_(target),
+        gpu_(gpu),
+        is_emulated_(gpu != nullptr && gpu->target.name != target.name),
+        capabilities_(CapabilitiesOf(target)),
+        ledger_(std::move(ledger)),
+        compiler_(target.architecture, is_emulated_, options.cache_directory, ledger_),
+        settings_{
+            .graphs = options.cudagraph,
+            .graph_cache_size = options.graph_cache_size,
+            .poison_buffers = options.poison_buffers,
+            .remembered_calls = std::max<size_t>(1024, options.graph_cache_size),
+            .tuning = {
+                options.autotune,
+                DiskCache(options.cache_directory.empty() ? ""
+                                                          : options.cache_directory + "/tuning"),
+                gpu == nullptr ? "" : gpu->device_name, target.architecture.gemm_workspace_bytes}} {
+    ledger_->Update([&](Counters&, Report& report) {
+      report.gpu = target.name;
+      if (gpu == nullptr) return;
+      report.evidence = is_emulated_ ? Evidence::kEmulated : Evidence::kRan;
+      report.device = gpu->device_name;
+      report.driver = ProbeMachine().driver_version;
+    });
+    if (gpu == nullptr) return;
+    // Making the context and loading cuBLASLt take as long as compiling a first plan, so they
+    // overlap.
+    device_ = std::async(std::launch::async, Device::Open, gpu->ordinal, ledger_);
+    preloading_ = std::async(std::launch::async, [] { CublasLtInfo().IgnoreError(); });
+  }
+
+  const Capabilities& capabilities() const override { return capabilities_; }
+
+  absl::StatusOr<std::shared_ptr<const Executable>> Compile(
+      std::shared_ptr<const Plan> plan) override {
+    RETURN_IF_ERROR(CheckMemory(*plan));
+    LoweredPlans lowered;
+    RETURN_IF_ERROR(LowerWithRecipes(target_, *plan, lowered));
+    for (const LoweredStep& step : lowered.steps[plan.get()])
+      ledger_->Note(&Report::paths, step.path);
+    lowered.shared_bytes[CopyKernel()] = 0;
+
+    const std::scoped_lock lock(mutex_);
+    std::vector<KernelSource> missing;
+    for (const auto& entry : lowered.shared_bytes) {
+      if (!kernels_.contains(entry.first)) missing.push_back(entry.first);
+    }
+    ASSIGN_OR_RETURN(const std::vector<std::string> images, compiler_.Compile(missing));
+    if (gpu_ == nullptr) {
+      for (const KernelSource& source : missing) kernels_[source] = {};
+      return std::make_shared<Executable>();
+    }
+
+    ASSIGN_OR_RETURN(const Device device, device_.get());
+    const Device::Scope scope(device);
+    for (size_t i = 0; i < missing.size(); ++i) {
+      ASSIGN_OR_RETURN(LoadedKernel kernel, LoadKernel(device, images[i], missing[i].name,
+                                                       lowered.shared_bytes[missing[i]],
+                                                       target_.architecture.dependent_launch));
+      kernels_[missing[i]] = std::move(kernel);
+    }
+    std::unique_ptr<Executor> loader;
+    ASSIGN_OR_RETURN(std::shared_ptr<const Executable> executable,
+                     Load(std::move(plan), lowered, loader));
+    DropUnusedKernels();
+    return executable;
+  }
+
+  absl::StatusOr<std::unique_ptr<Executor>> NewExecutor() override {
+    if (gpu_ == nullptr) {
+      const Probe& probe = ProbeMachine();
+      const std::string found =
+          probe.gpus.empty() ? probe.problem : "this machine has " + probe.gpus.front().device_name;
+      return MachineFailure("the model is only compiled for ", target_.name, " and cannot run (",
+                            found, ")");
+    }
+    ASSIGN_OR_RETURN(const Device device, device_.get());
+    return MakeExecutor(device, settings_);
+  }
+
+ private:
+  absl::Status CheckMemory(const Plan& plan) const {
+    const MemoryNeed need = MemoryNeedOf(plan, plan.hints);
+    const int64_t needed_mib = (need.peak_bytes + (1 << 20) - 1) >> 20;
+    if (needed_mib <= target_.memory_mib) return absl::OkStatus();
+    return absl::ResourceExhaustedError(
+        absl::StrCat("does not fit ", target_.name, ": needs ", needed_mib, " MiB (",
+                     need.weight_bytes >> 20, " MiB of weights), ", needed_mib - target_.memory_mib,
+                     " MiB more than its ", target_.memory_mib, " MiB"));
+  }
+
+  // `loader` is made when the first weight needs it.
+  absl::StatusOr<std::shared_ptr<const Executable>> Load(std::shared_ptr<const Plan> plan,
+                                                         LoweredPlans& lowered,
+                                                         std::unique_ptr<Executor>& loader) {
+    auto executable = std::make_shared<CudaExecutable>(plan);
+    for (LoweredStep& step : lowered.steps[plan.get()]) {
+      CudaExecutable::LoadedStep& loaded = executable->steps.emplace_back(std::move(step));
+      if (loaded.lowered.kernel)
+        loaded.kernel =
+            kernels_[std::exchange(loaded.lowered.kernel->source, {loaded.lowered.path})];
+      if (loaded.lowered.decode)
+        loaded.decode =
+            kernels_[std::exchange(loaded.lowered.decode->source, {loaded.lowered.path})];
+    }
+    executable->copy = kernels_[CopyKernel()];
+    ASSIGN_OR_RETURN(executable->weights, weights_.WeightsOf(*plan, [&](const Weight& weight) {
+      return Prepare(weight, lowered, loader);
+    }));
+    return executable;
+  }
+
+  absl::StatusOr<Memory> Prepare(const Weight& weight, LoweredPlans& lowered,
+                                 std::unique_ptr<Executor>& loader) {
+    if (loader == nullptr) {
+      ASSIGN_OR_RETURN(const Device device, device_.get());
+      // Remembering a recipe would keep its sources on the device.
+      ASSIGN_OR_RETURN(loader,
+                       MakeExecutor(device, {.remembered_calls = 1, .tuning = settings_.tuning}));
+    }
+    if (weight.recipe == nullptr) {
+      Tensor tensor = weight.tensor;
+      ASSIGN_OR_RETURN(Memory memory, loader->Allocate(tensor.bytes()));
+      RETURN_IF_ERROR(
+          loader->Copy({tensor.mutable_data()}, {memory.get(), true}, tensor.bytes(), nullptr));
+      return memory;
+    }
+    Call call;
+    ASSIGN_OR_RETURN(call.executable, Load(weight.recipe, lowered, loader));
+    ASSIGN_OR_RETURN(Memory memory, loader->Allocate(BytesOf(
+                                        weight.recipe->buffers[weight.recipe->outputs[0]], {})));
+    call.outputs = {{memory.get(), true}};
+    RETURN_IF_ERROR(loader->Run(call));
+    RETURN_IF_ERROR(loader->Synchronize());
+    return memory;
+  }
+
+  // Static shapes make new kernels for as long as new sizes come.
+  void DropUnusedKernels() {
+    constexpr size_t kMostKernels = 2048;
+    if (kernels_.size() > kMostKernels)
+      std::erase_if(kernels_,
+                    [](const auto& entry) { return entry.second.module.use_count() == 1; });
+  }
+
+  const Target target_;
+  const ProbedGpu* const gpu_;
+  const bool is_emulated_;
+  const Capabilities capabilities_;
+  const std::shared_ptr<Ledger> ledger_;
+  const KernelCompiler compiler_;
+  const ExecutorSettings settings_;
+  std::shared_future<absl::StatusOr<Device>> device_;
+  std::future<void> preloading_;
+
+  std::mutex mutex_;
+  std::map<KernelSource, LoadedKernel> kernels_;
+  WeightCache weights_;
+};
+
+}  // namespace
+
+absl::Status CheckRunnable(const Target& target, const ProbedGpu& gpu) {
+  constexpr int kOldestCuda = 13000;
+  RETURN_IF_ERROR(CheckSupported(target));
+  if (ProbeMachine().cuda_version < kOldestCuda) {
+    return MachineFailure("the NVIDIA driver is ", ProbeMachine().driver_version,
+                          ", and CUDA 13 needs release 580 or later");
+  }
+  const Architecture& wanted = target.architecture;
+  const Architecture& present = gpu.target.architecture;
+  if (present.compute_capability < wanted.compute_capability ||
+      present.shared_memory_per_block < wanted.shared_memory_per_block) {
+    return Refusal(gpu.device_name, " (sm_", present.compute_capability, ") cannot emulate ",
+                   target.name, " (sm_", wanted.compute_capability, ")");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<Backend>> MakeBackend(const Target& target, const ProbedGpu* gpu,
+                                                     const Options& options,
+                                                     std::shared_ptr<Ledger> ledger) {
+  RETURN_IF_ERROR(gpu == nullptr ? CheckSupported(target) : CheckRunnable(target, *gpu));
+  return std::make_unique<CudaBackend>(target, gpu, options, std::move(ledger));
+}
+
+std::vector<LibraryReport> ReportLibraries() {
+  const auto report = [](std::string name, std::string needed_for,
+                         const absl::StatusOr<LibraryInfo>& info) {
+    const LibraryInfo found = info.value_or(LibraryInfo());
+    return LibraryReport{std::move(name), std::move(needed_for), info.status(), found.version,
+                         found.path};
+  };
+  return {report("NVRTC", "compiling for any GPU", NvrtcInfo()),
+          report("cuBLASLt", "matmuls", CublasLtInfo()),
+          report("cuDNN", "convolutions", CudnnInfo()),
+          report("cuSPARSE", "sparse=csr", CusparseInfo())};
+}
+
+}  // namespace gauntlet::cuda

@@ -1,0 +1,343 @@
+#include "engine/backends/cuda/exec/executor.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/backends/cuda/exec/graph_cache.h"
+#include "engine/backends/cuda/exec/step_preparer.h"
+
+namespace gauntlet::cuda {
+namespace {
+
+// A smaller buffer of the caller's is copied through the arena, so that a graph stays valid when
+// the buffer moves. For a larger one the copy would cost more than updating the graph.
+constexpr int64_t kSmallestDirectBuffer = 1 << 20;
+// Kernels read whole vectors.
+constexpr int64_t kLargestVectorBytes = 32;
+
+// A graph saves a few microseconds per launch, which is nothing beside steps that take longer than
+// this on a large GPU.
+constexpr double kLongStepSeconds = 200e-6;
+constexpr double kFlopsPerSecond = 4e14;
+constexpr double kBytesPerSecond = 2e12;
+// With a full cache, sizes that merely take turns would evict each other at every call.
+constexpr int kCallsToEvictFor = 8;
+
+// One plan at one set of sizes.
+struct PreparedCall {
+  uint64_t id = 0;
+  std::shared_ptr<const CudaExecutable> executable;
+  std::vector<Launch> launches;  // by step
+  ArenaLayout layout;
+  int64_t workspace_bytes = 0;  // these start the arena
+  bool gains_from_graph = false;
+  bool cannot_be_captured = false;
+  int direct_runs = 0;  // since it last had a graph
+};
+
+class CudaExecutor : public Executor {
+ public:
+  CudaExecutor(const Device& device, ExecutorSettings settings, Owned<CUstream> stream,
+               Owned<CUevent> done, std::shared_ptr<int> error_flag)
+      : device_(device),
+        settings_(std::move(settings)),
+        stream_(std::move(stream)),
+        done_(std::move(done)),
+        error_flag_(std::move(error_flag)),
+        preparer_(device, settings_.tuning),
+        graphs_(device, settings_.graph_cache_size) {}
+
+  ~CudaExecutor() override { Wait().IgnoreError(); }
+
+  absl::Status Run(const Call& call) override {
+    const Device::Scope scope(device_);
+    RETURN_IF_ERROR(At("an earlier call", TakeIndexError()));
+    const auto on_device = [](const Argument& argument) { return argument.on_device; };
+    const bool is_all_on_host = std::ranges::none_of(call.inputs, on_device) &&
+                                std::ranges::none_of(call.outputs, on_device);
+    const bool uses_own_stream =
+        (is_all_on_host && call.stream == nullptr) || call.profile != nullptr;
+    auto* const callers_stream = static_cast<CUstream>(call.stream);
+    CUstream stream = uses_own_stream ? stream_.get() : callers_stream;
+    if (call.profile != nullptr)
+      RETURN_IF_ERROR(
+          device_->Check(device_->cuStreamSynchronize(callers_stream), "waiting for the stream"));
+
+    ASSIGN_OR_RETURN(PreparedCall * prepared, Prepare(call));
+    RETURN_IF_ERROR(Reserve(prepared->workspace_bytes + prepared->layout.bytes));
+    // The arena is still the previous call's until its work is done.
+    if (std::exchange(last_stream_, stream) != stream)
+      RETURN_IF_ERROR(
+          device_->Check(device_->cuStreamWaitEvent(stream, done_.get(), 0), "ordering streams"));
+    last_plan_ = prepared->executable->plan;
+    const absl::Status enqueued = Enqueue(call, *prepared, stream);
+    const absl::Status recorded =
+        device_->Check(device_->cuEventRecord(done_.get(), stream), "running");
+    RETURN_IF_ERROR(enqueued);
+    RETURN_IF_ERROR(recorded);
+    // The caller may reuse its host memory as soon as this returns.
+    const bool is_all_on_device =
+        std::ranges::all_of(call.inputs, on_device) && std::ranges::all_of(call.outputs, on_device);
+    return is_all_on_device && call.profile == nullptr ? absl::OkStatus() : Synchronize();
+  }
+
+  absl::Status Synchronize() override {
+    RETURN_IF_ERROR(Wait());
+    return TakeIndexError();
+  }
+
+  absl::StatusOr<std::shared_ptr<void>> Allocate(int64_t bytes) override {
+    const Device::Scope scope(device_);
+    return device_.Allocate(bytes);
+  }
+
+  absl::Status Copy(Argument from, Argument to, int64_t bytes, void* stream) override {
+    const Device::Scope scope(device_);
+    RETURN_IF_ERROR(Synchronize());
+    RETURN_IF_ERROR(device_.Copy(from, to, bytes, static_cast<CUstream>(stream)));
+    return device_->Check(device_->cuStreamSynchronize(static_cast<CUstream>(stream)), "copying");
+  }
+
+ private:
+  using CallKey = std::tuple<const Executable*, std::vector<int64_t>, std::vector<bool>>;
+
+  absl::Status Wait() const {
+    const Device::Scope scope(device_);
+    return device_->Check(device_->cuEventSynchronize(done_.get()), "running");
+  }
+
+  absl::Status TakeIndexError() {
+    volatile int& flag = *error_flag_;
+    const int step_number = flag;
+    if (step_number == 0) return absl::OkStatus();
+    flag = 0;
+    return std::cmp_less_equal(step_number, last_plan_->steps.size())
+               ? IndexOutOfRange(last_plan_->steps[step_number - 1])
+               : BadInput("an index is out of range");
+  }
+
+  static const Argument& ArgumentOf(const Call& call, const Buffer& buffer) {
+    return (buffer.kind == Buffer::Kind::kInput ? call.inputs : call.outputs)[buffer.index];
+  }
+
+  // By buffer: whether the caller's memory is copied to or from the arena, not used in place.
+  std::vector<bool> StagedBuffers(const Plan& plan, const Call& call) const {
+    std::vector<bool> staged(plan.buffers.size());
+    for (const std::vector<BufferId>* ids : {&plan.inputs, &plan.outputs}) {
+      for (BufferId id : *ids) {
+        const Argument& argument = ArgumentOf(call, plan.buffers[id]);
+        const int64_t bytes = BytesOf(plan.buffers[id], call.bindings);
+        staged[id] = !argument.on_device || bytes == 0 ||
+                     (settings_.graphs != GraphMode::kOff && bytes < kSmallestDirectBuffer) ||
+                     reinterpret_cast<uintptr_t>(argument.data) % kBufferAlignment != 0 ||
+                     bytes % kLargestVectorBytes != 0 ||
+                     (ids == &plan.outputs && OverlapsAnInput(plan, call, id));
+      }
+    }
+    return staged;
+  }
+
+  absl::StatusOr<PreparedCall*> Prepare(const Call& call) {
+    auto executable = std::static_pointer_cast<const CudaExecutable>(call.executable);
+    const Plan& plan = *executable->plan;
+    CallKey key(executable.get(), {}, StagedBuffers(plan, call));
+    for (const auto& binding : call.bindings) std::get<1>(key).push_back(binding.second);
+    if (PreparedCall* known = calls_.Find(key)) return known;
+
+    PreparedCall prepared{.id = next_id_++,
+                          .executable = executable,
+                          .layout = executable->arena.LayOut(call.bindings, std::get<2>(key))};
+    for (int index = 0; index < std::ssize(plan.steps); ++index) {
+      absl::StatusOr<Launch> launch = preparer_.Prepare(*executable, index, call.bindings);
+      RETURN_IF_ERROR(At(plan.steps[index].origin, launch.status()));
+      if (launch->workspace_bytes > 0)
+        prepared.workspace_bytes =
+            std::max(prepared.workspace_bytes, AlignedBytes(launch->workspace_bytes));
+      prepared.launches.push_back(*std::move(launch));
+    }
+    if (calls_.size() >= settings_.remembered_calls) {
+      // Its plan's kernels and weights may go with it.
+      RETURN_IF_ERROR(Wait());
+      calls_.TakeOldest();
+    }
+    return &calls_.Insert(key, std::move(prepared));
+  }
+
+  absl::Status Reserve(int64_t bytes) {
+    if (bytes <= arena_bytes_) return absl::OkStatus();
+    RETURN_IF_ERROR(Wait());
+    // Sizes that creep up should not move the arena at every call.
+    const int64_t spare = arena_bytes_ == 0 ? 0 : std::min(bytes / 2, int64_t{256} << 20);
+    arena_ = nullptr;
+    arena_bytes_ = 0;
+    absl::StatusOr<std::shared_ptr<void>> memory = device_.Allocate(bytes + spare);
+    const int64_t granted = memory.ok() ? bytes + spare : bytes;
+    if (!memory.ok()) memory = device_.Allocate(bytes);
+    ASSIGN_OR_RETURN(arena_, std::move(memory));
+    arena_bytes_ = granted;
+    return absl::OkStatus();
+  }
+
+  // By buffer, and then the workspace.
+  std::vector<char*> AddressesOf(const Call& call, const PreparedCall& prepared) const {
+    char* const arena = static_cast<char*>(arena_.get());
+    std::vector<char*> addresses;
+    addresses.reserve(prepared.layout.offsets.size() + 1);
+    for (const Buffer& buffer : prepared.executable->plan->buffers) {
+      const int64_t offset = prepared.layout.offsets[addresses.size()];
+      void* address = offset >= 0 ? arena + prepared.workspace_bytes + offset : nullptr;
+      if (buffer.kind == Buffer::Kind::kWeight)
+        address = prepared.executable->weights[buffer.index].get();
+      if (offset < 0 &&
+          (buffer.kind == Buffer::Kind::kInput || buffer.kind == Buffer::Kind::kOutput))
+        address = ArgumentOf(call, buffer).data;
+      addresses.push_back(static_cast<char*>(address));
+    }
+    addresses.push_back(arena);
+    return addresses;
+  }
+
+  absl::Status Enqueue(const Call& call, PreparedCall& prepared, CUstream stream) {
+    const Plan& plan = *prepared.executable->plan;
+    const std::vector<char*> addresses = AddressesOf(call, prepared);
+    const LaunchContext context{stream, addresses, arena_.get(), error_flag_.get()};
+    if (settings_.poison_buffers) {
+      RETURN_IF_ERROR(device_.Fill(arena_.get(), 0xFF,
+                                   prepared.workspace_bytes + prepared.layout.bytes, stream));
+      for (BufferId id : plan.outputs)
+        RETURN_IF_ERROR(
+            device_.Fill(addresses[id], 0xFF, BytesOf(plan.buffers[id], call.bindings), stream));
+    }
+    RETURN_IF_ERROR(CopyStaged(call, prepared, plan.inputs, context));
+    if (call.profile != nullptr) {
+      RETURN_IF_ERROR(Profile(call, prepared, context));
+    } else if (CUgraphExec graph = GraphFor(call, prepared, addresses)) {
+      RETURN_IF_ERROR(device_->Check(device_->cuGraphLaunch(graph, stream), "launching a graph"));
+    } else {
+      RETURN_IF_ERROR(LaunchAll(prepared, context));
+    }
+    return CopyStaged(call, prepared, plan.outputs, context);
+  }
+
+  absl::Status CopyStaged(const Call& call, const PreparedCall& prepared,
+                          const std::vector<BufferId>& ids, const LaunchContext& context) const {
+    std::vector<BlockCopy> within_device;
+    for (BufferId id : ids) {
+      const Buffer& buffer = prepared.executable->plan->buffers[id];
+      const int64_t bytes = BytesOf(buffer, call.bindings);
+      if (prepared.layout.offsets[id] < 0 || bytes == 0) continue;
+      Argument from = ArgumentOf(call, buffer);
+      Argument to = {context.addresses[id], true};
+      if (buffer.kind == Buffer::Kind::kOutput) std::swap(from, to);
+      if (from.on_device && to.on_device) {
+        within_device.push_back({from.data, to.data, bytes});
+      } else {
+        RETURN_IF_ERROR(device_.Copy(from, to, bytes, context.stream));
+      }
+    }
+    return CopyBlocks(device_, prepared.executable->copy, within_device, context.stream);
+  }
+
+  static absl::Status LaunchAll(const PreparedCall& prepared, const LaunchContext& context) {
+    for (size_t index = 0; index < prepared.launches.size(); ++index) {
+      const auto& enqueue = prepared.launches[index].enqueue;
+      if (enqueue != nullptr)
+        RETURN_IF_ERROR(At(prepared.executable->plan->steps[index].origin, enqueue(context)));
+    }
+    return absl::OkStatus();
+  }
+
+  bool WantsGraph(const Call& call, PreparedCall& prepared) {
+    if (settings_.graphs == GraphMode::kOff || prepared.cannot_be_captured) return false;
+    if (settings_.graphs == GraphMode::kOn || graphs_.Has(prepared.id)) return true;
+    if (prepared.direct_runs == 1)
+      prepared.gains_from_graph = GainsFromGraph(*prepared.executable->plan, call.bindings);
+    if (!prepared.gains_from_graph ||
+        prepared.direct_runs < (graphs_.is_full() ? kCallsToEvictFor : 1)) {
+      prepared.direct_runs = std::min(prepared.direct_runs + 1, kCallsToEvictFor);
+      return false;
+    }
+    prepared.direct_runs = 0;
+    return true;
+  }
+
+  bool GainsFromGraph(const Plan& plan, const Bindings& bindings) const {
+    const auto short_steps = std::ranges::count_if(plan.steps, [&](const Step& step) {
+      const StepCost cost = CostOf(plan, step, bindings);
+      return std::max(cost.flops / kFlopsPerSecond, cost.bytes / kBytesPerSecond) <
+             kLongStepSeconds;
+    });
+    if (short_steps < 2)
+      device_.ledger().Note(
+          &Report::decisions,
+          "cudagraph=auto: not captured, as fewer than two steps are short enough to gain");
+    return short_steps >= 2;
+  }
+
+  // Null to launch the steps directly.
+  CUgraphExec GraphFor(const Call& call, PreparedCall& prepared,
+                       const std::vector<char*>& addresses) {
+    if (!WantsGraph(call, prepared)) return nullptr;
+    const absl::StatusOr<CUgraphExec> graph =
+        graphs_.Get(prepared.id, addresses, stream_.get(), [&] {
+          return LaunchAll(prepared, {stream_.get(), addresses, arena_.get(), error_flag_.get()});
+        });
+    if (graph.ok()) return *graph;
+    prepared.cannot_be_captured = true;
+    device_.ledger().Note(&Report::fallbacks,
+                          absl::StrCat("not captured in a CUDA graph: ", graph.status().message()));
+    return nullptr;
+  }
+
+  absl::Status Profile(const Call& call, const PreparedCall& prepared,
+                       const LaunchContext& context) const {
+    const Plan& plan = *prepared.executable->plan;
+    for (size_t index = 0; index < plan.steps.size(); ++index) {
+      const Step& step = plan.steps[index];
+      const auto& enqueue = prepared.launches[index].enqueue;
+      if (enqueue == nullptr) continue;
+      // Only a scatter reads what it writes, and so cannot be repeated.
+      const int repeats = std::holds_alternative<ScatterStep>(step.work) ? 1 : 8;
+      ASSIGN_OR_RETURN(const double seconds, TimeOnDevice(device_, context.stream, repeats,
+                                                          [&] { return enqueue(context); }));
+      const StepCost cost = CostOf(plan, step, call.bindings);
+      call.profile->push_back({step.origin, prepared.executable->steps[index].lowered.path, seconds,
+                               cost.flops, cost.bytes});
+    }
+    return absl::OkStatus();
+  }
+
+  const Device device_;
+  const ExecutorSettings settings_;
+  const Owned<CUstream> stream_;           // for captures, and for calls that name none
+  const Owned<CUevent> done_;              // ends the latest call
+  const std::shared_ptr<int> error_flag_;  // host memory that kernels can write
+  StepPreparer preparer_;
+  std::shared_ptr<void> arena_;
+  int64_t arena_bytes_ = 0;
+  LruCache<CallKey, PreparedCall> calls_;
+  GraphCache graphs_;
+  uint64_t next_id_ = 0;
+  CUstream last_stream_ = nullptr;
+  std::shared_ptr<const Plan> last_plan_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Executor>> MakeExecutor(const Device& device,
+                                                       const ExecutorSettings& settings) {
+  const Device::Scope scope(device);
+  ASSIGN_OR_RETURN(Owned<CUstream> stream, device.NewStream());
+  ASSIGN_OR_RETURN(Owned<CUevent> done, device.NewEvent(false));
+  void* flag = nullptr;
+  RETURN_IF_ERROR(
+      device->Check(device->cuMemHostAlloc(&flag, sizeof(int), CU_MEMHOSTALLOC_DEVICEMAP),
+                    "allocating pinned memory"));
+  const std::shared_ptr<int> error_flag =
+      device.Own(static_cast<int*>(flag), device->cuMemFreeHost);
+  *error_flag = 0;
+  return std::make_unique<CudaExecutor>(device, settings, std::move(stream), std::move(done),
+                                        error_flag);
+}
+
+}  // namespace gauntlet::cuda

@@ -1,0 +1,38 @@
+#include "engine/backends/cuda/exec/graph_cache.h"
+
+namespace gauntlet::cuda {
+
+absl::StatusOr<CUgraphExec> GraphCache::Get(uint64_t key, const std::vector<char*>& addresses,
+                                            CUstream capture_stream,
+                                            const std::function<absl::Status()>& enqueue) {
+  Ledger& ledger = device_.ledger();
+  Graph* graph = graphs_.Find(key);
+  if (graph != nullptr && graph->executable != nullptr && graph->addresses == addresses) {
+    ledger.Count(&Counters::replays);
+    return graph->executable.get();
+  }
+  ASSIGN_OR_RETURN(const Owned<CUgraph> captured, Capture(device_, capture_stream, enqueue));
+  if (graph == nullptr) {
+    // The evicted graph is likely the same plan at other sizes, and so can be updated too.
+    Graph reused;
+    if (is_full()) {
+      reused = graphs_.TakeOldest().second;
+      ledger.Count(&Counters::graph_evictions);
+    }
+    graph = &graphs_.Insert(key, std::move(reused));
+  }
+  CUgraphExecUpdateResultInfo why_not{};
+  if (graph->executable != nullptr &&
+      device_->cuGraphExecUpdate(graph->executable.get(), captured.get(), &why_not) ==
+          CUDA_SUCCESS) {
+    ledger.Count(&Counters::graph_updates);
+  } else {
+    graph->executable = nullptr;
+    ASSIGN_OR_RETURN(graph->executable, Instantiate(device_, captured.get()));
+  }
+  graph->addresses = addresses;
+  ledger.Count(&Counters::captures);
+  return graph->executable.get();
+}
+
+}  // namespace gauntlet::cuda

@@ -1,0 +1,58 @@
+#include "engine/backends/cuda/exec/launch.h"
+
+namespace gauntlet::cuda {
+
+Launch FillWithZeros(const Device& device, const View& out, const Bindings& bindings) {
+  const int64_t bytes = Evaluate(Product(out.shape), bindings) * ElementBytes(out.dtype);
+  if (bytes == 0) return {};
+  return {[device, bytes, target = Operand(out, bindings)](const LaunchContext& context) {
+    return device.Fill(target.In(context), 0, bytes, context.stream);
+  }};
+}
+
+absl::StatusOr<Owned<CUgraph>> Capture(const Device& device, CUstream stream,
+                                       const std::function<absl::Status()>& enqueue) {
+  // Relaxed, as libraries load their kernels on first use, and other threads may allocate
+  // meanwhile.
+  RETURN_IF_ERROR(device->Check(
+      device->cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED), "starting a capture"));
+  const absl::Status enqueued = enqueue();
+  CUgraph graph = nullptr;
+  const absl::Status ended =
+      device->Check(device->cuStreamEndCapture(stream, &graph), "ending a capture");
+  const Owned<CUgraph> owned =
+      graph == nullptr ? nullptr : device.Own(graph, device->cuGraphDestroy);
+  RETURN_IF_ERROR(enqueued);
+  RETURN_IF_ERROR(ended);
+  return owned;
+}
+
+absl::StatusOr<Owned<CUgraphExec>> Instantiate(const Device& device, CUgraph graph) {
+  CUgraphExec executable = nullptr;
+  RETURN_IF_ERROR(
+      device->Check(device->cuGraphInstantiate(&executable, graph, 0), "instantiating a graph"));
+  return device.Own(executable, device->cuGraphExecDestroy);
+}
+
+absl::StatusOr<double> TimeOnDevice(const Device& device, CUstream stream, int repeats,
+                                    const std::function<absl::Status()>& enqueue) {
+  // Through a graph, so that the host's speed plays no part.
+  ASSIGN_OR_RETURN(const Owned<CUgraph> graph, Capture(device, stream, [&] {
+                     for (int i = 0; i < repeats; ++i) RETURN_IF_ERROR(enqueue());
+                     return absl::OkStatus();
+                   }));
+  ASSIGN_OR_RETURN(const Owned<CUgraphExec> executable, Instantiate(device, graph.get()));
+  ASSIGN_OR_RETURN(const Owned<CUevent> start, device.NewEvent(true));
+  ASSIGN_OR_RETURN(const Owned<CUevent> end, device.NewEvent(true));
+  float milliseconds = 0;
+  for (const CUresult result :
+       {repeats > 1 ? device->cuGraphLaunch(executable.get(), stream) : CUDA_SUCCESS,
+        device->cuEventRecord(start.get(), stream), device->cuGraphLaunch(executable.get(), stream),
+        device->cuEventRecord(end.get(), stream), device->cuEventSynchronize(end.get()),
+        device->cuEventElapsedTime(&milliseconds, start.get(), end.get())}) {
+    RETURN_IF_ERROR(device->Check(result, "timing"));
+  }
+  return milliseconds * 1e-3 / repeats;
+}
+
+}  // namespace gauntlet::cuda

@@ -1,0 +1,61 @@
+// A step made ready for one set of sizes.
+
+#ifndef ENGINE_BACKENDS_CUDA_EXEC_LAUNCH_H_
+#define ENGINE_BACKENDS_CUDA_EXEC_LAUNCH_H_
+
+#include <functional>
+#include <span>
+
+#include "engine/backends/cuda/exec/driver.h"
+#include "engine/plan/plan.h"
+
+namespace gauntlet::cuda {
+
+struct LaunchContext {
+  CUstream stream = nullptr;
+  std::span<char* const> addresses;  // by buffer
+  void* workspace = nullptr;
+  int* error_flag = nullptr;
+};
+
+// It holds no address, and only enqueues: no allocation, compilation or waiting. So the same
+// launches serve a direct run and the capture of a graph.
+struct Launch {
+  std::function<absl::Status(const LaunchContext&)> enqueue;  // null if there is nothing to do
+  int64_t workspace_bytes = 0;
+};
+
+// Where a view starts, at given sizes.
+struct Operand {
+  BufferId buffer = -1;
+  int64_t byte_offset = 0;
+
+  Operand() = default;
+  Operand(const View& view, const Bindings& bindings)
+      : buffer(view.buffer),
+        byte_offset(Evaluate(view.offset, bindings) * ElementBytes(view.dtype)) {}
+  Operand(const std::optional<View>& view, const Bindings& bindings) {
+    if (view) *this = Operand(*view, bindings);
+  }
+
+  // Null for an absent operand.
+  char* In(const LaunchContext& context) const {
+    return buffer < 0 ? nullptr : context.addresses[buffer] + byte_offset;
+  }
+};
+
+// For a sum over nothing.
+Launch FillWithZeros(const Device& device, const View& out, const Bindings& bindings);
+
+// Seconds of GPU time for one run of `enqueue` on the stream, which must be idle.
+absl::StatusOr<double> TimeOnDevice(const Device& device, CUstream stream, int repeats,
+                                    const std::function<absl::Status()>& enqueue);
+
+// Records what `enqueue` puts on the stream, running none of it.
+absl::StatusOr<Owned<CUgraph>> Capture(const Device& device, CUstream stream,
+                                       const std::function<absl::Status()>& enqueue);
+absl::StatusOr<Owned<CUgraphExec>> Instantiate(const Device& device, CUgraph graph);
+
+}  // namespace gauntlet::cuda
+
+#endif  // ENGINE_BACKENDS_CUDA_EXEC_LAUNCH_H_

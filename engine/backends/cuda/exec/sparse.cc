@@ -1,0 +1,176 @@
+#include "engine/backends/cuda/exec/sparse.h"
+
+#include <algorithm>
+
+#include "absl/cleanup/cleanup.h"
+#include "cusparse.h"
+#include "engine/backends/cuda/exec/data_types.h"
+#include "engine/plan/matrices.h"
+
+namespace gauntlet::cuda {
+namespace {
+
+// clang-format off
+#define GAUNTLET_CUSPARSE_FUNCTIONS(X)                                                         \
+  X(cusparseCreate) X(cusparseDestroy) X(cusparseGetProperty) X(cusparseGetErrorName)          \
+  X(cusparseSetStream) X(cusparseCreateCsr) X(cusparseDestroySpMat) X(cusparseCreateDnMat)     \
+  X(cusparseDestroyDnMat) X(cusparseCreateDnVec) X(cusparseDestroyDnVec)                       \
+  X(cusparseSpMM_bufferSize) X(cusparseSpMM) X(cusparseSpMV_bufferSize) X(cusparseSpMV)
+// clang-format on
+
+struct Cusparse : SharedLibrary {
+  Cusparse()
+      : SharedLibrary("libcusparse.so.12",
+                      "cuSPARSE comes with the CUDA 13 toolkit, conda-forge's libcusparse and the "
+                      "nvidia-cusparse wheel"){GAUNTLET_CUSPARSE_FUNCTIONS(
+            GAUNTLET_BIND_FUNCTION)} GAUNTLET_CUSPARSE_FUNCTIONS(GAUNTLET_DECLARE_FUNCTION)
+};
+
+// The library's grids limit the dense operand's columns, which are the rows of x.
+constexpr int64_t kMostRowsAtOnce = 1 << 17;
+constexpr cusparseOperation_t kAsIs = CUSPARSE_OPERATION_NON_TRANSPOSE;
+
+// out^T [columns, x.rows] = S [columns, x.columns] * x^T
+struct Problem {
+  DType dtype;
+  MatrixLayout x;
+  int64_t columns;
+  int64_t entries;
+};
+
+struct Pointers {
+  char *x, *offsets, *columns, *values, *out;
+};
+
+class CusparseProducts : public SparseProducts {
+ public:
+  CusparseProducts(Device device, const Cusparse& api, Owned<cusparseHandle_t> handle)
+      : device_(std::move(device)), api_(api), handle_(std::move(handle)) {}
+
+  absl::StatusOr<Launch> Prepare(const SparseStep& step, const Bindings& bindings) override {
+    const Problem whole{step.x.dtype, MatrixLayoutOf(step.x, bindings),
+                        Evaluate(step.out.shape[1], bindings),
+                        Evaluate(step.values.shape[0], bindings)};
+    const Launch clear = FillWithZeros(device_, step.out, bindings);
+    if (whole.entries == 0 || clear.enqueue == nullptr) return clear;
+
+    size_t workspace_bytes = 0;
+    alignas(kBufferAlignment) static char placeholder = 0;
+    RETURN_IF_ERROR(InPieces(whole,
+                             {&placeholder, &placeholder, &placeholder, &placeholder, &placeholder},
+                             nullptr, &workspace_bytes));
+    return Launch{
+        [this, whole, clear, x = Operand(step.x, bindings),
+         offsets = Operand(step.offsets, bindings), columns = Operand(step.columns, bindings),
+         values = Operand(step.values, bindings),
+         out = Operand(step.out, bindings)](const LaunchContext& c) {
+          // The library may scale what is there by zero, which would keep a NaN.
+          RETURN_IF_ERROR(clear.enqueue(c));
+          RETURN_IF_ERROR(Check(api_.cusparseSetStream(handle_.get(), c.stream)));
+          return InPieces(whole, {x.In(c), offsets.In(c), columns.In(c), values.In(c), out.In(c)},
+                          c.workspace, nullptr);
+        },
+        static_cast<int64_t>(workspace_bytes)};
+  }
+
+ private:
+  absl::Status Check(cusparseStatus_t status) const {
+    return status == CUSPARSE_STATUS_SUCCESS
+               ? absl::OkStatus()
+               : MachineFailure("cuSPARSE: ", api_.cusparseGetErrorName(status));
+  }
+
+  // With `workspace_bytes`, only raises that to what the product needs.
+  absl::Status InPieces(const Problem& whole, const Pointers& pointers, void* workspace,
+                        size_t* workspace_bytes) const {
+    cusparseSpMatDescr_t matrix = nullptr;
+    RETURN_IF_ERROR(Check(api_.cusparseCreateCsr(
+        &matrix, whole.columns, whole.x.columns, whole.entries, pointers.offsets, pointers.columns,
+        pointers.values, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO,
+        DataTypeOf(whole.dtype))));
+    const absl::Cleanup destroy = [&] { api_.cusparseDestroySpMat(matrix); };
+    for (int64_t first = 0; first < whole.x.rows; first += kMostRowsAtOnce) {
+      Problem piece = whole;
+      piece.x.rows = std::min(kMostRowsAtOnce, whole.x.rows - first);
+      const int64_t skipped = workspace_bytes == nullptr ? first * ElementBytes(whole.dtype) : 0;
+      char* const x = pointers.x + skipped * (whole.x.is_row_major ? whole.x.leading : 1);
+      char* const out = pointers.out + skipped * whole.columns;
+      size_t needed = 0;
+      size_t* const query = workspace_bytes == nullptr ? nullptr : &needed;
+      const bool is_vector = whole.x.rows == 1 && (whole.x.is_row_major || whole.x.leading == 1);
+      RETURN_IF_ERROR(Check(is_vector ? TimesVector(matrix, piece, x, out, workspace, query)
+                                      : TimesMatrix(matrix, piece, x, out, workspace, query)));
+      if (workspace_bytes != nullptr) *workspace_bytes = std::max(*workspace_bytes, needed);
+    }
+    return absl::OkStatus();
+  }
+
+  cusparseStatus_t TimesVector(cusparseSpMatDescr_t matrix, const Problem& p, void* x, void* out,
+                               void* workspace, size_t* query) const {
+    const cudaDataType type = DataTypeOf(p.dtype);
+    cusparseDnVecDescr_t from = nullptr;
+    cusparseDnVecDescr_t to = nullptr;
+    api_.cusparseCreateDnVec(&from, p.x.columns, x, type);
+    api_.cusparseCreateDnVec(&to, p.columns, out, type);
+    const cusparseStatus_t status =
+        query != nullptr
+            ? api_.cusparseSpMV_bufferSize(handle_.get(), kAsIs, OneFor(p.dtype), matrix, from,
+                                           &kZero, to, type, CUSPARSE_SPMV_ALG_DEFAULT, query)
+            : api_.cusparseSpMV(handle_.get(), kAsIs, OneFor(p.dtype), matrix, from, &kZero, to,
+                                type, CUSPARSE_SPMV_ALG_DEFAULT, workspace);
+    api_.cusparseDestroyDnVec(from);
+    api_.cusparseDestroyDnVec(to);
+    return status;
+  }
+
+  cusparseStatus_t TimesMatrix(cusparseSpMatDescr_t matrix, const Problem& p, void* x, void* out,
+                               void* workspace, size_t* query) const {
+    const cudaDataType type = DataTypeOf(p.dtype);
+    cusparseDnMatDescr_t from = nullptr;
+    cusparseDnMatDescr_t to = nullptr;
+    api_.cusparseCreateDnMat(&from, p.x.columns, p.x.rows, p.x.leading, x, type,
+                             p.x.is_row_major ? CUSPARSE_ORDER_COL : CUSPARSE_ORDER_ROW);
+    api_.cusparseCreateDnMat(&to, p.columns, p.x.rows, p.columns, out, type, CUSPARSE_ORDER_COL);
+    const cusparseStatus_t status =
+        query != nullptr
+            ? api_.cusparseSpMM_bufferSize(handle_.get(), kAsIs, kAsIs, OneFor(p.dtype), matrix,
+                                           from, &kZero, to, type, CUSPARSE_SPMM_ALG_DEFAULT, query)
+            : api_.cusparseSpMM(handle_.get(), kAsIs, kAsIs, OneFor(p.dtype), matrix, from, &kZero,
+                                to, type, CUSPARSE_SPMM_ALG_DEFAULT, workspace);
+    api_.cusparseDestroyDnMat(from);
+    api_.cusparseDestroyDnMat(to);
+    return status;
+  }
+
+  const Device device_;
+  const Cusparse& api_;
+  const Owned<cusparseHandle_t> handle_;
+};
+
+}  // namespace
+
+absl::StatusOr<LibraryInfo> CusparseInfo() {
+  ASSIGN_OR_RETURN(const Cusparse* api, Open<Cusparse>());
+  LibraryInfo info{.path = api->path()};
+  for (const libraryPropertyType part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL}) {
+    int number = 0;
+    api->cusparseGetProperty(part, &number);
+    absl::StrAppend(&info.version, info.version.empty() ? "" : ".", number);
+  }
+  return info;
+}
+
+absl::StatusOr<std::unique_ptr<SparseProducts>> SparseProducts::Create(const Device& device) {
+  ASSIGN_OR_RETURN(const LibraryInfo info, CusparseInfo());
+  ASSIGN_OR_RETURN(const Cusparse* api, Open<Cusparse>());
+  cusparseHandle_t handle = nullptr;
+  if (const cusparseStatus_t status = api->cusparseCreate(&handle);
+      status != CUSPARSE_STATUS_SUCCESS) {
+    return MachineFailure("starting cuSPARSE: ", api->cusparseGetErrorName(status));
+  }
+  device.ledger().Update(
+      [&](Counters&, Report& report) { report.libraries["cusparse"] = info.version; });
+  return std::make_unique<CusparseProducts>(device, *api, device.Own(handle, api->cusparseDestroy));
+}
+
+}  // namespace gauntlet::cuda

@@ -1,0 +1,54 @@
+#include "engine/backends/cuda/exec/step_preparer.h"
+
+namespace gauntlet::cuda {
+
+absl::StatusOr<Launch> StepPreparer::PrepareGemm(const GemmStep& gemm, const Bindings& bindings) {
+  if (gemms_ == nullptr) {
+    ASSIGN_OR_RETURN(gemms_, Gemms::Create(device_, tuning_));
+  }
+  return gemms_->Prepare(gemm, bindings);
+}
+
+absl::StatusOr<Launch> StepPreparer::PrepareDecodedGemm(const PackedGemmStep& gemm, Launch decode,
+                                                        const Bindings& bindings) {
+  View weights = gemm.scratch;
+  std::swap(weights.shape[0], weights.shape[1]);
+  std::swap(weights.strides[0], weights.strides[1]);
+  ASSIGN_OR_RETURN(Launch launch, PrepareGemm({gemm.x, weights, gemm.out, gemm.bias}, bindings));
+  launch.enqueue = [first = std::move(decode.enqueue),
+                    second = std::move(launch.enqueue)](const LaunchContext& context) {
+    RETURN_IF_ERROR(first(context));
+    return second(context);
+  };
+  return launch;
+}
+
+absl::StatusOr<Launch> StepPreparer::Prepare(const CudaExecutable& executable, int index,
+                                             const Bindings& bindings) {
+  const Step& step = executable.plan->steps[index];
+  const CudaExecutable::LoadedStep& loaded = executable.steps[index];
+  if (const auto* gemm = std::get_if<GemmStep>(&step.work)) return PrepareGemm(*gemm, bindings);
+  if (const auto* conv = std::get_if<ConvStep>(&step.work)) {
+    if (convolutions_ == nullptr) {
+      ASSIGN_OR_RETURN(convolutions_, Convolutions::Create(device_));
+    }
+    return convolutions_->Prepare(*conv, bindings);
+  }
+  if (const auto* sparse = std::get_if<SparseStep>(&step.work)) {
+    if (sparse_products_ == nullptr) {
+      ASSIGN_OR_RETURN(sparse_products_, SparseProducts::Create(device_));
+    }
+    return sparse_products_->Prepare(*sparse, bindings);
+  }
+  if (const auto* packed = std::get_if<PackedGemmStep>(&step.work);
+      packed != nullptr && loaded.lowered.decode &&
+      Evaluate(packed->x.shape[0], bindings) > kMostPackedGemmRows) {
+    ASSIGN_OR_RETURN(Launch decode, PrepareKernel(device_, loaded.decode, *loaded.lowered.decode,
+                                                  bindings, index + 1));
+    return PrepareDecodedGemm(*packed, std::move(decode), bindings);
+  }
+  if (!loaded.lowered.kernel) return EngineBug("the step has no kernel");
+  return PrepareKernel(device_, loaded.kernel, *loaded.lowered.kernel, bindings, index + 1);
+}
+
+}  // namespace gauntlet::cuda

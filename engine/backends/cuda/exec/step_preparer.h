@@ -1,0 +1,36 @@
+// Turns steps into launches, starting each library when it is first needed.
+
+#ifndef ENGINE_BACKENDS_CUDA_EXEC_STEP_PREPARER_H_
+#define ENGINE_BACKENDS_CUDA_EXEC_STEP_PREPARER_H_
+
+#include "engine/backends/cuda/exec/conv.h"
+#include "engine/backends/cuda/exec/executable.h"
+#include "engine/backends/cuda/exec/gemm.h"
+#include "engine/backends/cuda/exec/sparse.h"
+
+namespace gauntlet::cuda {
+
+// For one thread. It and the executable must outlive the launches.
+class StepPreparer {
+ public:
+  StepPreparer(Device device, TuningSettings tuning)
+      : device_(std::move(device)), tuning_(std::move(tuning)) {}
+
+  absl::StatusOr<Launch> Prepare(const CudaExecutable& executable, int index,
+                                 const Bindings& bindings);
+
+ private:
+  absl::StatusOr<Launch> PrepareGemm(const GemmStep& gemm, const Bindings& bindings);
+  absl::StatusOr<Launch> PrepareDecodedGemm(const PackedGemmStep& gemm, Launch decode,
+                                            const Bindings& bindings);
+
+  const Device device_;
+  const TuningSettings tuning_;
+  std::unique_ptr<Gemms> gemms_;
+  std::unique_ptr<Convolutions> convolutions_;
+  std::unique_ptr<SparseProducts> sparse_products_;
+};
+
+}  // namespace gauntlet::cuda
+
+#endif  // ENGINE_BACKENDS_CUDA_EXEC_STEP_PREPARER_H_

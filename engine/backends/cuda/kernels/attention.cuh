@@ -1,0 +1,86 @@
+// What the attention kernels share. Each goes over the keys a tile at a time, keeping a running
+// maximum and sum per query, so the scores never reach memory.
+
+#pragma once
+
+#include "engine/backends/cuda/kernels/prelude.cuh"
+
+template <typename T>
+struct Strided {
+  T* data;
+  I64 batch, head, row, column;
+
+  T* Of(int which_batch, int which_head) const {
+    return data + which_batch * batch + which_head * head;
+  }
+};
+
+// A mask gives what is added to a score.
+struct NoMask {
+  using Stored = U8;
+};
+struct BoolMask {
+  using Stored = U8;
+  static float Apply(float score, U8 keep) {
+    return keep != 0 ? score : __uint_as_float(0xFF800000);
+  }
+};
+template <typename T>
+struct WideMask {
+  using Stored = T;
+  static float Apply(float score, T bias) { return score + static_cast<float>(bias); }
+};
+template <typename Format>
+struct NarrowMask {
+  using Stored = U16;
+  static float Apply(float score, U16 bias) { return score + Format::Decode(bias); }
+};
+
+template <typename Mask>
+constexpr bool kIsMasked = true;
+template <>
+constexpr bool kIsMasked<NoMask> = false;
+
+template <typename T, typename Mask>
+struct AttentionArguments {
+  Strided<const T> q, k, v;
+  Strided<T> out;
+  Strided<const typename Mask::Stored> mask;
+  int heads, heads_per_key, queries, keys;
+  float scale;
+  bool zero_empty_rows;
+};
+
+// The queries of one block.
+struct QueryTile {
+  int batch, head, key_head, first;
+
+  template <typename Arguments>
+  QueryTile(const Arguments& a, int rows) {
+    const int tiles = (a.queries + rows - 1) / rows;
+    first = blockIdx.x % tiles * rows;
+    head = blockIdx.x / tiles % a.heads;
+    batch = blockIdx.x / tiles / a.heads;
+    key_head = head / a.heads_per_key;
+  }
+};
+
+constexpr float kLog2E = 1.44269504F;
+
+inline float MinusInfinity() { return __uint_as_float(0xFF800000); }
+
+inline float FastExp2(float x) {
+  float result;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
+// What to subtract from a row's scores: until a key is kept, anything but -inf.
+inline float FiniteOrZero(float peak) { return peak == MinusInfinity() ? 0 : peak; }
+
+// With no keys at all there is nothing to be NaN.
+template <typename Arguments>
+float InverseOfSum(const Arguments& a, float sum) {
+  if (sum != 0) return 1 / sum;
+  return a.zero_empty_rows || a.keys == 0 ? 0 : __uint_as_float(0x7FC00000);
+}

@@ -1,0 +1,97 @@
+// Scatters, scans, sorts and copies.
+
+#pragma once
+
+#include "engine/backends/cuda/kernels/prelude.cuh"
+
+inline I64 ThreadInGrid() { return static_cast<I64>(blockIdx.x) * blockDim.x + threadIdx.x; }
+
+// Word is an unsigned integer as wide as T.
+template <typename Word, typename T, typename Combine>
+void CombineAtomically(T* target, T update, Combine combine) {
+  Word* const word = reinterpret_cast<Word*>(target);
+  for (Word seen = *word;;) {
+    const Word found = atomicCAS(word, seen, BitCast<Word>(combine(BitCast<T>(seen), update)));
+    if (found == seen) return;
+    seen = found;
+  }
+}
+
+// A thread per element of updates [count, columns].
+template <typename T, typename Apply>
+void Scatter(const I64* indices, const T* updates, T* out, I64 count, I64 rows, I64 columns,
+             ErrorFlag error, Apply apply) {
+  const I64 i = ThreadInGrid();
+  AwaitPreviousKernel();
+  if (i >= count * columns) return;
+  const I64 index = indices[i / columns];
+  const I64 row = Position(index, rows, true, error);
+  if (index >= -rows && index < rows) apply(out + row * columns + i % columns, updates[i]);
+}
+
+// A warp per line of x [outer, length, inner].
+template <typename T, typename Combine>
+void Scan(const T* x, T* out, I64 lines, I64 length, I64 inner, Combine combine) {
+  const I64 line = ThreadInGrid() / 32;
+  const int lane = threadIdx.x % 32;
+  AwaitPreviousKernel();
+  if (line >= lines) return;
+  const I64 first = line / inner * length * inner + line % inner;
+  T carry{};
+  for (I64 done = 0; done < length; done += 32) {
+    const I64 at = first + (done + lane) * inner;
+    T value = LoadIf(done + lane < length, x + at);
+#pragma unroll
+    for (int distance = 1; distance < 32; distance *= 2) {
+      const T earlier = __shfl_up_sync(kWholeWarp, value, distance);
+      if (lane >= distance) value = combine(earlier, value);
+    }
+    if (done > 0) value = combine(carry, value);
+    if (done + lane < length) out[at] = value;
+    carry = __shfl_sync(kWholeWarp, value, 31);
+  }
+}
+
+// A thread per element counts those that go before it: quadratic, but stable and without scratch.
+template <typename T, bool kDescending>
+void ArgSort(const T* x, I64* out, I64 count, I64 length, I64 inner) {
+  const I64 element = ThreadInGrid();
+  AwaitPreviousKernel();
+  if (element >= count) return;
+  const I64 position = element / inner % length;
+  const I64 first = element - position * inner;
+  const auto precedes = [](T a, T b) {
+    const T low = kDescending ? b : a;
+    const T high = kDescending ? a : b;
+    return low < high || (low == low && high != high);
+  };
+  const T own = x[element];
+  I64 rank = 0;
+  for (I64 i = 0; i < length; ++i) {
+    const T other = x[first + i * inner];
+    rank += i < position ? !precedes(own, other) : precedes(other, own);
+  }
+  out[first + rank * inner] = position;
+}
+
+// Copies several blocks of memory in one launch. Each takes a row of the grid.
+template <int kCount>
+struct CopyList {
+  struct {
+    const U8* from;
+    U8* to;
+    U64 bytes;
+  } entries[kCount];
+};
+
+template <int kCount>
+void CopyBlocks(const CopyList<kCount>& list) {
+  const auto [from, to, bytes] = list.entries[blockIdx.y];
+  const U64 threads = static_cast<U64>(gridDim.x) * blockDim.x;
+  const U64 vectors =
+      (reinterpret_cast<U64>(from) | reinterpret_cast<U64>(to)) % 16 == 0 ? bytes / 16 : 0;
+  AwaitPreviousKernel();
+  for (U64 i = ThreadInGrid(); i < vectors; i += threads)
+    reinterpret_cast<uint4*>(to)[i] = reinterpret_cast<const uint4*>(from)[i];
+  for (U64 i = vectors * 16 + ThreadInGrid(); i < bytes; i += threads) to[i] = from[i];
+}

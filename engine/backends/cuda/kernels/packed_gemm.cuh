@@ -1,0 +1,185 @@
+// Matmuls of a few 16-bit rows with quantized weights, which are decoded in registers.
+//
+// The weights are the 16-row operand of the tensor-core instruction and the activations its 8
+// columns. A dot product does not depend on the order of its terms, so each thread takes whichever
+// 16 bytes are quickest to load, and reads the activations in the same order.
+
+#pragma once
+
+#include "engine/backends/cuda/kernels/mma.cuh"
+
+// Each kind of code turns a word into pairs of 16-bit floats, and states what those pairs mean.
+struct Int8Codes {
+  static constexpr int kPerByte = 1;
+  template <typename Format>
+  static constexpr float kGain = 1;
+
+  static float Decode(U8 byte, int) { return static_cast<signed char>(byte); }
+
+  // A byte in the low bits of a large float's mantissa counts in ones.
+  template <typename Format>
+  static void ToPairs(U32 word, U32* pairs) {
+    word ^= 0x80808080;
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      if constexpr (kIsF16<Format>) {
+        asm("sub.f16x2 %0, %1, %2;"
+            : "=r"(pairs[i])
+            : "r"(__byte_perm(word, 0x64, 0x4140 + 0x202 * i)), "r"(0x64806480));
+      } else {
+        const float first =
+            __uint_as_float(__byte_perm(word, 0x4B000000, 0x7440 + 2 * i)) - 8388736.0F;
+        const float second =
+            __uint_as_float(__byte_perm(word, 0x4B000000, 0x7441 + 2 * i)) - 8388736.0F;
+        pairs[i] = __byte_perm(__float_as_uint(first), __float_as_uint(second), 0x7632);
+      }
+    }
+  }
+};
+
+struct Fp8Codes {
+  static constexpr int kPerByte = 1;
+  template <typename Format>
+  static constexpr float kGain = kIsF16<Format> ? 256 : 1;
+
+  static float Decode(U8 byte, int) { return F8E4M3::Decode(byte); }
+
+  // Moving the bits into a wider float gives the value times a power of two.
+  template <typename Format>
+  static void ToPairs(U32 word, U32* pairs) {
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      const U32 high = __byte_perm(word, 0, 0x1404 + 0x2020 * i);
+      pairs[i] = (high & 0x80008000) | (high & 0x7F007F00) >> (kIsF16<Format> ? 1 : 4);
+      if constexpr (!kIsF16<Format>) {
+        asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(pairs[i]) : "r"(0x7B807B80), "r"(0x80008000));
+      }
+    }
+  }
+};
+
+struct Int4Codes {
+  static constexpr int kPerByte = 2;
+  template <typename Format>
+  static constexpr float kBias = kIsF16<Format> ? 1024 : 128;
+
+  static float Decode(U8 byte, int which) { return byte >> 4 * which & 15; }
+
+  // Pair i is codes i and i + 4, each plus kBias.
+  template <typename Format>
+  static void ToPairs(U32 word, U32* pairs) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i)
+      pairs[i] = (word >> 4 * i & 0x000F000F) | (kIsF16<Format> ? 0x64006400 : 0x43004300);
+  }
+};
+
+constexpr int kGroup = 128;
+
+// A block of kWarps warps makes 16 columns of 8 rows. kDepth is a multiple of kGroup.
+template <typename Format, typename Codes, int kDepth, int kWarps>
+void PackedGemm(const U16* x, const U8* codes, const float* scales, const U16* bias, U16* out,
+                int rows, int columns) {
+  constexpr bool kIsGrouped = Codes::kPerByte == 2;
+  constexpr int kGroups = kDepth / kGroup;
+  constexpr int kLoads = 2 / Codes::kPerByte;  // per group and weight row
+  using Words = Vector<U32, 4>;
+
+  const int row_tiles = (rows + 7) / 8;
+  const int first_row = blockIdx.x % row_tiles * 8;
+  const int first_column = blockIdx.x / row_tiles * 16;
+  const int warp = threadIdx.x / 32;
+  const int g = threadIdx.x % 32 / 4;
+  const int t = threadIdx.x % 4;
+  const I64 column[2] = {min(first_column + g, columns - 1),
+                         min(first_column + g + 8, columns - 1)};
+  const Words* x_row =
+      reinterpret_cast<const Words*>(x + static_cast<I64>(min(first_row + g, rows - 1)) * kDepth);
+
+  AwaitPreviousKernel();
+  float total[4] = {};
+#pragma unroll 3
+  for (int round = 0; round < (kGroups + kWarps - 1) / kWarps; ++round) {
+    const int group = round * kWarps + warp;
+    if (kGroups % kWarps != 0 && group >= kGroups) break;
+    float dot[4] = {};
+    float x_sum[4] = {};
+#pragma unroll
+    for (int load = 0; load < kLoads; ++load) {
+      const int vector = (group * kLoads + load) * 4 + t;
+      Words w[2];
+#pragma unroll
+      for (int i = 0; i < 2; ++i) {
+        const uint4 words =
+            __ldcs(reinterpret_cast<const uint4*>(codes + column[i] * (kDepth / Codes::kPerByte)) +
+                   vector);
+        w[i] = {{words.x, words.y, words.z, words.w}};
+      }
+#pragma unroll
+      for (int word = 0; word < 4; ++word) {
+        U32 upper[4];
+        U32 lower[4];
+        Codes::template ToPairs<Format>(w[0].lane[word], upper);
+        Codes::template ToPairs<Format>(w[1].lane[word], lower);
+        if constexpr (kIsGrouped) {
+          constexpr U32 kOnes = kIsF16<Format> ? 0x3C003C00 : 0x3F803F80;
+          const Words v = x_row[vector * 4 + word];
+#pragma unroll
+          for (int i = 0; i < 2; ++i) {
+            const U32 b0 = __byte_perm(v.lane[i], v.lane[i + 2], 0x5410);
+            const U32 b1 = __byte_perm(v.lane[i], v.lane[i + 2], 0x7632);
+            MultiplyAdd<Format>(
+                dot, {upper[2 * i], lower[2 * i], upper[2 * i + 1], lower[2 * i + 1]}, b0, b1);
+            MultiplyAdd<Format>(x_sum, {kOnes, kOnes, kOnes, kOnes}, b0, b1);
+          }
+        } else {
+          const Words v = x_row[vector * 2 + word / 2];
+          MultiplyAdd<Format>(total, {upper[0], lower[0], upper[1], lower[1]}, v.lane[word % 2 * 2],
+                              v.lane[word % 2 * 2 + 1]);
+        }
+      }
+    }
+    if constexpr (kIsGrouped) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const float2 line =
+            reinterpret_cast<const float2*>(scales)[column[i / 2] * kGroups + group];
+        total[i] +=
+            line.x * (dot[i] - Codes::template kBias<Format> * x_sum[i]) + line.y * x_sum[i];
+      }
+    }
+  }
+
+  __shared__ float of_warp[kWarps][8][17];
+#pragma unroll
+  for (int i = 0; i < 4; ++i) of_warp[warp][2 * t + i % 2][g + i / 2 * 8] = total[i];
+  __syncthreads();
+  const int row = first_row + threadIdx.x / 16;
+  const int n = first_column + threadIdx.x % 16;
+  if (threadIdx.x >= 128 || row >= rows || n >= columns) return;
+  float sum = 0;
+#pragma unroll
+  for (int i = 0; i < kWarps; ++i) sum += of_warp[i][threadIdx.x / 16][threadIdx.x % 16];
+  if constexpr (!kIsGrouped) sum = sum * Codes::template kGain<Format> * scales[n];
+  out[static_cast<I64>(row) * columns + n] =
+      Format::Encode(bias == nullptr ? sum : sum + Format::Decode(bias[n]));
+}
+
+// The whole weight matrix in 16 bits, eight elements to a thread, for a library GEMM of many rows.
+template <typename Format, typename Codes, int kDepth>
+void DecodeWeights(const U8* codes, const float* scales, U16* out, I64 count) {
+  const I64 first = (static_cast<I64>(blockIdx.x) * blockDim.x + threadIdx.x) * 8;
+  AwaitPreviousKernel();
+  if (first >= count) return;
+  const auto bytes =
+      *reinterpret_cast<const Vector<U8, 8 / Codes::kPerByte>*>(codes + first / Codes::kPerByte);
+  const float2 line = Codes::kPerByte == 2 ? reinterpret_cast<const float2*>(scales)[first / kGroup]
+                                           : float2{scales[first / kDepth], 0};
+  Vector<U16, 8> values;
+#pragma unroll
+  for (int i = 0; i < 8; ++i) {
+    values.lane[i] =
+        Format::Encode(Codes::Decode(bytes.lane[i / Codes::kPerByte], i % 2) * line.x + line.y);
+  }
+  *reinterpret_cast<Vector<U16, 8>*>(out + first) = values;
+}

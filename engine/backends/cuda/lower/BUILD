@@ -1,0 +1,35 @@
+package(default_visibility = ["//engine/backends/cuda:__subpackages__"])
+
+cc_library(
+    name = "lower",
+    srcs = [
+        "attention.cc",
+        "chunk_writer.cc",
+        "disk_cache.cc",
+        "fused_kernel.cc",
+        "kernel_body.cc",
+        "kernel_compiler.cc",
+        "kernel_launch.cc",
+        "lower_step.cc",
+        "schedule.cc",
+        "shared_library.cc",
+        "//engine/backends/cuda/kernels:headers",
+    ],
+    hdrs = [
+        "attention.h",
+        "chunk_writer.h",
+        "disk_cache.h",
+        "fused_kernel.h",
+        "kernel_body.h",
+        "kernel_compiler.h",
+        "kernel_launch.h",
+        "lower_step.h",
+        "schedule.h",
+        "shared_library.h",
+    ],
+    deps = [
+        "//engine/compiler:backend",
+        "//engine/target",
+        "@gauntlet_libs//:cuda_headers",
+    ],
+)

@@ -1,0 +1,17 @@
+// Picks an attention kernel, and tiles that fit the target's shared memory.
+
+#ifndef ENGINE_BACKENDS_CUDA_LOWER_ATTENTION_H_
+#define ENGINE_BACKENDS_CUDA_LOWER_ATTENTION_H_
+
+#include "engine/backends/cuda/lower/kernel_launch.h"
+#include "engine/target/target.h"
+
+namespace gauntlet::cuda {
+
+bool HasAttentionKernel(const Target& target, DType dtype, int64_t key_size, int64_t value_size);
+
+KernelLaunch LowerAttention(const Target& target, const AttentionStep& step, const Bindings& hints);
+
+}  // namespace gauntlet::cuda
+
+#endif  // ENGINE_BACKENDS_CUDA_LOWER_ATTENTION_H_

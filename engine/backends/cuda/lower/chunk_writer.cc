@@ -1,0 +1,181 @@
+#include "engine/backends/cuda/lower/chunk_writer.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "engine/base/dtype.h"
+
+namespace gauntlet::cuda {
+namespace {
+
+using absl::StrCat;
+using Kind = Instruction::Kind;
+
+// The part of an offset that is a multiple of this goes into the pointer, where it changes neither
+// the source nor the alignment.
+constexpr int64_t kHoistedMultiple = 64;
+
+bool UsesLoops(const Dim& index) {
+  std::vector<std::string> symbols;
+  index.CollectSymbols(symbols);
+  return std::ranges::any_of(symbols, [](const std::string& symbol) {
+    return AxisOfVariable(symbol) || RegisterOfVariable(symbol);
+  });
+}
+
+}  // namespace
+
+ChunkWriter::ChunkWriter(const Kernel& kernel, KernelBody& body, std::vector<Dim> at, int lanes,
+                         const ChunkWriter* row)
+    : kernel_(kernel),
+      body_(body),
+      at_(std::move(at)),
+      lanes_(lanes),
+      row_(row),
+      values_(kernel.instructions.size()) {}
+
+const std::string& ChunkWriter::ValueOf(Register i, int lane) const {
+  return values_[i].empty() && row_ != nullptr ? row_->ValueOf(i, 0) : values_[i].at(lane);
+}
+
+Dim ChunkWriter::IndexAt(const Dim& index, int lane) const {
+  return index.Substitute([&](const std::string& symbol) -> std::optional<Dim> {
+    if (const auto axis = AxisOfVariable(symbol))
+      return at_[*axis] + (*axis + 1 == std::ssize(at_) ? lane : 0);
+    if (const auto position = RegisterOfVariable(symbol))
+      return KernelBody::Variable(ValueOf(*position, lane));
+    return {};
+  });
+}
+
+std::optional<Dim> ChunkWriter::VectorStart(const Dim& index) const {
+  const Dim start = index - Mod(index.constant(), lanes_);
+  return lanes_ > 1 && IsMultipleOf(start, lanes_) ? std::optional(start) : std::nullopt;
+}
+
+std::string ChunkWriter::PredicateOf(const Instruction& instruction, int lane) const {
+  return instruction.predicate == kAlways ? "true" : ValueOf(instruction.predicate, lane);
+}
+
+std::string ChunkWriter::VectorType(DType dtype) const {
+  return StrCat("Vector<", StoredTypeOf(dtype), ", ", lanes_, ">");
+}
+
+ChunkWriter::Access ChunkWriter::AccessOf(const Instruction& instruction) {
+  const int64_t hoisted = instruction.index.constant() / kHoistedMultiple * kHoistedMultiple;
+  Access access{body_.signature().Pointer(instruction.buffer, StoredTypeOf(instruction.dtype),
+                                          hoisted * ElementBytes(instruction.dtype)),
+                {}};
+  for (int lane = 0; lane < lanes_; ++lane)
+    access.indices.push_back(IndexAt(instruction.index - hoisted, lane));
+  return access;
+}
+
+void ChunkWriter::Write(Register i) {
+  const Instruction& instruction = kernel_.instructions[i];
+  if (instruction.kind == Kind::kStore) return Store(instruction);
+  if (instruction.kind == Kind::kLoad) {
+    values_[i] = Load(instruction);
+    return;
+  }
+  for (int lane = 0; lane < lanes_; ++lane) values_[i].push_back(Compute(instruction, lane));
+}
+
+std::string ChunkWriter::Compute(const Instruction& instruction, int lane) {
+  const DType dtype = instruction.dtype;
+  std::vector<std::string> operands;
+  for (Register operand : instruction.operands) operands.push_back(ValueOf(operand, lane));
+  switch (instruction.kind) {
+    case Kind::kImmediate:
+      return lane == 0
+                 ? body_.Literal(instruction.immediate)
+                 : ValueOf(static_cast<Register>(&instruction - kernel_.instructions.data()), 0);
+    case Kind::kIndex: {
+      const bool is_size = !instruction.index.is_constant() && !UsesLoops(instruction.index);
+      return body_.Let("I64", is_size ? body_.signature().Int64(instruction.index)
+                                      : body_.Index(IndexAt(instruction.index, lane)));
+    }
+    case Kind::kInRange: {
+      Dim index = IndexAt(instruction.index, lane);
+      // A vector is wholly inside or outside a range of whole vectors.
+      if (IsMultipleOf(instruction.extent, lanes_)) index = VectorStart(index).value_or(index);
+      const std::string position = body_.Index(index);
+      return body_.Let("I64", StrCat("Unsigned(", position, ") < Unsigned(",
+                                     body_.Index(instruction.extent), ")"));
+    }
+    case Kind::kPosition: {
+      const std::string extent = body_.Index(instruction.extent);
+      return body_.Let("Index", StrCat("Position(", operands[0], ", ", extent, ", ",
+                                       PredicateOf(instruction, lane), ", ",
+                                       body_.signature().ErrorFlag(), ")"));
+    }
+    case Kind::kCast:
+      return body_.Decode(dtype,
+                          body_.Encode(dtype, kernel_.instructions[instruction.operands[0]].dtype,
+                                       operands[0], instruction.saturate));
+    case Kind::kBitcast:
+      return Bitcast(instruction, lane);
+    default:
+      break;
+  }
+  const std::string value =
+      body_.Let(ComputeTypeOf(dtype), ScalarExpression(instruction.fn, operands));
+  const bool wraps =
+      !IsFloat(dtype) && ElementBits(dtype) < 64 && !FactsOf(instruction.fn).is_predicate;
+  return wraps ? body_.Decode(dtype, body_.Encode(dtype, dtype, value, false)) : value;
+}
+
+std::string ChunkWriter::Bitcast(const Instruction& instruction, int lane) {
+  const DType to = instruction.dtype;
+  const DType from = kernel_.instructions[instruction.operands[0]].dtype;
+  const std::string code = body_.Encode(from, from, ValueOf(instruction.operands[0], lane), false);
+  const std::string bits = ElementBits(to) < 8
+                               ? StrCat("Wrap(", code, ", ", ElementBits(to), ", ",
+                                        IsSignedInteger(to) ? "true" : "false", ")")
+                               : StrCat("BitCast<", StoredTypeOf(to), ">(", code, ")");
+  return body_.Decode(to, body_.Let(StoredTypeOf(to), bits));
+}
+
+std::vector<std::string> ChunkWriter::Load(const Instruction& instruction) {
+  const Access access = AccessOf(instruction);
+  std::vector<std::string> values;
+  for (int lane = 0; lane < lanes_; ++lane) {
+    const Dim& index = access.indices[lane];
+    const std::string predicate = PredicateOf(instruction, lane);
+    const std::optional<Dim> start = VectorStart(index);
+    bool is_shared = false;
+    for (int other = 0; start && other < lanes_; ++other) {
+      is_shared |= access.indices[other] != index && VectorStart(access.indices[other]) == start &&
+                   PredicateOf(instruction, other) == predicate;
+    }
+    const std::string type =
+        is_shared ? VectorType(instruction.dtype) : std::string(StoredTypeOf(instruction.dtype));
+    const std::string address = StrCat("(", type, "*)(", access.pointer, " + ",
+                                       body_.Index(is_shared ? *start : index), ")");
+    std::string code = body_.Let(type, instruction.predicate == kAlways
+                                           ? "*" + address
+                                           : StrCat("LoadIf(", predicate, ", ", address, ")"));
+    if (is_shared) absl::StrAppend(&code, ".lane[", (index - *start).constant(), "]");
+    values.push_back(body_.Decode(instruction.dtype, code));
+  }
+  return values;
+}
+
+void ChunkWriter::Store(const Instruction& instruction) {
+  const Access access = AccessOf(instruction);
+  std::vector<std::string> codes;
+  bool is_vector = VectorStart(access.indices[0]) == access.indices[0];
+  for (int lane = 0; lane < lanes_; ++lane) {
+    codes.push_back(body_.Encode(instruction.dtype, instruction.dtype,
+                                 ValueOf(instruction.operands[0], lane), false));
+    is_vector &= access.indices[lane] == access.indices[0] + lane;
+  }
+  for (int lane = 0; lane < (is_vector ? 1 : lanes_); ++lane) {
+    const std::string address =
+        StrCat("(", access.pointer, " + ", body_.Index(access.indices[lane]), ")");
+    body_.Line(is_vector ? StrCat("*(", VectorType(instruction.dtype), "*)", address, " = {{",
+                                  absl::StrJoin(codes, ", "), "}};")
+                         : StrCat("*", address, " = ", codes[lane], ";"));
+  }
+}
+
+}  // namespace gauntlet::cuda

@@ -1,0 +1,211 @@
+#include "engine/backends/cuda/lower/fused_kernel.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "absl/strings/str_cat.h"
+#include "engine/backends/cuda/lower/chunk_writer.h"
+#include "engine/backends/cuda/lower/schedule.h"
+
+namespace gauntlet::cuda {
+namespace {
+
+using absl::StrCat;
+using Kind = Instruction::Kind;
+
+class FusedKernelWriter {
+ public:
+  FusedKernelWriter(const Plan& plan, const Kernel& kernel)
+      : kernel_(kernel),
+        count_(static_cast<Register>(kernel.instructions.size())),
+        schedule_(ScheduleOf(plan, kernel)),
+        body_(kernel.wide_indices),
+        chunk_extents_(kernel.extents) {
+    chunk_extents_.back() = FloorDiv(chunk_extents_.back(), schedule_.lanes);
+  }
+
+  KernelLaunch Write() && {
+    body_.Line("AwaitPreviousKernel();");
+    const bool reduces = kernel_.reduced_axes > 0;
+    const Dim blocks = reduces ? WriteRows() : WritePoints();
+    KernelLaunch launch = std::move(body_.signature())
+                              .Finish(reduces ? "fused_reduction" : "fused_elementwise",
+                                      "prelude.cuh", body_.text(), blocks, schedule_.block_threads);
+    launch.source.fuses_multiply_add = false;
+    return launch;
+  }
+
+ private:
+  Kind KindOf(Register i) const { return kernel_.instructions[i].kind; }
+
+  // `outer` followed by the coordinates of a chunk within the remaining loops.
+  std::vector<Dim> PointOf(std::vector<Dim> outer, const Dim& chunk) {
+    const std::vector<Dim> inner =
+        body_.Unflatten(chunk, std::span(chunk_extents_).subspan(outer.size()));
+    outer.insert(outer.end(), inner.begin(), inner.end());
+    outer.back() = outer.back() * schedule_.lanes;
+    return outer;
+  }
+
+  // A thread per chunk. Stores come last, so that no load has to wait for one.
+  Dim WritePoints() {
+    const Dim chunks = Product(chunk_extents_);
+    const std::string chunk = body_.Let(
+        "Index", StrCat("Index(blockIdx.x) * ", schedule_.block_threads, " + threadIdx.x"));
+    body_.Line(StrCat("if (", chunk, " >= ", body_.Index(chunks), ") return;"));
+    ChunkWriter writer(kernel_, body_, PointOf({}, KernelBody::Variable(chunk)), schedule_.lanes);
+    for (bool stores : {false, true}) {
+      for (Register i = 0; i < count_; ++i) {
+        if ((KindOf(i) == Kind::kStore) == stores) writer.Write(i);
+      }
+    }
+    return CeilDiv(chunks, schedule_.block_threads);
+  }
+
+  // A group of threads per row. Spare threads repeat the last row or chunk, so none has to branch.
+  Dim WriteRows() {
+    const auto row_extents = std::span(kernel_.extents).first(kernel_.row_axes());
+    const int rows_per_block = schedule_.block_threads / schedule_.row_threads;
+    const std::string last_row = body_.Index(Product(row_extents) - 1);
+    const std::string row =
+        body_.Let("Index", StrCat("Min<Index>(Index(blockIdx.x) * ", rows_per_block,
+                                  " + threadIdx.x / ", schedule_.row_threads, ", ", last_row, ")"));
+    thread_ = body_.Let("Index", StrCat("threadIdx.x % ", schedule_.row_threads));
+    row_at_ = body_.Unflatten(KernelBody::Variable(row), row_extents);
+    std::vector<Dim> first_point = row_at_;
+    first_point.resize(kernel_.extents.size());
+    ChunkWriter of_row(kernel_, body_, first_point, 1);
+    AddResidentChunks(of_row);
+
+    // Each reduction that an instruction waits for puts it a phase later.
+    varies_ = VariesFrom(kernel_, kernel_.row_axes());
+    std::vector<int> phases(count_);
+    for (Register i = 0; i < count_; ++i) {
+      for (Register read : DependenciesOf(kernel_.instructions[i])) {
+        phases[i] = std::max(phases[i], phases[read] + (KindOf(read) == Kind::kReduce ? 1 : 0));
+      }
+    }
+    for (int phase = 0; phase <= std::ranges::max(phases); ++phase) {
+      std::vector<Register> goals;
+      for (Register i = 0; i < count_; ++i) {
+        if (phases[i] != phase) continue;
+        // A short row has registers to spare for loading everything at once.
+        const bool loads_early = KindOf(i) == Kind::kLoad && schedule_.resident_chunks == 1;
+        if (KindOf(i) == Kind::kReduce ||
+            (varies_[i] && (KindOf(i) == Kind::kStore || loads_early))) {
+          goals.push_back(i);
+        } else if (!varies_[i] && KindOf(i) != Kind::kStore) {
+          of_row.Write(i);
+        }
+      }
+      if (!goals.empty()) WritePhase(goals, of_row);
+    }
+    body_.Line(StrCat("if (", thread_, " != 0) return;"));
+    for (Register i = 0; i < count_; ++i) {
+      if (!varies_[i] && KindOf(i) == Kind::kStore) of_row.Write(i);
+    }
+    return CeilDiv(Product(row_extents), rows_per_block);
+  }
+
+  Dim ChunksPerRow() const { return Product(std::span(chunk_extents_).last(kernel_.reduced_axes)); }
+
+  void AddResidentChunks(const ChunkWriter& of_row) {
+    for (int64_t first = 0; std::ssize(resident_) < schedule_.resident_chunks;
+         first += schedule_.row_threads) {
+      Dim chunk = KernelBody::Variable(thread_) + first;
+      const int64_t left = ChunksPerRow().constant() - first;
+      if (left < schedule_.row_threads) {
+        last_chunk_counts_ = StrCat(thread_, " < ", left);
+        chunk = KernelBody::Variable(
+                    body_.Let("Index", StrCat("Min<Index>(", thread_, ", ", left - 1, ")"))) +
+                first;
+      }
+      resident_.emplace_back(kernel_, body_, PointOf(row_at_, chunk), schedule_.lanes, &of_row);
+    }
+  }
+
+  // One pass over the row, which ends in these reductions and stores.
+  void WritePhase(const std::vector<Register>& goals, ChunkWriter& of_row) {
+    std::vector<bool> needed(count_);
+    std::map<Register, std::string> totals;
+    for (Register goal : goals) {
+      needed[goal] = true;
+      const Instruction& instruction = kernel_.instructions[goal];
+      if (instruction.kind != Kind::kReduce) continue;
+      totals[goal] =
+          body_.Mutable(ComputeTypeOf(instruction.dtype),
+                        body_.Literal(CombinerIdentity(instruction.fn, instruction.dtype)));
+    }
+    for (Register i = count_ - 1; i >= 0; --i) {
+      if (!needed[i]) continue;
+      for (Register read : DependenciesOf(kernel_.instructions[i]))
+        needed[read] = needed[read] || varies_[read];
+    }
+
+    std::deque<ChunkWriter> looped;
+    if (resident_.empty()) {
+      const std::string chunks = body_.Index(ChunksPerRow());
+      body_.Open(StrCat("for (Index chunk = ", thread_, "; chunk < ", chunks,
+                        "; chunk += ", schedule_.row_threads, ")"));
+      looped.emplace_back(kernel_, body_, PointOf(row_at_, KernelBody::Variable("chunk")),
+                          schedule_.lanes, &of_row);
+    }
+    std::deque<ChunkWriter>& chunks = resident_.empty() ? looped : resident_;
+    for (bool stores : {false, true}) {
+      for (Register i = 0; i < count_; ++i) {
+        if (!needed[i] || (KindOf(i) == Kind::kStore) != stores) continue;
+        for (ChunkWriter& chunk : chunks) {
+          if (KindOf(i) == Kind::kReduce) {
+            Accumulate(kernel_.instructions[i], totals[i], chunk,
+                       &chunk == &chunks.back() ? last_chunk_counts_ : "");
+          } else if (!chunk.Has(i)) {
+            chunk.Write(i);
+          }
+        }
+      }
+    }
+    if (resident_.empty()) body_.Close();
+
+    for (const auto& [i, total] : totals) {
+      const Instruction& reduce = kernel_.instructions[i];
+      std::string value = body_.Let(ComputeTypeOf(reduce.dtype),
+                                    StrCat("ReduceAcross<", schedule_.row_threads, ">(", total,
+                                           ", ", CombinerLambda(reduce.fn, reduce.dtype), ")"));
+      if (ComputeTypeOf(reduce.dtype) == "I64")
+        value = body_.Decode(reduce.dtype, body_.Encode(reduce.dtype, reduce.dtype, value, false));
+      of_row.Define(i, std::move(value));
+    }
+  }
+
+  void Accumulate(const Instruction& reduce, const std::string& total, const ChunkWriter& chunk,
+                  std::string_view condition) {
+    std::string value = chunk.ValueOf(reduce.operands[0], 0);
+    for (int lane = 1; lane < schedule_.lanes; ++lane) {
+      value =
+          body_.Let(ComputeTypeOf(reduce.dtype),
+                    ScalarExpression(reduce.fn, {value, chunk.ValueOf(reduce.operands[0], lane)}));
+    }
+    body_.Line(StrCat(condition.empty() ? "" : StrCat("if (", condition, ") "), total, " = ",
+                      ScalarExpression(reduce.fn, {total, value}), ";"));
+  }
+
+  const Kernel& kernel_;
+  const Register count_;
+  const Schedule schedule_;
+  KernelBody body_;
+  Shape chunk_extents_;
+
+  std::string thread_;  // within its row
+  std::vector<Dim> row_at_;
+  std::vector<bool> varies_;
+  std::deque<ChunkWriter> resident_;
+  std::string last_chunk_counts_;  // empty if it always does
+};
+
+}  // namespace
+
+KernelLaunch LowerFusedKernel(const Plan& plan, const Kernel& kernel) {
+  return FusedKernelWriter(plan, kernel).Write();
+}
+
+}  // namespace gauntlet::cuda

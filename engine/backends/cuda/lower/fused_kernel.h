@@ -1,0 +1,14 @@
+// Prints a fused kernel as CUDA source.
+
+#ifndef ENGINE_BACKENDS_CUDA_LOWER_FUSED_KERNEL_H_
+#define ENGINE_BACKENDS_CUDA_LOWER_FUSED_KERNEL_H_
+
+#include "engine/backends/cuda/lower/kernel_launch.h"
+
+namespace gauntlet::cuda {
+
+KernelLaunch LowerFusedKernel(const Plan& plan, const Kernel& kernel);
+
+}  // namespace gauntlet::cuda
+
+#endif  // ENGINE_BACKENDS_CUDA_LOWER_FUSED_KERNEL_H_

@@ -1,0 +1,156 @@
+#include "engine/backends/cuda/lower/kernel_compiler.h"
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_join.h"
+#include "engine/backends/cuda/lower/shared_library.h"
+#include "engine/base/hash.h"
+#include "nvrtc.h"
+
+namespace gauntlet::cuda {
+namespace {
+
+#define GAUNTLET_NVRTC_FUNCTIONS(X)                                                             \
+  X(nvrtcVersion)                                                                               \
+  X(nvrtcGetErrorString)                                                                        \
+  X(nvrtcCreateProgram)                                                                         \
+  X(nvrtcDestroyProgram) X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) \
+      X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetPTXSize) X(nvrtcGetPTX)
+
+struct Nvrtc : SharedLibrary {
+  Nvrtc()
+      : SharedLibrary("libnvrtc.so.13",
+                      "NVRTC comes with the CUDA 13 toolkit, conda-forge's cuda-nvrtc and the "
+                      "nvidia-cuda-nvrtc wheel"){GAUNTLET_NVRTC_FUNCTIONS(
+            GAUNTLET_BIND_FUNCTION)} GAUNTLET_NVRTC_FUNCTIONS(GAUNTLET_DECLARE_FUNCTION)
+};
+
+struct Header {
+  const char* path;
+  const char* text;
+};
+
+constexpr Header kHeaders[] = {
+#include "engine/backends/cuda/kernels/headers.inc"
+};
+
+const std::string& FingerprintOfHeaders() {
+  static const auto* const fingerprint = new std::string(
+      Fingerprint(absl::StrJoin(kHeaders, "", [](std::string* out, const Header& header) {
+        absl::StrAppend(out, header.path, header.text);
+      })));
+  return *fingerprint;
+}
+
+absl::StatusOr<std::string> RunNvrtc(const KernelSource& source,
+                                     const std::vector<std::string>& flags, bool as_ptx) {
+  ASSIGN_OR_RETURN(const Nvrtc* nvrtc, Open<Nvrtc>());
+  std::vector<const char*> paths;
+  std::vector<const char*> texts;
+  for (const Header& header : kHeaders) {
+    paths.push_back(header.path);
+    texts.push_back(header.text);
+  }
+  std::vector<const char*> options;
+  options.reserve(flags.size());
+  for (const std::string& flag : flags) options.push_back(flag.c_str());
+
+  nvrtcProgram program = nullptr;
+  nvrtcResult result =
+      nvrtc->nvrtcCreateProgram(&program, source.text.c_str(), (source.name + ".cu").c_str(),
+                                static_cast<int>(paths.size()), texts.data(), paths.data());
+  if (result != NVRTC_SUCCESS) return MachineFailure("NVRTC: ", nvrtc->nvrtcGetErrorString(result));
+  const absl::Cleanup destroy = [&] { nvrtc->nvrtcDestroyProgram(&program); };
+  const auto fetch = [&](auto get_size, auto get) {
+    size_t size = 0;
+    get_size(program, &size);
+    std::string bytes(size, '\0');
+    get(program, bytes.data());
+    return bytes;
+  };
+  result = nvrtc->nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
+  if (result == NVRTC_SUCCESS) {
+    return as_ptx ? fetch(nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX)
+                  : fetch(nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN);
+  }
+  const std::string log = fetch(nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog);
+  const std::string message =
+      absl::StrCat("NVRTC did not compile ", source.name, " with ", flags[0], ": ", log.c_str());
+  return result == NVRTC_ERROR_COMPILATION ? EngineBug(message, "\n", source.text)
+                                           : MachineFailure(message);
+}
+
+}  // namespace
+
+absl::StatusOr<LibraryInfo> NvrtcInfo() {
+  ASSIGN_OR_RETURN(const Nvrtc* nvrtc, Open<Nvrtc>());
+  int major = 0;
+  int minor = 0;
+  nvrtc->nvrtcVersion(&major, &minor);
+  // Only the name of the file tells the patch release.
+  std::error_code ignored;
+  const std::string file = std::filesystem::canonical(nvrtc->path(), ignored).filename();
+  const std::string version = absl::StrCat(major, ".", minor);
+  const size_t start = file.find(version);
+  return LibraryInfo{start == std::string::npos ? version : file.substr(start), nvrtc->path()};
+}
+
+KernelCompiler::KernelCompiler(const Architecture& architecture, bool portable,
+                               const std::string& cache_directory, std::shared_ptr<Ledger> ledger)
+    : portable_(portable),
+      flags_({absl::StrCat("--gpu-architecture=", portable ? "compute_" : "sm_",
+                           architecture.compute_capability),
+              "--std=c++17", "--device-as-default-execution-space", "--no-cache",
+              "--no-source-include"}),
+      cache_(cache_directory.empty() ? "" : cache_directory + "/kernels"),
+      ledger_(std::move(ledger)) {
+  if (architecture.async_copy) flags_.emplace_back("-DGAUNTLET_ASYNC_COPY");
+  if (architecture.dependent_launch) flags_.emplace_back("-DGAUNTLET_DEPENDENT_LAUNCH");
+}
+
+absl::StatusOr<std::string> KernelCompiler::ImageOf(const KernelSource& source,
+                                                    const std::string& version) const {
+  std::vector<std::string> flags = flags_;
+  if (!source.fuses_multiply_add) flags.emplace_back("--fmad=false");
+  const std::string key = absl::StrCat("nvrtc ", version, " ", absl::StrJoin(flags, " "), " ",
+                                       FingerprintOfHeaders(), "\n", source.text);
+  if (std::optional<std::string> image = cache_.Read(key)) {
+    ledger_->Count(&Counters::kernel_cache_hits);
+    return *std::move(image);
+  }
+  ASSIGN_OR_RETURN(std::string image, RunNvrtc(source, flags, portable_));
+  ledger_->Count(&Counters::kernel_compiles);
+  cache_.Write(key, image);
+  return image;
+}
+
+absl::StatusOr<std::vector<std::string>> KernelCompiler::Compile(
+    std::span<const KernelSource> sources) const {
+  if (sources.empty()) return std::vector<std::string>();
+  ASSIGN_OR_RETURN(const LibraryInfo nvrtc, NvrtcInfo());
+  ledger_->Update([&](Counters&, Report& report) { report.libraries["nvrtc"] = nvrtc.version; });
+
+  std::vector<absl::StatusOr<std::string>> results(sources.size());
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    for (size_t i = next++; i < sources.size(); i = next++)
+      results[i] = ImageOf(sources[i], nvrtc.version);
+  };
+  {
+    std::vector<std::jthread> helpers;
+    for (size_t i = 1; i < std::min<size_t>(sources.size(), std::thread::hardware_concurrency());
+         ++i)
+      helpers.emplace_back(work);
+    work();
+  }
+  std::vector<std::string> images;
+  for (absl::StatusOr<std::string>& result : results) {
+    ASSIGN_OR_RETURN(images.emplace_back(), std::move(result));
+  }
+  return images;
+}
+
+}  // namespace gauntlet::cuda

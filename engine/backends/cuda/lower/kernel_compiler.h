@@ -1,0 +1,44 @@
+// Compiles kernels with NVRTC, which needs neither a GPU nor a driver.
+
+#ifndef ENGINE_BACKENDS_CUDA_LOWER_KERNEL_COMPILER_H_
+#define ENGINE_BACKENDS_CUDA_LOWER_KERNEL_COMPILER_H_
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/backends/cuda/lower/disk_cache.h"
+#include "engine/backends/cuda/lower/kernel_launch.h"
+#include "engine/compiler/backend.h"
+#include "engine/target/target.h"
+
+namespace gauntlet::cuda {
+
+struct LibraryInfo {
+  std::string version;
+  std::string path;
+};
+absl::StatusOr<LibraryInfo> NvrtcInfo();
+
+class KernelCompiler {
+ public:
+  // With `portable`, the images are PTX, which any later GPU can run.
+  KernelCompiler(const Architecture& architecture, bool portable,
+                 const std::string& cache_directory, std::shared_ptr<Ledger> ledger);
+
+  // One image per source. Those that are not on disk are compiled in parallel.
+  absl::StatusOr<std::vector<std::string>> Compile(std::span<const KernelSource> sources) const;
+
+ private:
+  absl::StatusOr<std::string> ImageOf(const KernelSource& source, const std::string& version) const;
+
+  const bool portable_;
+  std::vector<std::string> flags_;
+  const DiskCache cache_;
+  const std::shared_ptr<Ledger> ledger_;
+};
+
+}  // namespace gauntlet::cuda
+
+#endif  // ENGINE_BACKENDS_CUDA_LOWER_KERNEL_COMPILER_H_

@@ -1,0 +1,75 @@
+// A kernel's source, with what is needed to launch it at any sizes.
+
+#ifndef ENGINE_BACKENDS_CUDA_LOWER_KERNEL_LAUNCH_H_
+#define ENGINE_BACKENDS_CUDA_LOWER_KERNEL_LAUNCH_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/plan/plan.h"
+
+namespace gauntlet::cuda {
+
+struct KernelSource {
+  std::string name;
+  std::string text;
+  // A fused multiply-add rounds once, so a kernel that must match the CPU bit for bit has none.
+  bool fuses_multiply_add = true;
+
+  auto operator<=>(const KernelSource&) const = default;
+};
+
+struct KernelArgument {
+  enum class Kind : uint8_t { kPointer, kInt32, kInt64, kFloat, kErrorFlag, kStepNumber };
+  Kind kind = Kind::kInt64;
+  BufferId buffer = 0;
+  Dim value;  // of an integer; the offset in bytes of a pointer; the bits of a float
+
+  bool operator==(const KernelArgument&) const = default;
+};
+
+struct KernelLaunch {
+  KernelSource source;
+  std::vector<KernelArgument> arguments;
+  Dim blocks;
+  int threads = 0;
+  int64_t shared_bytes = 0;
+};
+
+// Collects a kernel's parameters. Each call returns the expression that names one in the body.
+// Sizes and offsets are parameters, so that many steps share one source.
+class Signature {
+ public:
+  std::string Pointer(BufferId buffer, std::string_view element_type, const Dim& byte_offset);
+  std::string Pointer(const View& view);
+  std::string Int32(const Dim& value);
+  std::string Int64(const Dim& value);
+  std::string Float(float value);
+  std::string ErrorFlag();
+
+  // `header` is one of the files in kernels/.
+  KernelLaunch Finish(std::string_view name, std::string_view header, std::string_view body,
+                      const Dim& blocks, int threads, int64_t shared_bytes = 0) &&;
+
+ private:
+  std::string Add(std::string_view type, KernelArgument argument);
+
+  std::vector<KernelArgument> arguments_;
+  std::vector<std::string> parameters_;
+};
+
+// The device's names for how an element is stored and what it is computed in.
+std::string_view StoredTypeOf(DType dtype);
+std::string_view ComputeTypeOf(DType dtype);
+// The struct of prelude.cuh that converts a float narrower than f32; empty for other types.
+std::string_view FormatOf(DType dtype);
+
+// The function's expression on these operands, and a lambda that combines two values with it.
+std::string ScalarExpression(ScalarFn fn, const std::vector<std::string>& operands);
+std::string CombinerLambda(ScalarFn combiner, DType dtype);
+
+}  // namespace gauntlet::cuda
+
+#endif  // ENGINE_BACKENDS_CUDA_LOWER_KERNEL_LAUNCH_H_

@@ -1,0 +1,187 @@
+#include "engine/backends/cuda/lower/lower_step.h"
+
+#include "absl/strings/str_join.h"
+#include "engine/backends/cuda/lower/attention.h"
+#include "engine/backends/cuda/lower/fused_kernel.h"
+#include "engine/base/dtype.h"
+#include "engine/base/status.h"
+
+namespace gauntlet::cuda {
+namespace {
+
+using absl::StrCat;
+
+constexpr int kThreads = 256;
+
+// Braced lists are evaluated in order, so the parameters are numbered alike everywhere.
+std::string CallOf(std::string_view function, std::initializer_list<std::string> arguments) {
+  return StrCat("  ", function, "(", absl::StrJoin(arguments, ", "), ");\n");
+}
+
+class StepLowerer {
+ public:
+  StepLowerer(const Target& target, const Plan& plan) : target_(target), plan_(plan) {}
+
+  LoweredStep operator()(const Kernel& kernel) const {
+    return {kernel.reduced_axes > 0 ? "fused:reduction" : "fused:elementwise",
+            LowerFusedKernel(plan_, kernel)};
+  }
+
+  LoweredStep operator()(const GemmStep& gemm) const {
+    std::string path = "cublaslt:";
+    if (gemm.allow_tf32 && gemm.a.dtype == DType::kF32) {
+      path += "tf32";
+    } else {
+      path += DTypeName(gemm.scaling == Scaling::kMicro16 ? DType::kF4E2M1 : gemm.a.dtype);
+    }
+    if (gemm.scaling != Scaling::kNone)
+      absl::StrAppend(&path, "+", ScalingName(gemm.scaling), "-scales");
+    if (gemm.bias) path += "+bias";
+    if (gemm.activation != ScalarFn::kIdentity)
+      absl::StrAppend(&path, "+", FactsOf(gemm.activation).name);
+    return {path};
+  }
+
+  LoweredStep operator()(const PackedGemmStep& gemm) const {
+    std::string_view codes = gemm.codes.dtype == DType::kI8 ? "Int8Codes" : "Fp8Codes";
+    if (gemm.scaling == Scaling::kGroup128) codes = "Int4Codes";
+    const std::string types = StrCat(FormatOf(gemm.x.dtype), ", ", codes, ", ", gemm.x.shape[1]);
+    const Dim& rows = gemm.x.shape[0];
+    const Dim& columns = gemm.out.shape[1];
+    const bool has_few_rows = Evaluate(rows, plan_.hints) <= kMostPackedGemmRows;
+    LoweredStep lowered{has_few_rows ? "packed-gemm:mma" : "packed-gemm:decode+cublaslt"};
+    if (has_few_rows || !rows.is_constant()) {
+      // With few columns, more warps share each one's depth to fill the GPU.
+      const int warps = columns.constant() / 16 >= int64_t{4} * target_.multiprocessors ? 4 : 8;
+      Signature s;
+      const std::string body =
+          CallOf(StrCat("PackedGemm<", types, ", ", warps, ">"),
+                 {s.Pointer(gemm.x), "(U8*)" + s.Pointer(gemm.codes), s.Pointer(gemm.scales),
+                  gemm.bias ? s.Pointer(*gemm.bias) : "nullptr", s.Pointer(gemm.out), s.Int32(rows),
+                  s.Int32(columns)});
+      lowered.kernel = std::move(s).Finish("packed_gemm", "packed_gemm.cuh", body,
+                                           CeilDiv(rows, 8) * CeilDiv(columns, 16), 32 * warps);
+    }
+    if (!has_few_rows || !rows.is_constant()) {
+      const Dim count = Product(gemm.scratch.shape);
+      Signature s;
+      const std::string body = CallOf(StrCat("DecodeWeights<", types, ">"),
+                                      {"(U8*)" + s.Pointer(gemm.codes), s.Pointer(gemm.scales),
+                                       s.Pointer(gemm.scratch), s.Int64(count)});
+      lowered.decode = std::move(s).Finish("decode_weights", "packed_gemm.cuh", body,
+                                           CeilDiv(count, int64_t{8} * kThreads), kThreads);
+    }
+    return lowered;
+  }
+
+  LoweredStep operator()(const AttentionStep& attention) const {
+    return {attention.q.dtype == DType::kF32 ? "attention:f32" : "attention:mma",
+            LowerAttention(target_, attention, plan_.hints)};
+  }
+
+  LoweredStep operator()(const ConvStep& conv) const {
+    return {conv.channels_last ? "cudnn:channels-last" : "cudnn:nchw"};
+  }
+
+  LoweredStep operator()(const SparseStep& /*sparse*/) const { return {"sparse:csr"}; }
+
+  LoweredStep operator()(const ScatterStep& scatter) const {
+    const DType dtype = scatter.out.dtype;
+    std::string apply = "*target = update;";
+    if (scatter.combiner != ScalarFn::kIdentity) {
+      apply = StrCat("CombineAtomically<", ElementBytes(dtype) == 4 ? "U32" : "unsigned long long",
+                     ">(target, update, ", CombinerLambda(scatter.combiner, dtype), ");");
+    }
+    Signature s;
+    const std::string body =
+        CallOf("Scatter", {s.Pointer(scatter.indices), s.Pointer(scatter.updates),
+                           s.Pointer(scatter.out), s.Int64(scatter.indices.shape[0]),
+                           s.Int64(scatter.out.shape[0]), s.Int64(scatter.out.shape[1]),
+                           s.ErrorFlag(), StrCat("[](auto* target, auto update) { ", apply, " }")});
+    return {"scatter",
+            std::move(s).Finish("scatter", "indexed.cuh", body,
+                                CeilDiv(Product(scatter.updates.shape), kThreads), kThreads)};
+  }
+
+  LoweredStep operator()(const ScanStep& scan) const {
+    const Shape& shape = scan.x.shape;
+    Signature s;
+    const std::string body =
+        CallOf("Scan",
+               {s.Pointer(scan.x), s.Pointer(scan.out), s.Int64(shape[0] * shape[2]),
+                s.Int64(shape[1]), s.Int64(shape[2]), CombinerLambda(scan.combiner, scan.x.dtype)});
+    return {"scan", std::move(s).Finish("scan", "indexed.cuh", body,
+                                        CeilDiv(shape[0] * shape[2], kThreads / 32), kThreads)};
+  }
+
+  LoweredStep operator()(const SortStep& sort) const {
+    const Shape& shape = sort.x.shape;
+    Signature s;
+    const std::string body =
+        CallOf(StrCat("ArgSort<", StoredTypeOf(sort.x.dtype), ", ",
+                      sort.descending ? "true" : "false", ">"),
+               {s.Pointer(sort.x), s.Pointer(sort.out), s.Int64(Product(shape)), s.Int64(shape[1]),
+                s.Int64(shape[2])});
+    return {"sort", std::move(s).Finish("argsort", "indexed.cuh", body,
+                                        CeilDiv(Product(shape), kThreads), kThreads)};
+  }
+
+ private:
+  const Target& target_;
+  const Plan& plan_;
+};
+
+}  // namespace
+
+Capabilities CapabilitiesOf(const Target& target) {
+  const Architecture& architecture = target.architecture;
+  Capabilities capabilities{
+      .symbolic_shapes = true,
+      .is_accelerator = true,
+      .gemm_types = {{DType::kI8, DType::kI32}},
+      .gemm_epilogues = true,
+      .has_attention =
+          [target](DType dtype, int64_t key_size, int64_t value_size) {
+            return HasAttentionKernel(target, dtype, key_size, value_size);
+          },
+      .parallel_rows = int64_t{8} * target.multiprocessors,
+  };
+  for (DType dtype : {DType::kF64, DType::kF32, DType::kF16, DType::kBF16}) {
+    if (dtype == DType::kBF16 && !architecture.bf16_mma) continue;
+    capabilities.gemm_types.emplace(dtype, dtype);
+    capabilities.conv_types.insert(dtype);
+    if (Is16BitFloat(dtype)) {
+      capabilities.gemm_types.emplace(dtype, DType::kF32);
+      capabilities.packed_gemm_types.insert(dtype);
+    } else {
+      // Narrower sparse products are widened, so that no partial sum is rounded to 16 bits.
+      capabilities.sparse_types.insert(dtype);
+    }
+  }
+  if (architecture.fp8_gemm) capabilities.gemm_scalings.insert(Scaling::kTensor);
+  if (architecture.fp8_row_scales) capabilities.gemm_scalings.insert(Scaling::kRow);
+  if (architecture.fp8_block_scales) capabilities.gemm_scalings.insert(Scaling::kBlock128);
+  if (architecture.microscaled_gemm)
+    capabilities.gemm_scalings.insert({Scaling::kMicro32, Scaling::kMicro16});
+  return capabilities;
+}
+
+absl::StatusOr<LoweredStep> LowerStep(const Target& target, const Plan& plan, const Step& step) {
+  LoweredStep lowered = std::visit(StepLowerer(target, plan), step.work);
+  if (lowered.kernel &&
+      lowered.kernel->shared_bytes > target.architecture.shared_memory_per_block) {
+    return EngineBug(step.origin, ": ", lowered.path, " needs ", lowered.kernel->shared_bytes,
+                     " bytes of shared memory, and ", target.name, " has ",
+                     target.architecture.shared_memory_per_block);
+  }
+  return lowered;
+}
+
+KernelSource CopyKernel() {
+  return {"copy_blocks",
+          StrCat("#include \"engine/backends/cuda/kernels/indexed.cuh\"\n\nextern \"C\" __global__ "
+                 "void copy_blocks(const __grid_constant__ CopyList<",
+                 kCopiesPerLaunch, "> list) { CopyBlocks(list); }\n")};
+}
+
+}  // namespace gauntlet::cuda

@@ -1,0 +1,27 @@
+// How the points of a fused kernel are dealt to threads.
+
+#ifndef ENGINE_BACKENDS_CUDA_LOWER_SCHEDULE_H_
+#define ENGINE_BACKENDS_CUDA_LOWER_SCHEDULE_H_
+
+#include "engine/plan/plan.h"
+
+namespace gauntlet::cuda {
+
+// A chunk is `lanes` neighbouring points along the last loop, which one thread takes together.
+struct Schedule {
+  int lanes = 1;
+  int block_threads = 256;
+
+  // For reductions.
+  int row_threads = 1;
+  // The chunks of a row that each thread keeps in registers between reductions. Zero if the row
+  // is too long, or of unknown length: it is then read again for each reduction.
+  int resident_chunks = 0;
+};
+
+// Right for any sizes, and quick near the plan's hints.
+Schedule ScheduleOf(const Plan& plan, const Kernel& kernel);
+
+}  // namespace gauntlet::cuda
+
+#endif  // ENGINE_BACKENDS_CUDA_LOWER_SCHEDULE_H_
