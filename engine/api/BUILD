@@ -2,3 +2,62 @@ exports_files(
     ["tensor.h"],
     visibility = ["//engine/base:__pkg__"],
 )
+
+exports_files(
+    ["quantizer.h"],
+    visibility = ["//engine/quant:__pkg__"],
+)
+
+# The public interface.
+cc_library(
+    name = "api",
+    srcs = [
+        "model.cc",
+        "model_access.h",
+        "recipe.cc",
+    ],
+    hdrs = [
+        "model.h",
+        "options.h",
+        "quantizer.h",
+        "recipe.h",
+        "report.h",
+        "tensor.h",
+        "tensor_ref.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":values",
+        "//engine/onnx",
+        "//engine/runtime",
+        "//engine/runtime:select_backend",
+    ],
+)
+
+# The public value types, which the engine uses inside too.
+cc_library(
+    name = "values",
+    srcs = ["options.cc"],
+    hdrs = [
+        "options.h",
+        "report.h",
+        "tensor_ref.h",
+    ],
+    visibility = ["//engine:__subpackages__"],
+    deps = [
+        "//engine/base:tensor",
+        "//engine/quant:quantizer",
+        "//engine/target",
+    ],
+)
+
+cc_library(
+    name = "model_access",
+    hdrs = ["model_access.h"],
+    visibility = [
+        "//engine:__subpackages__",
+        "//suites:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = [":api"],
+)

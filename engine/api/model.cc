@@ -1,0 +1,120 @@
+#include "engine/api/model.h"
+
+#include <mutex>
+
+#include "engine/api/model_access.h"
+#include "engine/base/dtype.h"
+#include "engine/base/status.h"
+#include "engine/runtime/caller.h"
+#include "engine/runtime/select_backend.h"
+
+namespace gauntlet {
+namespace {
+
+std::vector<std::string> NamesOf(std::span<const DeclaredTensor> tensors) {
+  std::vector<std::string> names;
+  for (const DeclaredTensor& tensor : tensors) names.push_back(tensor.name);
+  return names;
+}
+
+}  // namespace
+
+Context::Context(std::shared_ptr<Engine> engine)
+    : caller_(std::make_unique<Caller>(std::move(engine))) {}
+Context::Context(Context&&) noexcept = default;
+Context& Context::operator=(Context&&) noexcept = default;
+Context::~Context() = default;
+
+absl::StatusOr<std::vector<Tensor>> Context::Run(std::span<const Tensor> inputs) {
+  return caller_->Run(inputs);
+}
+
+absl::StatusOr<std::vector<TensorRef>> Context::Prepare(std::span<const TensorRef> inputs,
+                                                        void* stream) {
+  return caller_->Prepare(inputs, stream);
+}
+
+absl::Status Context::Run(std::span<const TensorRef> inputs, std::span<const TensorRef> outputs,
+                          void* stream) {
+  return caller_->Run(inputs, outputs, stream);
+}
+
+absl::Status Context::Synchronize() {
+  ASSIGN_OR_RETURN(Executor * executor, caller_->executor());
+  return executor->Synchronize();
+}
+
+absl::StatusOr<std::vector<StepProfile>> Context::Profile(std::span<const Tensor> inputs) {
+  std::vector<StepProfile> profile;
+  RETURN_IF_ERROR(caller_->Run(inputs, &profile).status());
+  return profile;
+}
+
+absl::StatusOr<DeviceTensor> Context::Allocate(DType dtype, std::vector<int64_t> shape) {
+  ASSIGN_OR_RETURN(const int64_t bytes, CheckedBytes(dtype, shape));
+  ASSIGN_OR_RETURN(Executor * executor, caller_->executor());
+  ASSIGN_OR_RETURN(const std::shared_ptr<void> memory, executor->Allocate(bytes));
+  return DeviceTensor{{dtype, std::move(shape), memory.get(), true}, memory};
+}
+
+absl::StatusOr<DeviceTensor> Context::Upload(const Tensor& tensor) {
+  ASSIGN_OR_RETURN(DeviceTensor uploaded, Allocate(tensor.dtype(), tensor.shape()));
+  ASSIGN_OR_RETURN(Executor * executor, caller_->executor());
+  RETURN_IF_ERROR(
+      executor->Copy({TensorRef::Of(tensor).data}, {uploaded.data, true}, tensor.bytes(), nullptr));
+  return uploaded;
+}
+
+absl::StatusOr<Tensor> Context::Download(const TensorRef& ref) {
+  return caller_->Download(ref, nullptr);
+}
+
+Context CompiledModel::NewContext() const { return Context(engine_); }
+Counters CompiledModel::counters() const { return engine_->ledger().counters(); }
+Report CompiledModel::report() const { return engine_->ledger().report(); }
+Quantization CompiledModel::quantization() const { return engine_->quantization(); }
+void CompiledModel::Reset() const { engine_->Reset(); }
+
+struct Model::State {
+  std::shared_ptr<const Program> program;
+  std::mutex mutex;
+  std::vector<std::weak_ptr<Engine>> engines;
+};
+
+Model ModelAccess::FromProgram(std::shared_ptr<const Program> program) {
+  auto state = std::make_shared<Model::State>();
+  state->program = std::move(program);
+  return Model(std::move(state));
+}
+
+absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& options) {
+  ASSIGN_OR_RETURN(auto program, Program::Load(path, {.random_weights = options.random_weights}));
+  return ModelAccess::FromProgram(std::move(program));
+}
+
+absl::StatusOr<Model> Model::Parse(const std::string& bytes, const std::string& name) {
+  ASSIGN_OR_RETURN(auto program, Program::Parse(bytes, name));
+  return ModelAccess::FromProgram(std::move(program));
+}
+
+std::vector<std::string> Model::input_names() const { return NamesOf(state_->program->inputs()); }
+std::vector<std::string> Model::output_names() const { return NamesOf(state_->program->outputs()); }
+
+absl::StatusOr<CompiledModel> Model::Compile(const Options& options) const {
+  const std::scoped_lock lock(state_->mutex);
+  std::erase_if(state_->engines,
+                [](const std::weak_ptr<Engine>& engine) { return engine.expired(); });
+  for (const std::weak_ptr<Engine>& known : state_->engines) {
+    if (std::shared_ptr<Engine> engine = known.lock();
+        engine != nullptr && engine->options() == options)
+      return CompiledModel(std::move(engine));
+  }
+  auto ledger = std::make_shared<Ledger>();
+  ASSIGN_OR_RETURN(std::unique_ptr<Backend> backend, SelectBackend(options, ledger));
+  ASSIGN_OR_RETURN(std::shared_ptr<Engine> engine,
+                   Engine::Create(state_->program, options, std::move(backend), std::move(ledger)));
+  state_->engines.push_back(engine);
+  return CompiledModel(std::move(engine));
+}
+
+}  // namespace gauntlet

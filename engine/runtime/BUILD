@@ -1,0 +1,37 @@
+package(default_visibility = [
+    "//engine:__subpackages__",
+    "//suites:__subpackages__",
+])
+
+cc_library(
+    name = "runtime",
+    srcs = [
+        "auto_quant.cc",
+        "caller.cc",
+        "engine.cc",
+        "shape_policy.cc",
+        "variant.cc",
+    ],
+    hdrs = [
+        "auto_quant.h",
+        "caller.h",
+        "engine.h",
+        "shape_policy.h",
+        "variant.h",
+    ],
+    deps = [
+        "//engine/compiler",
+        "//engine/onnx:program_h",
+        "//engine/reference",
+    ],
+)
+
+cc_library(
+    name = "select_backend",
+    srcs = ["select_backend.cc"],
+    hdrs = ["select_backend.h"],
+    deps = [
+        "//engine/backends/cpu",
+        "//engine/backends/cuda",
+    ],
+)

@@ -1,0 +1,44 @@
+#include "engine/runtime/select_backend.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "engine/backends/cpu/cpu_backend.h"
+#include "engine/backends/cuda/cuda_backend.h"
+#include "engine/base/status.h"
+
+namespace gauntlet {
+
+absl::StatusOr<std::unique_ptr<Backend>> SelectBackend(const Options& options,
+                                                       std::shared_ptr<Ledger> ledger) {
+  if (options.gpu == kCpu) return cpu::MakeBackend(options, std::move(ledger));
+  const Probe& probe = ProbeMachine();
+  std::vector<const ProbedGpu*> allowed;
+  for (const ProbedGpu& gpu : probe.gpus) {
+    if (options.device < 0 || options.device == gpu.ordinal) allowed.push_back(&gpu);
+  }
+  if (allowed.empty() && options.device >= 0 && !options.compile_only) {
+    return MachineFailure("there is no GPU ", options.device, probe.problem.empty() ? "" : ": ",
+                          probe.problem);
+  }
+  if (allowed.empty() && options.gpu.empty()) return cpu::MakeBackend(options, std::move(ledger));
+
+  const auto local = std::ranges::find_if(allowed, [&](const ProbedGpu* gpu) {
+    return options.gpu.empty() || gpu->target.name == options.gpu;
+  });
+  const Target* target = local != allowed.end() ? &(*local)->target : FindTarget(options.gpu);
+  if (target == nullptr)
+    return BadInput("gpu has no value '", options.gpu, "'; it has ",
+                    absl::StrJoin(OptionAxes().front().values, ", "));
+  RETURN_IF_ERROR(CheckSupported(*target));
+  const ProbedGpu* gpu = local != allowed.end() ? *local : nullptr;
+  if (gpu == nullptr && options.emulate && !options.compile_only) {
+    if (allowed.empty())
+      return MachineFailure("emulating ", options.gpu, " needs a GPU: ", probe.problem);
+    gpu = allowed.front();
+  }
+  return cuda::MakeBackend(*target, options.compile_only ? nullptr : gpu, options,
+                           std::move(ledger));
+}
+
+}  // namespace gauntlet

@@ -1,0 +1,57 @@
+// One compilation of a piece, and the inputs that it is right for.
+
+#ifndef ENGINE_RUNTIME_VARIANT_H_
+#define ENGINE_RUNTIME_VARIANT_H_
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/api/tensor_ref.h"
+#include "engine/compiler/backend.h"
+#include "engine/onnx/program.h"
+
+namespace gauntlet {
+
+// The inputs of one call. Few plans need any of their values.
+class CallInputs {
+ public:
+  using Fetch = std::function<absl::StatusOr<Tensor>(const TensorRef&)>;
+
+  // `fetch` copies an input to the host.
+  CallInputs(std::span<const TensorRef> refs, Fetch fetch)
+      : refs_(refs), fetch_(std::move(fetch)) {}
+
+  std::span<const TensorRef> refs() const { return refs_; }
+  absl::StatusOr<Tensor> ValueOf(int input);
+
+ private:
+  std::span<const TensorRef> refs_;
+  Fetch fetch_;
+  std::map<int, Tensor> fetched_;
+};
+
+struct Variant {
+  // Each size and each element below is a constant or one symbol, which is never negative.
+  std::vector<TensorType> inputs;
+  std::map<int, std::vector<Dim>> size_inputs;  // integer inputs whose elements are sizes
+  std::map<int, Tensor> constant_inputs;        // inputs that must have these very contents
+  std::vector<Guard> guards;
+
+  std::optional<GraphBreak> graph_break;  // if set, there is no executable
+  std::shared_ptr<const Executable> executable;
+  std::vector<TensorType> outputs;
+
+  // The values of the symbols, or nothing if the inputs do not fit. Then `why_not`, if given, says
+  // how they differ, in the names of `piece`.
+  absl::StatusOr<std::optional<Bindings>> Match(CallInputs& call, const Piece& piece,
+                                                std::string* why_not = nullptr) const;
+};
+
+}  // namespace gauntlet
+
+#endif  // ENGINE_RUNTIME_VARIANT_H_
