@@ -91,5 +91,6 @@ cc_binary(
     deps = [
         ":main",
         ":matrix_commands",
+        "//tools/cli/engine",
     ],
 )

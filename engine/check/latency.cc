@@ -1,0 +1,62 @@
+#include "engine/check/latency.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "engine/base/status.h"
+
+namespace gauntlet {
+
+absl::StatusOr<ResidentCall> ResidentCall::Create(Context& context,
+                                                  std::span<const Tensor> inputs) {
+  ResidentCall call;
+  std::vector<TensorRef> on_host;
+  for (const Tensor& input : inputs) on_host.push_back(TensorRef::Of(input));
+  ASSIGN_OR_RETURN(const std::vector<TensorRef> types, context.Prepare(on_host));
+  for (const Tensor& input : inputs) {
+    ASSIGN_OR_RETURN(call.memory_.emplace_back(), context.Upload(input));
+    call.inputs_.push_back(static_cast<const TensorRef&>(call.memory_.back()));
+  }
+  for (const TensorRef& type : types) {
+    ASSIGN_OR_RETURN(call.memory_.emplace_back(), context.Allocate(type.dtype, type.shape));
+    call.outputs_.push_back(static_cast<const TensorRef&>(call.memory_.back()));
+  }
+  return call;
+}
+
+absl::StatusOr<double> ResidentCall::Time(Context& context) const {
+  const auto start = std::chrono::steady_clock::now();
+  RETURN_IF_ERROR(Enqueue(context));
+  RETURN_IF_ERROR(context.Synchronize());
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+absl::StatusOr<std::vector<Tensor>> ResidentCall::Download(Context& context) const {
+  std::vector<Tensor> outputs;
+  for (const TensorRef& output : outputs_) {
+    ASSIGN_OR_RETURN(outputs.emplace_back(), context.Download(output));
+  }
+  return outputs;
+}
+
+absl::StatusOr<std::vector<double>> MeasureLatencies(Context& context, const ResidentCall& call,
+                                                     int least, double seconds) {
+  for (int i = 0; i < 2; ++i) RETURN_IF_ERROR(call.Time(context).status());
+  std::vector<double> milliseconds;
+  for (double spent = 0; std::ssize(milliseconds) < least || spent < seconds;) {
+    ASSIGN_OR_RETURN(const double time, call.Time(context));
+    milliseconds.push_back(time * 1e3);
+    spent += time;
+  }
+  return milliseconds;
+}
+
+double Percentile(std::vector<double> samples, double fraction) {
+  const auto position =
+      samples.begin() +
+      static_cast<ptrdiff_t>(fraction * static_cast<double>(samples.size() - 1) + 0.5);
+  std::ranges::nth_element(samples, position);
+  return *position;
+}
+
+}  // namespace gauntlet

@@ -1,0 +1,38 @@
+// Times calls as a server makes them: on buffers that are already on the device.
+
+#ifndef ENGINE_CHECK_LATENCY_H_
+#define ENGINE_CHECK_LATENCY_H_
+
+#include <span>
+#include <vector>
+
+#include "engine/api/model.h"
+
+namespace gauntlet {
+
+// Inputs and outputs on the device.
+class ResidentCall {
+ public:
+  static absl::StatusOr<ResidentCall> Create(Context& context, std::span<const Tensor> inputs);
+
+  absl::Status Enqueue(Context& context) const { return context.Run(inputs_, outputs_); }
+  // Wall-clock seconds from the call until its outputs are complete.
+  absl::StatusOr<double> Time(Context& context) const;
+  absl::StatusOr<std::vector<Tensor>> Download(Context& context) const;
+
+ private:
+  std::vector<DeviceTensor> memory_;
+  std::vector<TensorRef> inputs_;
+  std::vector<TensorRef> outputs_;
+};
+
+// Milliseconds per call, after two to warm up: at least `least` calls, and more for `seconds`.
+absl::StatusOr<std::vector<double>> MeasureLatencies(Context& context, const ResidentCall& call,
+                                                     int least, double seconds);
+
+// `fraction` is 0.5 for the median. There must be a sample.
+double Percentile(std::vector<double> samples, double fraction);
+
+}  // namespace gauntlet
+
+#endif  // ENGINE_CHECK_LATENCY_H_

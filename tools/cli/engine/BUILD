@@ -1,0 +1,24 @@
+# The commands that use the engine.
+cc_library(
+    name = "engine",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["*_test.cc"],
+    ),
+    visibility = ["//tools/cli:__pkg__"],
+    deps = [
+        "//engine/api:model_access",
+        "//engine/backends/cuda",
+        "//engine/check",
+        "//engine/onnx:files",
+        "//engine/reference",
+        "//tools/cli:ad_hoc",
+        "//tools/cli:command",
+        "//tools/engine_results",
+        "@gauntlet_libs//:json",
+    ],
+    alwayslink = True,
+)

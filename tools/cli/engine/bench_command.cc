@@ -1,0 +1,191 @@
+#include <chrono>
+#include <iostream>
+#include <random>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "engine/api/model_access.h"
+#include "engine/api/recipe.h"
+#include "engine/base/dtype.h"
+#include "engine/base/status.h"
+#include "engine/check/latency.h"
+#include "engine/check/sample_inputs.h"
+#include "engine/onnx/case_dir.h"
+#include "matrix/base/progress.h"
+#include "matrix/base/text.h"
+#include "tools/cli/engine/model_flags.h"
+#include "tools/cli/engine/profile_output.h"
+
+namespace gauntlet::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr int kLeastCalls = 5;
+
+double MillisecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
+class BenchCommand : public Command {
+ public:
+  std::vector<Flag> Flags() override {
+    return flags_.After(
+        {{"MODEL", &model_, "An .onnx file or a case folder", "", true},
+         DimFlag(&dims_),
+         RandomWeightsFlag(&random_weights_),
+         {"--seconds", &seconds_, "How long to time calls for", "SECONDS"},
+         {"--shapes", &shapes_,
+          "Time passes over this many random sizes, from ranges such as --dim batch=1..16", "N"},
+         {"--profile", &profile_, "Also time each step"},
+         {"--trace", &trace_, "Write the steps' times as a Chrome trace", "FILE"},
+         {"--save-recipe", &recipe_, "Write what quant=auto chose", "FILE"}});
+  }
+
+  absl::StatusOr<Verdict> Run() override {
+    if (shapes_ < 0 || !(seconds_ >= 0))
+      return BadInput("--shapes and --seconds cannot be negative");
+    ASSIGN_OR_RETURN(const std::vector<matrix::Axis> axes, flags_.Axes());
+    ASSIGN_OR_RETURN(const std::vector<matrix::Cell> cells, matrix::Product(axes));
+    Json results = Json::array();
+    for (const matrix::Cell& cell : cells) {
+      std::string text;
+      ASSIGN_OR_RETURN(Json result, Measure(cell, text));
+      result["cell"] = cell;
+      results.push_back(std::move(result));
+      if (!flags_.json())
+        std::cout << matrix::Printable(model_) << "  "
+                  << matrix::CellText(matrix::WithoutDefaults(cell, axes)) << "\n"
+                  << text << std::flush;
+    }
+    if (flags_.json()) {
+      // One cell's figures also stand at the top, for scripts that ask for one.
+      Json all = results.size() == 1 ? results.front() : Json::object();
+      all["results"] = std::move(results);
+      PrintJson(all);
+    }
+    return Verdict::kGreen;
+  }
+
+ private:
+  absl::StatusOr<std::vector<std::vector<Tensor>>> InputSets(const Program& program) const {
+    ASSIGN_OR_RETURN(const auto dims, ParseDims(dims_, shapes_ > 0));
+    std::vector<std::vector<Tensor>> sets;
+    if (const std::vector<std::string> folders = DataSetFolders(model_);
+        dims.empty() && !folders.empty()) {
+      ASSIGN_OR_RETURN(DataSet data, ReadDataSet(folders.front(), program));
+      sets.push_back(std::move(data.inputs));
+      return sets;
+    }
+    std::mt19937_64 random(1);  // NOLINT(cert-msc*): every run times the same sizes
+    while (std::ssize(sets) < std::max(shapes_, 1)) {
+      SampleSizes sizes;
+      for (const auto& [name, range] : dims)
+        sizes.named[name] =
+            range.low + static_cast<int64_t>(random() % (range.high - range.low + 1));
+      ASSIGN_OR_RETURN(sets.emplace_back(), SampleInputs(program, sizes, 1));
+    }
+    return sets;
+  }
+
+  absl::StatusOr<Json> Measure(const matrix::Cell& cell, std::string& text) const {
+    ASSIGN_OR_RETURN(const Options options, flags_.OptionsOf(cell));
+    matrix::Progress progress(2, "stages");
+    progress.Show("loading and compiling");
+    Clock::time_point start = Clock::now();
+    ASSIGN_OR_RETURN(const std::string path, ModelPathOf(model_));
+    ASSIGN_OR_RETURN(const std::shared_ptr<const Program> program,
+                     Program::Load(path, {.random_weights = random_weights_}));
+    const double load_ms = MillisecondsSince(start);
+    ASSIGN_OR_RETURN(const auto sets, InputSets(*program));
+
+    start = Clock::now();
+    ASSIGN_OR_RETURN(const CompiledModel model, ModelAccess::FromProgram(program).Compile(options));
+    Context context = model.NewContext();
+    Json figures;
+    std::vector<ResidentCall> calls;
+    for (const std::vector<Tensor>& inputs : sets) {
+      ASSIGN_OR_RETURN(calls.emplace_back(), ResidentCall::Create(context, inputs));
+      RETURN_IF_ERROR(calls.back().Time(context).status());
+      if (calls.size() == 1) figures["first_result_ms"] = load_ms + MillisecondsSince(start);
+    }
+    const double first_pass_ms = load_ms + MillisecondsSince(start);
+    progress.Advance();
+    progress.Show("timing");
+
+    absl::StrAppendFormat(&text, "  %-13s %s\n", "device", model.report().device);
+    RETURN_IF_ERROR(shapes_ > 0 ? TimePasses(context, calls, first_pass_ms, figures, text)
+                                : TimeCalls(context, calls.front(), sets.front(), figures, text));
+    const Counters counters = model.counters();
+    absl::StrAppendFormat(
+        &text, "  %-13s %s (%s compiled, %d from the cache)\n  %-13s %s\n%s", "first result",
+        matrix::FormatDuration(figures["first_result_ms"].get<double>() / 1e3),
+        matrix::Count(counters.kernel_compiles, "kernel"), counters.kernel_cache_hits,
+        "peak memory", BytesText(counters.peak_memory_bytes), NotesOf(model.report()));
+    figures.update(JsonOf(model));
+    if (!recipe_.empty()) RETURN_IF_ERROR(SaveRecipe(model.quantization().layers, recipe_));
+    if (!profile_ && trace_.empty()) return figures;
+
+    ASSIGN_OR_RETURN(const std::vector<StepProfile> steps, context.Profile(sets.front()));
+    if (!trace_.empty()) RETURN_IF_ERROR(WriteChromeTrace(steps, trace_));
+    figures["profile"] = JsonOf(steps);
+    text += ProfileTable(steps);
+    return figures;
+  }
+
+  absl::Status TimeCalls(Context& context, const ResidentCall& call, std::span<const Tensor> inputs,
+                         Json& figures, std::string& text) const {
+    ASSIGN_OR_RETURN(const std::vector<double> times,
+                     MeasureLatencies(context, call, kLeastCalls, seconds_));
+    figures["latency_ms"] = Percentile(times, 0.5);
+    figures["latency_p10_ms"] = Percentile(times, 0.1);
+    figures["latency_p90_ms"] = Percentile(times, 0.9);
+    figures["calls"] = times.size();
+    const auto type_of = [](std::string* out, const Tensor& input) {
+      *out += TypeText(input.dtype(), input.shape());
+    };
+    absl::StrAppendFormat(
+        &text, "  %-13s %s\n  %-13s %.4g ms (median of %d; 10%% to 90%%: %.4g to %.4g)\n", "inputs",
+        matrix::FirstLine(absl::StrJoin(inputs, " ", type_of), 100), "latency",
+        Percentile(times, 0.5), times.size(), Percentile(times, 0.1), Percentile(times, 0.9));
+    return absl::OkStatus();
+  }
+
+  static absl::Status TimePasses(Context& context, std::span<const ResidentCall> calls,
+                                 double first_pass_ms, Json& figures, std::string& text) {
+    std::vector<double> passes = {first_pass_ms};
+    while (passes.size() < 4) {
+      const Clock::time_point start = Clock::now();
+      for (const ResidentCall& call : calls) RETURN_IF_ERROR(call.Time(context).status());
+      passes.push_back(MillisecondsSince(start));
+    }
+    figures["first_pass_ms"] = first_pass_ms;
+    figures["pass_ms"] = passes;
+    const auto duration = [](std::string* out, double milliseconds) {
+      *out += matrix::FormatDuration(milliseconds / 1e3);
+    };
+    absl::StrAppendFormat(&text, "  %-13s %s, over %s; the first includes loading\n", "passes",
+                          absl::StrJoin(passes, ", ", duration),
+                          matrix::Count(std::ssize(calls), "shape"));
+    return absl::OkStatus();
+  }
+
+  ModelFlags flags_;
+  std::string model_;
+  std::vector<std::string> dims_;
+  bool random_weights_ = false;
+  double seconds_ = 1;
+  int shapes_ = 0;
+  bool profile_ = false;
+  std::string trace_;
+  std::string recipe_;
+};
+
+const Registration<BenchCommand> kRegistration(
+    {.name = "bench",
+     .group = "Models",
+     .summary = "Measure a model's latency, time to first result and peak memory",
+     .example = "gauntlet bench model.onnx --dim batch=8 --dim sequence=128 --set dtype=fp16"});
+
+}  // namespace
+}  // namespace gauntlet::cli

@@ -1,0 +1,168 @@
+#include "tools/cli/engine/model_flags.h"
+
+#include <algorithm>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "engine/api/recipe.h"
+#include "engine/base/status.h"
+#include "engine/target/probe.h"
+#include "matrix/base/text.h"
+#include "tools/engine_results/engine_results.h"
+
+namespace gauntlet::cli {
+namespace {
+
+std::string LocalGpu() {
+  return ProbeMachine().gpus.empty() ? std::string(kCpu) : ProbeMachine().gpus.front().target.name;
+}
+
+// Quantizers take fields, and a GPU that is present need not be catalogued.
+absl::StatusOr<std::string> Spelling(const matrix::Axis& axis, const std::string& value) {
+  if (const auto known = matrix::FindName(value, axis.values)) return axis.values[*known];
+  if (axis.name == "quant" && value.find('+') != std::string::npos) {
+    ASSIGN_OR_RETURN(const Quantizer quantizer, Quantizer::Parse(value));
+    return quantizer.ToString();
+  }
+  if (axis.name == matrix::kGpuAxis &&
+      std::ranges::any_of(ProbeMachine().gpus,
+                          [&](const ProbedGpu& gpu) { return gpu.target.name == value; }))
+    return value;
+  return BadInput("--set: ", matrix::Unknown(axis.name + " value", value, axis.values));
+}
+
+std::optional<SizeRange> ParseRange(std::string_view text) {
+  const std::pair<std::string_view, std::string_view> ends =
+      absl::StrSplit(text, absl::MaxSplits("..", 1));
+  SizeRange range;
+  const bool parses = absl::SimpleAtoi(ends.first, &range.low) &&
+                      absl::SimpleAtoi(text == ends.first ? text : ends.second, &range.high);
+  return parses && range.low >= 0 && range.low <= range.high ? std::optional(range) : std::nullopt;
+}
+
+// A name may itself hold an equals sign.
+std::pair<std::string, std::string> SplitAtLastEquals(const std::string& argument) {
+  const size_t equals = argument.rfind('=');
+  return {argument.substr(0, equals),
+          equals == std::string::npos ? "" : argument.substr(equals + 1)};
+}
+
+absl::StatusOr<DimensionRule> ParseMark(const std::string& argument, const std::string& mark) {
+  if (mark == "static" || mark == "dynamic")
+    return DimensionRule{mark == "static" ? ShapeMode::kStatic : ShapeMode::kDynamic};
+  if (const std::optional<SizeRange> bounds = ParseRange(mark))
+    return DimensionRule{ShapeMode::kDynamic, bounds->low, bounds->high};
+  return BadInput("--mark ", argument, ": expected NAME=static, NAME=dynamic or NAME=MIN..MAX");
+}
+
+}  // namespace
+
+ModelFlags::ModelFlags()
+    : error_budget_(Quantization().error_budget), recompile_limit_(Options().recompile_limit) {}
+
+std::vector<Flag> ModelFlags::After(std::vector<Flag> own) {
+  own.insert(
+      own.end(),
+      {SetFlag(&settings_),
+       JsonFlag(&json_),
+       {"--mark", &marks_, "Make a dimension static or dynamic, or dynamic within bounds",
+        "NAME=static|dynamic|MIN..MAX"},
+       {"--recompile-limit", &recompile_limit_, "Plans to keep at most", "N"},
+       {"--include", &include_, "Quantize only the layers that match", "PATTERN"},
+       {"--exclude", &exclude_, "Leave the layers that match unquantized", "PATTERN"},
+       {"--error-budget", &error_budget_, "The relative error that quant=auto may cause", "ERROR"},
+       {"--recipe", &recipe_, "Quantize as this saved recipe says", "FILE"},
+       {"--emulate", &emulate_, "Run other GPUs' plans on the local GPU"},
+       {"--cache-dir", &cache_directory_,
+        "Where compiled kernels persist (default: in Gauntlet's cache)", "DIR"},
+       {"--no-cache", &no_cache_, "Neither read nor keep compiled kernels"},
+       {"--disable-pass", &disabled_passes_, "Skip a pass", "NAME"},
+       {"--dump-passes", &dump_directory_, "Write the IR after each pass", "DIR"}});
+  return own;
+}
+
+absl::StatusOr<std::vector<matrix::Axis>> ModelFlags::Axes() const {
+  std::vector<matrix::Axis> axes;
+  for (const OptionAxis& axis : OptionAxes()) {
+    axes.push_back({std::string(axis.name), axis.values,
+                    axis.name == matrix::kGpuAxis ? "" : axis.values.front()});
+  }
+  ASSIGN_OR_RETURN(const std::vector<matrix::Axis> settings,
+                   matrix::ParseSettings(settings_, axes, true));
+  for (matrix::Axis& axis : axes) {
+    const matrix::Axis* given = matrix::FindAxis(settings, axis.name);
+    if (given == nullptr) {
+      axis.values = {axis.name == matrix::kGpuAxis ? LocalGpu() : axis.default_value};
+    } else if (given->values != std::vector<std::string>{"all"}) {
+      std::vector<std::string> values;
+      for (const std::string& value : given->values) {
+        ASSIGN_OR_RETURN(std::string spelt, Spelling(axis, value));
+        if (std::ranges::count(values, spelt) == 0) values.push_back(std::move(spelt));
+      }
+      axis.values = std::move(values);
+    }
+  }
+  return axes;
+}
+
+absl::StatusOr<Options> ModelFlags::OptionsOf(const matrix::Cell& cell) const {
+  Options options;
+  for (const auto& [axis, value] : cell) RETURN_IF_ERROR(options.Set(axis, value));
+  for (const std::string& argument : marks_) {
+    const auto [name, mark] = SplitAtLastEquals(argument);
+    ASSIGN_OR_RETURN(options.dimensions[name], ParseMark(argument, mark));
+  }
+  if (!recipe_.empty()) {
+    ASSIGN_OR_RETURN(options.quant.layers, LoadRecipe(recipe_));
+    options.quant.automatic = false;
+  }
+  options.quant.include = include_;
+  options.quant.exclude = exclude_;
+  options.quant.error_budget = error_budget_;
+  options.recompile_limit = recompile_limit_;
+  options.emulate = emulate_;
+  if (!no_cache_)
+    options.cache_directory = cache_directory_.empty() ? DefaultCacheDirectory() : cache_directory_;
+  options.disabled_passes = disabled_passes_;
+  options.dump_directory = dump_directory_;
+  return options;
+}
+
+std::vector<std::string> ModelFlags::Repeated() const {
+  std::vector<std::string> words;
+  for (const auto& [flag, values] :
+       {std::pair("--mark", &marks_), std::pair("--include", &include_),
+        std::pair("--exclude", &exclude_), std::pair("--disable-pass", &disabled_passes_)}) {
+    for (const std::string& value : *values) words.insert(words.end(), {flag, value});
+  }
+  if (!recipe_.empty()) words.insert(words.end(), {"--recipe", recipe_});
+  if (error_budget_ != Quantization().error_budget)
+    words.insert(words.end(), {"--error-budget", absl::StrCat(error_budget_)});
+  if (emulate_) words.emplace_back("--emulate");
+  return words;
+}
+
+absl::StatusOr<std::map<std::string, SizeRange>> ParseDims(
+    const std::vector<std::string>& arguments, bool ranges) {
+  std::map<std::string, SizeRange> dims;
+  for (const std::string& argument : arguments) {
+    for (const std::string& setting : std::vector<std::string>(absl::StrSplit(argument, ','))) {
+      const auto [name, size] = SplitAtLastEquals(setting);
+      const std::optional<SizeRange> range = ParseRange(size);
+      if (!range || (!ranges && range->low != range->high))
+        return BadInput("--dim ", setting, ": expected NAME=SIZE, as in batch=8");
+      dims[name] = *range;
+    }
+  }
+  return dims;
+}
+
+Flag DimFlag(std::vector<std::string>* dims) {
+  return {"--dim", dims, "The size of a dimension of the generated inputs", "NAME=SIZE"};
+}
+
+Flag RandomWeightsFlag(bool* random_weights) {
+  return {"--random-weights", random_weights, "Stand random values in for an absent weights file"};
+}
+
+}  // namespace gauntlet::cli
