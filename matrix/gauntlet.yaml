@@ -18,14 +18,72 @@ exclude:
   - when: gpu == cpu and cudagraph == on
     reason: CUDA graphs need CUDA
 
-suites: {}
+suites:
+  # The spine on the devices that run it, and then on every other GPU.
+  models:
+    bazel: //suites/models
+    absent_gpu: compile
+    axes:
+      gpu: all
+      dtype: [model, fp16, bf16]
+      shapes: [static, dynamic]
+      quant: [none, int8-dynamic, fp8-row]
+      sparse: [auto, csr]
+      cudagraph: [on, off]
+      fusion: [on, off]
+  dynamic_shapes:
+    bazel: //suites/dynamic_shapes
+    absent_gpu: compile
+    axes: {gpu: [cpu, h100], shapes: all, cudagraph: [on, off]}
+  cudagraph:
+    bazel: //suites/cudagraph
+    absent_gpu: compile
+    axes: {gpu: [cpu, h100], shapes: [static, dynamic], cudagraph: all}
+  quantization:
+    bazel: //suites/quantization
+    absent_gpu: compile
+    axes:
+      gpu: all
+      quant: [int8-dynamic, int8-weight, int4-weight, fp8-weight, fp8-tensor, fp8-row, fp8-block,
+              mxfp8, nvfp4]
+      dtype: [fp16, bf16, model]
+      shapes: [dynamic, static]
+      cudagraph: [off, on]
+  sparse:
+    bazel: //suites/sparse
+    absent_gpu: compile
+    axes:
+      gpu: [cpu, h100]
+      sparse: [auto, dense, csr, codegen]
+      shapes: [static, dynamic]
+      cudagraph: [on, off]
+  downstream:
+    bazel: //suites/downstream
+    axes: {gpu: [cpu], shapes: all}
+  families:
+    bazel: //suites/families
+    absent_gpu: compile
+    timeout: 20m
+    axes:
+      gpu: [cpu, h100]
+      dtype: [model, fp16]
+      shapes: [dynamic, static]
+      fusion: [on, off]
+      layout: [nchw, channels-last]
 
 refusals:
   - when: gpu in [titan-xp, v100]
     reason: CUDA 13 does not compile for these architectures
 
 tiers:
-  pr: {strength: 2, must_run: "gpu in [cpu, h100]"}
+  # Pairwise on the devices that run it, and one demanding cell for each other GPU.
+  pr:
+    strength: 2
+    suites: [models, dynamic_shapes, cudagraph, quantization, sparse, downstream]
+    when: >-
+      gpu in [cpu, h100] or (dtype == fp16 and quant == fp8-row and shapes == dynamic and
+      sparse != csr and cudagraph == on and fusion != off)
+    must_run: gpu in [cpu, h100]
   nightly:
     strength: 2
     groups: [{axes: [quant, shapes, cudagraph], strength: 3}]

@@ -22,7 +22,7 @@ constexpr int kMostInlinedNodes = 96;
 
 int OperationsOf(const Node& node) {
   if (IsMovement(node.op)) return 0;
-  if (node.op != Op::kMap) return 1;
+  if (node.op != Op::kMap) return node.op == Op::kGather ? kSlowOperation : 1;
   const ScalarFnFacts& facts = FactsOf(node.attributes.fn);
   const bool is_slow = (facts.domain == ScalarDomain::kFloat && !facts.is_predicate) ||
                        node.attributes.fn == ScalarFn::kPow;

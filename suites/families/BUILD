@@ -1,0 +1,10 @@
+load("//matrix/bazel:suite.bzl", "gauntlet_suite")
+
+gauntlet_suite(
+    name = "families",
+    srcs = ["families_test.cc"],
+    data = ["//suites/models/cases"],
+    # Hundreds of kernels for each GPU: too many to compile on every change.
+    tags = ["manual"],
+    deps = ["//suites/harness"],
+)

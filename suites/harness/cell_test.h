@@ -1,0 +1,84 @@
+// Turns a cell of the matrix into engine options, and reports what each case really used.
+
+#ifndef SUITES_HARNESS_CELL_TEST_H_
+#define SUITES_HARNESS_CELL_TEST_H_
+
+#include <memory>
+#include <optional>
+#include <random>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/api/model.h"
+#include "engine/ir/graph_error.h"
+#include "engine/onnx/onnx_text.h"
+#include "gtest/gtest.h"
+
+namespace gauntlet {
+
+// A model under test.
+struct Subject {
+  std::shared_ptr<const Program> program;
+  Options options;
+  CompiledModel model;
+  Context context;
+};
+
+// Where the cell's GPU is absent, a case compiles all that it would run and checks what it can: the
+// shapes, the paths and the number of plans. Helpers that fail throw, which fails the case.
+class CellTest : public ::testing::Test {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+
+  // The cell's, with NaN-filled buffers and verified passes.
+  const Options& options() const { return options_; }
+  bool can_run() const { return report_.evidence != Evidence::kCompiled; }
+  bool on_gpu() const { return report_.gpu != "cpu"; }
+
+  // Seeded by the case's name.
+  std::mt19937_64& random() { return random_; }
+  int64_t RandomSize(int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(random_() % (high - low + 1));
+  }
+  // Normal floats times `scale`, or integers from 0 to `scale`.
+  Tensor Random(std::vector<int64_t> shape, double scale = 1, DType dtype = DType::kF32);
+  static Tensor Filled(std::vector<int64_t> shape, double value, DType dtype = DType::kF32);
+
+  // From ONNX's text syntax.
+  Subject Load(std::string_view text, const TextModelOptions& parts = {},
+               const std::optional<Options>& other = {});
+  Subject Load(std::shared_ptr<const Program> program, const std::optional<Options>& other = {});
+
+  // Each of three calls gives `expected`, by default within the tolerance of the options.
+  void ExpectOutputs(Subject& subject, const std::vector<Tensor>& inputs,
+                     const std::vector<Tensor>& expected, std::optional<double> tolerance = {});
+  // The same, expecting what the reference makes of the unoptimized graph.
+  void ExpectReference(Subject& subject, const std::vector<Tensor>& inputs,
+                       std::optional<double> tolerance = {});
+  void ExpectClose(std::span<const Tensor> actual, std::span<const Tensor> expected,
+                   double tolerance);
+  // Some step of the subject's plans took a path that starts so.
+  static void ExpectPath(const Subject& subject, std::string_view prefix);
+  static bool HasPath(const Subject& subject, std::string_view prefix);
+
+  // Compiles for the inputs, and runs them if it can.
+  static absl::Status Call(Subject& subject, const std::vector<Tensor>& inputs);
+  void RecordLatency(const std::shared_ptr<const Program>& program,
+                     const std::vector<Tensor>& inputs);
+  // For a case that goes around the public interface.
+  void Record(const Report& report);
+
+ private:
+  Options options_;
+  std::mt19937_64 random_;
+  std::vector<CompiledModel> models_;
+  Report report_;
+  std::optional<double> error_;
+};
+
+}  // namespace gauntlet
+
+#endif  // SUITES_HARNESS_CELL_TEST_H_

@@ -1,0 +1,7 @@
+load("//matrix/bazel:suite.bzl", "gauntlet_suite")
+
+gauntlet_suite(
+    name = "sparse",
+    srcs = ["sparse_test.cc"],
+    deps = ["//suites/harness"],
+)
