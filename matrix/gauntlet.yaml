@@ -34,11 +34,11 @@ suites:
   dynamic_shapes:
     bazel: //suites/dynamic_shapes
     absent_gpu: compile
-    axes: {gpu: [cpu, h100], shapes: all, cudagraph: [on, off]}
+    axes: {gpu: [cpu, h100, h200], shapes: all, cudagraph: [on, off]}
   cudagraph:
     bazel: //suites/cudagraph
     absent_gpu: compile
-    axes: {gpu: [cpu, h100], shapes: [static, dynamic], cudagraph: all}
+    axes: {gpu: [cpu, h100, h200], shapes: [static, dynamic], cudagraph: all}
   quantization:
     bazel: //suites/quantization
     absent_gpu: compile
@@ -53,7 +53,7 @@ suites:
     bazel: //suites/sparse
     absent_gpu: compile
     axes:
-      gpu: [cpu, h100]
+      gpu: [cpu, h100, h200]
       sparse: [auto, dense, csr, codegen]
       shapes: [static, dynamic]
       cudagraph: [on, off]
@@ -65,7 +65,7 @@ suites:
     absent_gpu: compile
     timeout: 20m
     axes:
-      gpu: [cpu, h100]
+      gpu: [cpu, h100, h200]
       dtype: [model, fp16]
       shapes: [dynamic, static]
       fusion: [on, off]

@@ -141,7 +141,7 @@ class TypeRule {
   TensorType Broadcast() const {
     Rank(Only(), given_.shape.size());
     for (int axis = 0; axis < given_.rank(); ++axis) {
-      if (In(0).shape[axis] != 1) Same(In(0).shape[axis], given_.shape[axis]);
+      if (env_.Simplify(In(0).shape[axis]) != 1) Same(In(0).shape[axis], given_.shape[axis]);
     }
     return {In(0).dtype, given_.shape};
   }
