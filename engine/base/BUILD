@@ -66,3 +66,14 @@ cc_library(
     name = "lru_cache",
     hdrs = ["lru_cache.h"],
 )
+
+cc_test(
+    name = "base_test",
+    size = "small",
+    srcs = ["base_test.cc"],
+    deps = [
+        ":hash",
+        ":scalars",
+        "@gauntlet_libs//:gtest_main",
+    ],
+)

@@ -36,3 +36,15 @@ cc_library(
         "//engine/shape",
     ],
 )
+
+cc_test(
+    name = "ir_test",
+    size = "small",
+    srcs = ["ir_test.cc"],
+    deps = [
+        ":ir",
+        "//engine/reference:compare",
+        "//engine/reference:evaluator",
+        "@gauntlet_libs//:gtest_main",
+    ],
+)

@@ -107,3 +107,29 @@ cc_library(
     hdrs = ["operators.h"],
     deps = [":lowerings"],
 )
+
+cc_library(
+    name = "model_cutter",
+    srcs = ["model_cutter.cc"],
+    hdrs = ["model_cutter.h"],
+    deps = [":lowerings"],
+)
+
+cc_test(
+    name = "onnx_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]) + ["test_util.h"],
+    data = [
+        "//suites/models/cases",
+        "//suites/models/full",
+        "//suites/models/quantized",
+    ],
+    deps = [
+        ":files",
+        ":onnx_text",
+        "//engine/reference",
+        "//engine/reference:compare",
+        "//engine/testing:symbolic_import",
+        "@gauntlet_libs//:gtest_main",
+    ],
+)

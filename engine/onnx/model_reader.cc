@@ -225,9 +225,7 @@ class ModelReader {
       if (++node_count_ > kMaxNodes) {
         throw GraphError(Refusal("the model has more than ", kMaxNodes, " nodes"));
       }
-      const std::string name = absl::StrCat(
-          scope.prefix,
-          proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name());
+      const std::string name = absl::StrCat(scope.prefix, NameOf(proto));
       if (scope.arguments != nullptr) BindAttributes(proto, *scope.arguments);
       const auto function =
           functions_.find(FunctionKey(proto.domain(), proto.op_type(), proto.overload()));

@@ -5,6 +5,10 @@
 
 namespace gauntlet {
 
+std::string_view NameOf(const onnx::NodeProto& node) {
+  return node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name();
+}
+
 std::vector<std::string_view> NamesReadBy(const onnx::NodeProto& node) {
   std::vector<std::string_view> names(node.input().begin(), node.input().end());
   for (const onnx::AttributeProto& attribute : node.attribute()) {

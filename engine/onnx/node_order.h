@@ -11,6 +11,9 @@ namespace gauntlet {
 
 using NodeProtos = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 
+// For a node without a name, that of its first output.
+std::string_view NameOf(const onnx::NodeProto& node);
+
 // The names that the node reads, with those that its subgraphs take from outside.
 std::vector<std::string_view> NamesReadBy(const onnx::NodeProto& node);
 

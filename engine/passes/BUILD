@@ -30,3 +30,25 @@ cc_library(
         "//engine/reference:evaluator",
     ],
 )
+
+cc_test(
+    name = "passes_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]) + [
+        "pass_test_util.cc",
+        "pass_test_util.h",
+    ],
+    data = [
+        "//suites/models/cases",
+        "//suites/models/full",
+    ],
+    deps = [
+        ":passes",
+        "//engine/onnx:files",
+        "//engine/reference",
+        "//engine/reference:compare",
+        "//engine/testing:random_model",
+        "//engine/testing:symbolic_import",
+        "@gauntlet_libs//:gtest_main",
+    ],
+)

@@ -22,3 +22,13 @@ cc_library(
         "@gauntlet_libs//:absl",
     ],
 )
+
+cc_test(
+    name = "shape_test",
+    size = "small",
+    srcs = ["shape_test.cc"],
+    deps = [
+        ":shape",
+        "@gauntlet_libs//:gtest_main",
+    ],
+)

@@ -25,16 +25,37 @@ SWEEP: list[tuple[Exporter, int]] = [
     ("dynamo", 23),
 ]
 
-KEPT: dict[str, tuple[Exporter, int]] = {}
+KEPT: dict[str, tuple[Exporter, int]] = {
+    "llama": ("dynamo", 23),
+    "gemma2": ("dynamo", 18),
+    "gpt2_eager": ("torchscript", 11),
+    "t5": ("torchscript", 14),
+    "deberta": ("dynamo", 18),
+    "tagger": ("torchscript", 14),
+    "experts": ("dynamo", 18),
+    "resnet": ("torchscript", 14),
+    "swin": ("dynamo", 23),
+    "vit": ("torchscript", 14),
+    "detector": ("torchscript", 14),
+    "warper": ("torchscript", 20),
+    "video": ("dynamo", 18),
+    "whisper": ("dynamo", 23),
+    "wav2vec2": ("torchscript", 14),
+    "vocoder": ("dynamo", 18),
+    "keywords": ("torchscript", 20),
+    "autoencoder": ("torchscript", 14),
+    "sd3": ("dynamo", 23),
+}
 
 
 def export(name: str, exporter: Exporter, opset: int, folder: Path) -> None:
     torch.manual_seed(zlib.crc32(name.encode()))
     recipe, shapes = FAMILIES[name]()
-    print(
-        f"{folder.name}: {write_small(small_case(recipe, exporter, opset, shapes), folder)}",
-        flush=True,
-    )
+    case = small_case(recipe, exporter, opset, shapes)
+    # The exporter gives it one table for the whole batch, which ONNX Runtime rejects.
+    if any(node.op_type == "RotaryEmbedding" for node in case.model.graph.node):
+        case.check_with = "onnx.reference"
+    print(f"{folder.name}: {write_small(case, folder)}", flush=True)
 
 
 def sweep(names: list[str], output: Path) -> None:

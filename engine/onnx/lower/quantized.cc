@@ -86,7 +86,9 @@ std::pair<Expr, std::optional<Expr>> AsSigned(const Expr& x, std::optional<Expr>
 Expr Saturated(const Expr& whole, DType dtype) {
   const int bits = ElementBits(dtype) - (IsSignedInteger(dtype) ? 1 : 0);
   const Expr wide = bits > 24 ? whole.Cast(DType::kF64) : whole.Widened();
-  return wide.Clamp(IsSignedInteger(dtype) ? -std::exp2(bits) : 0, std::exp2(bits) - 1).Cast(dtype);
+  const double lowest = IsSignedInteger(dtype) ? -std::exp2(bits) : 0;
+  // NaN gives the lowest value, as in ONNX Runtime, whose quantized attention masks count on it.
+  return (wide > lowest).Select(wide, lowest).Min(std::exp2(bits) - 1).Cast(dtype);
 }
 
 Expr Quantized(const Expr& steps, const std::optional<Expr>& zero_point, DType dtype,

@@ -1,0 +1,125 @@
+// What ONNX's node tests leave out: older opsets, empty tensors, extremes and errors.
+
+#include "engine/onnx/test_util.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+
+namespace gauntlet {
+namespace {
+
+using ::testing::HasSubstr;
+
+// The inputs are called a, b, c and so on, and the output y.
+std::string Apply(const std::string& lines, const std::vector<Tensor>& inputs, int opset = 24) {
+  TextModelOptions options = {.opset = opset};
+  for (char name = 'a'; const Tensor& input : inputs)
+    options.initializers[std::string(1, name++)] = input;
+  return Outputs("g () => (float[] y) { " + lines + " }", {}, options);
+}
+
+TEST(Operators, SoftmaxFlattensBeforeOpset13) {
+  const Tensor zeros = Floats({1, 2, 2}, {0, 0, 0, 0});
+  EXPECT_EQ(Apply("y = Softmax <axis = 1> (a)", {zeros}, 11), "f32[1,2,2] 0.25 0.25 0.25 0.25");
+  EXPECT_EQ(Apply("y = Softmax <axis = 1> (a)", {zeros}, 13), "f32[1,2,2] 0.5 0.5 0.5 0.5");
+}
+
+TEST(Operators, OlderOpsetsHaveAttributesWhereNewerHaveInputs) {
+  EXPECT_EQ(Apply("y = ReduceSum <axes = [0], keepdims = 0> (a)", {Counting({2, 2})}, 11),
+            "f32[2] 4 6");
+  EXPECT_EQ(Apply("z, y = Split <split = [1, 2]> (a)", {Counting({3})}, 11), "f32[2] 2 3");
+  EXPECT_EQ(Apply("y = Unsqueeze <axes = [2, 0]> (a)", {Counting({2})}, 11), "f32[1,2,1] 1 2");
+  EXPECT_EQ(Apply("y = ReduceL2 <axes = [0]> (a)", {Floats({2}, {3, 4})}, 11), "f32[1] 5");
+  EXPECT_EQ(Apply("y = Selu <alpha = 1.0, gamma = 2.0> (a)", {Counting({1})}, 11), "f32[1] 2");
+  EXPECT_EQ(Apply("y = Softsign(a)", {Counting({1})}, 11), "f32[1] 0.5");
+}
+
+TEST(Operators, GroupNormalizationScalesByGroupBeforeOpset21) {
+  const std::vector<Tensor> inputs = {Floats({1, 4}, {0, 2, 0, 4}), Floats({2}, {1, 3}),
+                                      Floats({2}, {0, 1})};
+  EXPECT_EQ(Apply("y = GroupNormalization <num_groups = 2, epsilon = 0.0> (a, b, c)", inputs, 18),
+            "f32[1,4] -1 1 -2 4");
+}
+
+TEST(Operators, ReductionsOverNothingGiveTheirIdentity) {
+  EXPECT_EQ(Apply("y = ReduceSum <keepdims = 0> (a, b)", {Counting({0, 3}), Longs({1}, {0})}),
+            "f32[3] 0 0 0");
+  EXPECT_EQ(Apply("y = ReduceSum(a, b)", {Counting({0, 0}), Longs({1}, {0})}), "f32[1,0]");
+  EXPECT_EQ(Apply("y = MatMul(a, b)", {Counting({1, 0}), Counting({0, 2})}), "f32[1,2] 0 0");
+}
+
+TEST(Operators, AMeanOfFp16DoesNotOverflow) {
+  EXPECT_EQ(Apply("y = ReduceMean(a)", {Typed(DType::kF16, {2}, {60000, 60000})}), "f16[1] 60000");
+}
+
+TEST(Operators, AnIndexOutOfRangeOnAnyAxisIsAnError) {
+  EXPECT_THAT(Apply("y = Gather(a, b)", {Counting({3}), Longs({}, {3})}),
+              HasSubstr("(Gather): index 3 is out of range for a size of 3"));
+  EXPECT_THAT(Apply("y = GatherND(a, b)", {Counting({3, 2}), Longs({2}, {0, 2})}),
+              HasSubstr("out of range"));
+  EXPECT_THAT(Apply("y = ScatterElements <axis = 1> (a, b, c)",
+                    {Counting({2, 2}), Longs({1, 1}, {-3}), Counting({1, 1})}),
+              HasSubstr("out of range"));
+}
+
+TEST(Operators, AFullyMaskedRowOfAttentionIsZero) {
+  const Tensor ones = Floats({1, 1, 2, 1}, {1, 1});
+  EXPECT_EQ(Apply("y = Attention(a, a, a, b)", {ones, Typed(DType::kBool, {2, 2}, {1, 0, 0, 0})}),
+            "f32[1,1,2,1] 1 0");
+  for (const std::string cap : {"0.0", "2.0"}) {
+    EXPECT_EQ(Apply("y = Attention <is_causal = 1, softcap = " + cap + "> (a, a, a, b)",
+                    {ones, Typed(DType::kBool, {1, 2}, {0, 1})}),
+              "f32[1,1,2,1] 0 1");
+  }
+}
+
+TEST(Operators, IntegerProductsAreExactAndRequantizationSaturates) {
+  const auto bytes = [](std::vector<int64_t> shape, const std::vector<double>& values) {
+    return Typed(DType::kU8, std::move(shape), values);
+  };
+  EXPECT_EQ(Apply("y = MatMulInteger(a, b, c, d)",
+                  {bytes({2, 2}, {255, 0, 3, 4}), bytes({2, 2}, {255, 1, 0, 2}), bytes({2}, {1, 3}),
+                   bytes({2}, {0, 200})}),
+            "i32[2,2] 64770 -50348 0 -198");
+  EXPECT_EQ(Apply("y = QLinearMatMul(a, c, d, b, c, d, c, d)",
+                  {Typed(DType::kI8, {2, 1}, {100, -100}), Typed(DType::kI8, {1, 1}, {2}),
+                   Floats({}, {1}), Typed(DType::kI8, {}, {0})}),
+            "i8[2,1] 127 -128");
+  EXPECT_EQ(Apply("q, y, z = DynamicQuantizeLinear(a)", {Floats({2}, {0, 0})}), "f32[] 1");
+}
+
+TEST(Operators, ResizeTakesAScaleAsTheFractionThatWasMeant) {
+  EXPECT_EQ(
+      Apply(
+          R"(y = Resize <coordinate_transformation_mode = "asymmetric", nearest_mode = "floor"> (a, , b))",
+          {Counting({10}), Floats({1}, {0.7})}),
+      "f32[7] 1 2 3 5 6 8 9");
+}
+
+TEST(Operators, EinsumBroadcastsItsEllipsisAndTakesTraces) {
+  EXPECT_EQ(Apply(R"(y = Einsum <equation = "...i,...i"> (a, b))",
+                  {Counting({2, 1, 2}), Counting({2, 2})}),
+            "f32[2,2] 5 11 11 25");
+  EXPECT_EQ(Apply(R"(y = Einsum <equation = "ii"> (a))", {Counting({2, 2})}), "f32[] 5");
+  EXPECT_THAT(Apply(R"(y = Einsum <equation = "ij->k"> (a))", {Counting({2, 2})}),
+              HasSubstr("one that no input has"));
+}
+
+TEST(Operators, ARecurrenceStopsAtEachRowsLength) {
+  EXPECT_EQ(
+      Apply(
+          R"(y = RNN <hidden_size = 1, direction = "reverse", activations = ["Relu"]> (a, b, b, , c))",
+          {Counting({2, 2, 1}), Floats({1, 1, 1}, {1}), Typed(DType::kI32, {2}, {2, 1})}),
+      "f32[2,1,2,1] 4 2 3 0");
+}
+
+TEST(Operators, ScanFollowsItsAxesAndDirections) {
+  EXPECT_EQ(
+      Apply(
+          R"(last, y = Scan <num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1], scan_output_axes = [-1],
+      scan_output_directions = [1], body = s (float[] sum, float[] x) => (float[] next, float[] out) { next = Add(sum, x) out = Identity(next) }> (a, b))",
+          {Floats({2}, {0, 0}), Counting({2, 2})}),
+      "f32[2,2] 3 2 7 4");
+}
+
+}  // namespace
+}  // namespace gauntlet

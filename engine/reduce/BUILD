@@ -1,0 +1,31 @@
+cc_library(
+    name = "reduce",
+    srcs = [
+        "parts.cc",
+        "parts.h",
+        "reducer.cc",
+    ],
+    hdrs = ["reducer.h"],
+    visibility = [
+        "//suites:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        "//engine/onnx:files",
+        "//engine/onnx:model_cutter",
+        "//engine/passes",
+        "//engine/reference",
+    ],
+)
+
+cc_test(
+    name = "reduce_test",
+    size = "small",
+    srcs = ["reducer_test.cc"],
+    data = ["//suites/models/cases:bert"],
+    deps = [
+        ":reduce",
+        "//engine/reference:compare",
+        "@gauntlet_libs//:gtest_main",
+    ],
+)

@@ -1,0 +1,35 @@
+package(
+    default_testonly = True,
+    default_visibility = [
+        "//engine:__subpackages__",
+        "//suites:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+)
+
+cc_library(
+    name = "random_model",
+    srcs = [
+        "layer_steps.cc",
+        "model_writer.cc",
+        "operator_steps.cc",
+        "random_model.cc",
+        "random_steps.h",
+    ],
+    hdrs = [
+        "model_writer.h",
+        "random_model.h",
+    ],
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    deps = ["//engine/onnx:onnx_text"],
+)
+
+cc_library(
+    name = "symbolic_import",
+    srcs = ["symbolic_import.cc"],
+    hdrs = ["symbolic_import.h"],
+    deps = ["//engine/onnx"],
+)

@@ -1,0 +1,1 @@
+Bpooled_projectionsJTd4¿üM1½Ía?'¿®á†¾ÆûÓ?

@@ -1,0 +1,1 @@
+BtimestepJ¬H&?
