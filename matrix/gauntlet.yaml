@@ -60,6 +60,25 @@ suites:
   downstream:
     bazel: //suites/downstream
     axes: {gpu: [cpu], shapes: all}
+  ops:
+    bazel: //suites/ops
+    absent_gpu: compile
+    axes:
+      gpu: [cpu, t4, rtx4090, h100]
+      dtype: [model, fp16]
+      shapes: [dynamic, static]
+      cudagraph: [on, off]
+      fusion: [on, off]
+      layout: [nchw, channels-last]
+  conformance:
+    bazel: //suites/conformance
+    timeout: 30m
+    axes: {gpu: [cpu, h100], fusion: [on, off]}
+  large:
+    bazel: //suites/large
+    absent_gpu: compile
+    timeout: 10m
+    axes: {gpu: [cpu, h100], shapes: [dynamic, static]}
   families:
     bazel: //suites/families
     absent_gpu: compile

@@ -61,3 +61,26 @@ cc_library(
     ],
     deps = [":api"],
 )
+
+# Apart, so that only those who want it link prometheus-cpp.
+cc_library(
+    name = "metrics",
+    srcs = ["metrics.cc"],
+    hdrs = ["metrics.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":api",
+        "@gauntlet_libs//:prometheus",
+    ],
+)
+
+cc_test(
+    name = "metrics_test",
+    size = "small",
+    srcs = ["metrics_test.cc"],
+    deps = [
+        ":metrics",
+        "//engine/onnx:onnx_text",
+        "@gauntlet_libs//:gtest_main",
+    ],
+)

@@ -15,8 +15,6 @@
 namespace gauntlet {
 namespace {
 
-constexpr Allowance kRounding = {.absolute = 1e-5, .of_largest = 1e-4};
-
 // Set RANDOM_MODELS for a longer search.
 int ModelCount() {
   const char* count = std::getenv("RANDOM_MODELS");
@@ -53,7 +51,7 @@ TEST(RandomModels, OptimizedEqualsReferenceAtEverySize) {
       const auto expected = RunReference(**program, inputs);
       const auto actual = EvaluateGraph(imported->graph, inputs, *bindings);
       ASSERT_TRUE(expected.ok() && actual.ok()) << expected.status() << actual.status();
-      ASSERT_EQ(FirstDifference(*actual, *expected, kRounding), std::nullopt)
+      ASSERT_EQ(FirstDifference(*actual, *expected, RandomModel::kRounding), std::nullopt)
           << GraphText(imported->graph, env);
     }
   }

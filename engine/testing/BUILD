@@ -24,7 +24,10 @@ cc_library(
         "-O0",
         "-U_FORTIFY_SOURCE",
     ],
-    deps = ["//engine/onnx:onnx_text"],
+    deps = [
+        "//engine/onnx:onnx_text",
+        "//engine/reference:compare",
+    ],
 )
 
 cc_library(

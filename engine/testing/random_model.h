@@ -7,15 +7,17 @@
 #include <string>
 #include <vector>
 
-#include "engine/api/tensor.h"
+#include "engine/reference/compare.h"
 
 namespace gauntlet {
 
 // An f32 model that mixes movement, arithmetic and reductions with the patterns that exporters
 // write: linear layers, spelled-out norms, GELU and attention, convolutions with batch norm.
-// Nothing in it is discontinuous or badly conditioned, so outputs should agree to within about
-// 1e-4 of their largest value, plus 1e-5. It has no graph break.
+// It has no graph break.
 struct RandomModel {
+  // Nothing in it is discontinuous or badly conditioned, so any f32 evaluation stays within this.
+  static constexpr Allowance kRounding = {.absolute = 1e-5, .of_largest = 1e-4};
+
   std::string bytes;  // of a .onnx file
   std::string text;   // the same without its weights, for the message of a failure
 

@@ -1,3 +1,5 @@
+load("//matrix/bazel:suite.bzl", "gauntlet_suite")
+
 cc_library(
     name = "node_tests",
     testonly = True,
@@ -34,5 +36,14 @@ cc_test(
     deps = [
         ":node_tests",
         "@gauntlet_libs//:gtest_main",
+    ],
+)
+
+gauntlet_suite(
+    name = "conformance",
+    srcs = ["engine_test.cc"],
+    deps = [
+        ":node_tests",
+        "//suites/harness",
     ],
 )

@@ -74,7 +74,7 @@ Outcome Judge(const std::string& folder, const RunDataSet& run, double rounding)
   if (!test.ok()) return FromError(test.status(), folder);
   if (test->data_sets.empty()) return {Outcome::Kind::kWrong, "it has no data set"};
   for (const DataSet& data : test->data_sets) {
-    const absl::StatusOr<std::vector<Tensor>> outputs = run(*test->program, data);
+    const absl::StatusOr<std::vector<Tensor>> outputs = run(test->program, data);
     if (!outputs.ok()) return FromError(outputs.status(), folder);
     if (const auto difference =
             FirstDifference(*outputs, data.outputs, {kAbsolute, kRelative, rounding})) {
@@ -87,8 +87,8 @@ Outcome Judge(const std::string& folder, const RunDataSet& run, double rounding)
 }
 
 Outcome JudgeOnReference(const std::string& folder) {
-  return Judge(folder, [](const Program& program, const DataSet& data) {
-    return RunReference(program, data.inputs);
+  return Judge(folder, [](const auto& program, const DataSet& data) {
+    return RunReference(*program, data.inputs);
   });
 }
 

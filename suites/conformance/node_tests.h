@@ -32,8 +32,8 @@ struct Outcome {
   std::string message;
 };
 
-using RunDataSet =
-    std::function<absl::StatusOr<std::vector<Tensor>>(const Program& program, const DataSet& data)>;
+using RunDataSet = std::function<absl::StatusOr<std::vector<Tensor>>(
+    const std::shared_ptr<const Program>& program, const DataSet& data)>;
 
 // Within ONNX's own tolerance, plus `rounding` times the largest expected value. Any error but a
 // named refusal is wrong.

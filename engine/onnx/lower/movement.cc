@@ -35,11 +35,9 @@ Expr Reshape(NodeContext& n) {
       inferred = axis;
       continue;
     }
-    // A symbolic size needs no guard if, were it zero, it would copy a zero or nothing.
-    const bool may_copy =
-        to[axis].is_constant() || (axis < from.size() && !ExactDiv(from[axis], to[axis]));
-    if (may_copy && !n.Flag("allowzero") && n.Decide(Equal(to[axis], 0))) {
-      Require(axis < from.size(), "a size of 0 copies axis ", axis, ", which the input lacks");
+    // A zero copies the input's size. That needs no guard where the input's would be zero too.
+    if (!n.Flag("allowzero") && axis < from.size() && !ExactDiv(from[axis], to[axis]) &&
+        n.Decide(Equal(to[axis], 0))) {
       to[axis] = from[axis];
     }
     known.push_back(to[axis]);

@@ -14,6 +14,7 @@ cc_library(
         "//engine/backends/cuda",
         "//engine/check",
         "//engine/onnx:files",
+        "//engine/reduce",
         "//engine/reference",
         "//tools/cli:ad_hoc",
         "//tools/cli:command",

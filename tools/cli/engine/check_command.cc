@@ -11,6 +11,7 @@
 #include "tools/cli/ad_hoc.h"
 #include "tools/cli/engine/model_checker.h"
 #include "tools/cli/engine/model_flags.h"
+#include "tools/cli/engine/reduce_failure.h"
 #include "tools/cli/engine/report_output.h"
 
 namespace gauntlet::cli {
@@ -36,6 +37,9 @@ class CheckCommand : public Command {
          DimFlag(&dims_),
          RandomWeightsFlag(&random_weights_),
          {"--save-recipe", &recipe_, "Write what quant=auto chose", "FILE"},
+         {"--reduce", &reduces_,
+          "Shrink the model of the first failing cell to a small case that still fails"},
+         {"--reduce-to", &reduced_folder_, "Where that case goes", "DIR"},
          {"--commit", &storing_.commit,
           "The label to store the results under (default: git's HEAD)", "SHA"},
          StoreFlag(&storing_.store)});
@@ -98,6 +102,15 @@ class CheckCommand : public Command {
         if (!notes.empty() && seen.insert(path + notes).second)
           absl::StrAppend(&notes_, matrix::Printable(path), " on ", cell.at("gpu"), ":\n", notes,
                           "\n");
+        if (reduces_ && outcome.result.status == matrix::Status::kFailed) {
+          progress.Show("reducing " + path);
+          const absl::StatusOr<std::string> summary =
+              ReduceFailure(path, random_weights_, checker, options, tolerance, reduced_folder_);
+          absl::StrAppend(
+              &outcome.result.message, "\n",
+              summary.ok() ? *summary : absl::StrCat("not reduced: ", summary.status().message()));
+          reduces_ = !summary.ok();
+        }
         results_.push_back({path, RepeatOf(path), cell, {std::move(outcome.result)}});
         progress.Advance();
       }
@@ -111,6 +124,8 @@ class CheckCommand : public Command {
   std::string tolerance_;
   std::string recipe_;
   bool random_weights_ = false;
+  bool reduces_ = false;
+  std::string reduced_folder_ = ".gauntlet/reduced";
   AdHocOptions storing_;
   std::vector<AdHocCell> results_;
   std::string notes_;

@@ -16,6 +16,9 @@ namespace gauntlet::cli {
 
 class ModelChecker {
  public:
+  // For a case that has its expected outputs.
+  explicit ModelChecker(ModelCase model_case);
+
   // A model with no data sets gets generated ones: of `sizes` if it names any, else of two sizes.
   static absl::StatusOr<ModelChecker> Load(const std::string& path, bool random_weights,
                                            const SampleSizes& sizes);
@@ -33,8 +36,6 @@ class ModelChecker {
   double tolerance_of_formats() const { return tolerance_of_formats_; }
 
  private:
-  explicit ModelChecker(ModelCase model_case);
-
   absl::Status Survey();
   absl::Status FillExpected(DataSet& data, const Options& options);
   absl::Status Run(const CompiledModel& model, double tolerance, matrix::CaseResult& result);

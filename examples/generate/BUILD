@@ -1,0 +1,30 @@
+cc_library(
+    name = "greedy_decoder",
+    srcs = ["greedy_decoder.cc"],
+    hdrs = ["greedy_decoder.h"],
+    deps = ["//engine/api"],
+)
+
+cc_binary(
+    name = "generate",
+    srcs = ["main.cc"],
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    deps = [
+        ":greedy_decoder",
+        "@gauntlet_libs//:cli11",
+    ],
+)
+
+cc_test(
+    name = "greedy_decoder_test",
+    size = "small",
+    srcs = ["greedy_decoder_test.cc"],
+    data = ["//suites/models/cases:gpt2_past"],
+    deps = [
+        ":greedy_decoder",
+        "@gauntlet_libs//:gtest_main",
+    ],
+)

@@ -1,0 +1,13 @@
+load("//matrix/bazel:suite.bzl", "gauntlet_suite")
+
+gauntlet_suite(
+    name = "ops",
+    srcs = [
+        "faults_test.cc",
+        "random_models_test.cc",
+    ],
+    deps = [
+        "//engine/testing:random_model",
+        "//suites/harness",
+    ],
+)

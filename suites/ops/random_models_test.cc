@@ -1,0 +1,43 @@
+// Seeded random models on the cell's device, against the reference.
+
+#include <cstdlib>
+
+#include "engine/reference/compare.h"
+#include "engine/reference/run_reference.h"
+#include "engine/testing/random_model.h"
+#include "suites/harness/cell_test.h"
+
+namespace gauntlet {
+namespace {
+
+using RandomModelsTest = CellTest;
+
+TEST_F(RandomModelsTest, EqualTheReference) {
+  // Set RANDOM_MODELS for a longer search. Each model costs a GPU a dozen new kernels.
+  const char* given = std::getenv("RANDOM_MODELS");
+  const int count = given != nullptr ? std::stoi(given) : !can_run() ? 2 : on_gpu() ? 24 : 150;
+  // The generator promises its bound for f32 only.
+  Options exact = options();
+  exact.dtype = Precision::kModel;
+  for (int i = 0; i < count && !HasFailure(); ++i) {
+    const uint64_t seed = random()() % 1'000'000;
+    const RandomModel model = MakeRandomModel(seed);
+    SCOPED_TRACE(testing::Message() << "seed " << seed << "\n" << model.text);
+    Subject subject = Load(ValueOrThrow(Program::Parse(model.bytes, "random")), exact);
+    for (int size = 0; size < 2; ++size) {
+      const int64_t batch = RandomSize(1, 3);
+      const std::vector<Tensor> inputs = RandomModel::Inputs(seed, batch, RandomSize(1, 9));
+      ASSERT_EQ(Call(subject, inputs), absl::OkStatus());
+      if (!can_run()) continue;
+      const std::vector<Tensor> expected = ValueOrThrow(RunReference(*subject.program, inputs));
+      for (int call = 0; call < 2; ++call) {
+        EXPECT_EQ(FirstDifference(ValueOrThrow(subject.context.Run(inputs)), expected,
+                                  RandomModel::kRounding),
+                  std::nullopt);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gauntlet
