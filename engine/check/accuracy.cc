@@ -103,6 +103,8 @@ double ToleranceOfFormats(const Graph& graph) {
     if (node.is_weight) continue;
     if (Is16BitFloat(dtype))
       tolerance = std::max(tolerance, dtype == DType::kF16 ? kF16Tolerance : kBF16Tolerance);
+    // Tensor cores add fp8 products in little more precision than f16 has.
+    if (dtype == DType::kF8E4M3) tolerance = std::max(tolerance, kF16Tolerance);
     const bool quantizes = node.op == Op::kCast && ElementBits(dtype) <= 8 &&
                            dtype != DType::kBool && IsFloat(graph[node.operands[0]].type.dtype);
     if (quantizes && is_summed.back()) tolerance = std::max(tolerance, kRoundedGridTolerance);

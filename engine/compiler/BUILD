@@ -14,9 +14,18 @@ cc_library(
 )
 
 cc_library(
+    name = "indexing",
+    srcs = ["indexing.cc"],
+    hdrs = ["indexing.h"],
+    deps = [
+        "//engine/ir",
+        "//engine/plan",
+    ],
+)
+
+cc_library(
     name = "lower",
     srcs = [
-        "indexing.cc",
         "kernel_builder.cc",
         "kernel_cleanup.cc",
         "legalize_composites.cc",
@@ -28,7 +37,6 @@ cc_library(
         "precision.cc",
     ],
     hdrs = [
-        "indexing.h",
         "kernel_builder.h",
         "kernel_cleanup.h",
         "legalize.h",
@@ -40,6 +48,7 @@ cc_library(
     visibility = ["//visibility:private"],
     deps = [
         ":backend",
+        ":indexing",
         "//engine/ir",
         "//engine/reference:evaluator",
     ],

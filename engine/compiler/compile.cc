@@ -11,6 +11,7 @@
 #include "engine/compiler/precision.h"
 #include "engine/ir/text.h"
 #include "engine/passes/pipeline.h"
+#include "engine/quant/dequantized_operands.h"
 #include "engine/quant/quantize.h"
 #include "engine/sparse/choose_sparse.h"
 
@@ -80,6 +81,7 @@ absl::StatusOr<Graph> OptimizeGraph(Graph graph, ShapeEnv& env, const Options& o
   passes.channels_last = PrefersChannelsLast(graph, options, capabilities);
   if (passes.dump) passes.dump("import", graph);
   PassRunner runner(env, passes);
+  RETURN_IF_ERROR(runner.Run("multiply-codes", MultiplyCodes, graph));
   RETURN_IF_ERROR(runner.Optimize(graph));
   RETURN_IF_ERROR(runner.Run(
       "sparse",
@@ -124,7 +126,7 @@ absl::StatusOr<Plan> PlanGraph(Graph optimized, ShapeEnv& env, const Options& op
 
 std::vector<std::string_view> OptionalPasses() {
   std::vector<std::string_view> names = PassNames();
-  names.insert(names.end(), {"sparse", "split-reductions", "shrink-elementwise"});
+  names.insert(names.end(), {"multiply-codes", "sparse", "split-reductions", "shrink-elementwise"});
   return names;
 }
 

@@ -54,7 +54,10 @@ class ContractionFitter {
       return DecomposeContraction(b_, node, node.operands);
     const bool is_byte = ElementBytes(operand) == 1;
     if (Has(operand, result) && !is_byte) return WithEpilogue(std::move(node), result);
-    if (Has(operand, result) && node.op == Op::kLinear) return PaddedByteGemm(std::move(node));
+    const bool is_native_fp8 = operand == DType::kF8E4M3 && result == DType::kF32 &&
+                               legalizer_.capabilities.gemm_scalings.contains(Scaling::kTensor);
+    if ((Has(operand, result) || is_native_fp8) && node.op == Op::kLinear)
+      return PaddedByteGemm(node);
 
     for (const auto& [wide, sum] : WiderTypes(node)) {
       if (!Has(wide, sum)) continue;
@@ -123,11 +126,21 @@ class ContractionFitter {
   }
 
   Value PaddedByteGemm(const Node& node) {
-    const Value x =
-        PadToMultiple(b_, node.operands[0], b_.rank(node.operands[0]) - 1, kByteGemmMultiple);
+    const Shape shape = b_.shape(node.operands[0]);
+    const Value rows = b_.Reshape(
+        node.operands[0], {Product(std::span(shape).first(shape.size() - 1)), shape.back()});
     const Value w = PadToMultiple(b_, PadToMultiple(b_, node.operands[1], 0, kByteGemmMultiple), 1,
                                   kByteGemmMultiple);
-    const Value sum = CropLast(b_, b_.Linear(x, w, {}, node.type.dtype), node.type.shape.back());
+    Node gemm{.op = Op::kLinear,
+              .type = node.type,
+              .operands = {PadToMultiple(b_, rows, 1, kByteGemmMultiple), w}};
+    if (IsFloat(node.type.dtype)) {
+      gemm.op = Op::kScaledLinear;
+      gemm.operands.resize(4, b_.Reshape(b_.Scalar(DType::kF32, 1), {1, 1}));
+      gemm.attributes.scaling = Scaling::kTensor;
+    }
+    const Value sum =
+        b_.Reshape(CropLast(b_, b_.Add(std::move(gemm)), node.type.shape.back()), node.type.shape);
     return Finish(sum, node.operands.size() == 3 ? std::optional(node.operands[2]) : std::nullopt,
                   node.attributes.fn, node.type.dtype);
   }

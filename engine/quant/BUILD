@@ -16,15 +16,20 @@ cc_library(
 cc_library(
     name = "quant",
     srcs = [
+        "dequantized_operands.cc",
         "encode.cc",
         "quantize.cc",
+        "recipe_search.cc",
     ],
     hdrs = [
+        "dequantized_operands.h",
         "encode.h",
         "quantize.h",
+        "recipe_search.h",
     ],
     deps = [
         "//engine/compiler:backend",
+        "//engine/compiler:indexing",
         "//engine/ir",
     ],
 )

@@ -117,9 +117,7 @@ class LayerQuantizer {
       sum = Native(x, w_, scaling, x.global_scale ? DType::kF32 : dtype_);
     } else if (scheme == Scheme::kFp8Row &&
                capabilities_.gemm_scalings.contains(Scaling::kTensor)) {
-      const Value one = b_.Reshape(b_.Scalar(DType::kF32, 1), {1, 1});
-      return Rescaled(Native({x.codes, one}, {w_.codes, one}, Scaling::kTensor, DType::kF32),
-                      x.scales, w_.scales);
+      return Rescaled(b_.Linear(x.codes, w_.codes, {}, DType::kF32), x.scales, w_.scales);
     } else {
       ledger_.Note(&Report::simulated, quantizer_.ToString());
       sum = Simulated(x);
@@ -208,9 +206,16 @@ bool IsQuantizable(const Graph& graph, Value value) {
          (node.type.dtype == DType::kF32 || Is16BitFloat(node.type.dtype));
 }
 
+std::string LayerNameOf(const Node& layer) {
+  // An origin reads: node 'NAME' (TYPE)
+  const size_t open = layer.origin.find('\'');
+  const size_t close = layer.origin.rfind('\'');
+  return open == close ? layer.origin : layer.origin.substr(open + 1, close - open - 1);
+}
+
 bool IsIncluded(const Graph& graph, Value layer, const Quantization& quantization) {
   const auto matches = [&](const std::string& pattern) {
-    return fnmatch(pattern.c_str(), graph[layer].origin.c_str(), 0) == 0 ||
+    return fnmatch(pattern.c_str(), LayerNameOf(graph[layer]).c_str(), 0) == 0 ||
            fnmatch(pattern.c_str(), WeightNameOf(graph, layer).c_str(), 0) == 0;
   };
   return (quantization.include.empty() || std::ranges::any_of(quantization.include, matches)) &&
@@ -227,12 +232,14 @@ bool AllowsMergedLayers(const Quantization& quantization) {
 Graph Quantize(const Graph& graph, ShapeEnv& env, const Quantization& quantization,
                const Capabilities& capabilities, Ledger& ledger) {
   int quantized = 0;
+  std::map<std::string, Quantizer> unmatched = quantization.layers;
   Graph result = Rewrite(
       graph, env,
       [&](Builder& b, Value old, std::span<const Value> operands) -> std::optional<Value> {
         if (!IsQuantizable(graph, old)) return {};
-        const auto chosen = quantization.layers.find(graph[old].origin);
+        const auto chosen = quantization.layers.find(LayerNameOf(graph[old]));
         const bool is_chosen = chosen != quantization.layers.end();
+        if (is_chosen) unmatched.erase(chosen->first);
         const Quantizer& quantizer = is_chosen ? chosen->second : quantization.quantizer;
         if (quantizer.scheme() == Scheme::kNone ||
             (!is_chosen && !IsIncluded(graph, old, quantization)))
@@ -241,6 +248,11 @@ Graph Quantize(const Graph& graph, ShapeEnv& env, const Quantization& quantizati
         ledger.Note(&Report::paths, "quant:" + quantizer.ToString());
         return LayerQuantizer(b, graph[old], operands, quantizer, capabilities, ledger).Build();
       });
+  if (!unmatched.empty()) {
+    ledger.Note(&Report::fallbacks,
+                absl::StrCat("the graph lacks ", unmatched.size(),
+                             " of the recipe's layers, such as '", unmatched.begin()->first, "'"));
+  }
   if (quantized == 0 && quantization.quantizer.scheme() != Scheme::kNone) {
     ledger.Note(&Report::fallbacks,
                 absl::StrCat(quantization.quantizer.ToString(),

@@ -14,6 +14,9 @@ namespace gauntlet {
 // A float kLinear of an activation and a weight.
 bool IsQuantizable(const Graph& graph, Value value);
 
+// The name of the ONNX node that the layer came from.
+std::string LayerNameOf(const Node& layer);
+
 // Whether `include` and `exclude` let the layer be quantized.
 bool IsIncluded(const Graph& graph, Value layer, const Quantization& quantization);
 

@@ -135,7 +135,8 @@ absl::StatusOr<Resolved> Engine::Compile(const Piece& piece, CallInputs& inputs)
   }
   variant->graph_break = imported.graph_break;
   if (!imported.graph_break)
-    RETURN_IF_ERROR(At(program_->name(), Build(std::move(imported.graph), env, inputs, *variant)));
+    RETURN_IF_ERROR(
+        At(program_->name(), Build(piece, std::move(imported.graph), env, inputs, *variant)));
   variant->guards = env.guards();
   policies_.erase(&piece);
   policies_.emplace(&piece, std::move(trial));
@@ -154,16 +155,21 @@ absl::StatusOr<Resolved> Engine::Compile(const Piece& piece, CallInputs& inputs)
   return Resolved{variant, env.hints()};
 }
 
-absl::Status Engine::Build(Graph graph, ShapeEnv& env, CallInputs& inputs, Variant& variant) {
+absl::Status Engine::Build(const Piece& piece, Graph graph, ShapeEnv& env, CallInputs& inputs,
+                           Variant& variant) {
   const Capabilities& capabilities = backend_->capabilities();
   ASSIGN_OR_RETURN(graph, OptimizeGraph(std::move(graph), env, options_, capabilities, *ledger_));
   Options options = options_;
-  options.quant = quantization();
   if (options.quant.automatic) {
-    ASSIGN_OR_RETURN(options.quant,
-                     ChooseQuantization(graph, env, inputs, options, *backend_, *ledger_));
-    const std::scoped_lock lock(mutex_);
-    quantization_ = options.quant;
+    if (!tuned_.contains(&piece)) {
+      ASSIGN_OR_RETURN(Quantization chosen,
+                       ChooseQuantization(graph, env, inputs, options, *backend_, *ledger_));
+      const std::scoped_lock lock(mutex_);
+      quantization_.automatic = false;
+      quantization_.layers.insert(chosen.layers.begin(), chosen.layers.end());
+      tuned_[&piece] = std::move(chosen);
+    }
+    options.quant = tuned_[&piece];
   }
   ASSIGN_OR_RETURN(Plan planned, PlanGraph(std::move(graph), env, options, capabilities, *ledger_));
   const auto plan = std::make_shared<const Plan>(std::move(planned));
@@ -193,6 +199,7 @@ Quantization Engine::quantization() const {
 void Engine::Reset() {
   const std::scoped_lock lock(compile_mutex_, mutex_);
   policies_.clear();
+  tuned_.clear();
   variants_.clear();
   quantization_ = options_.quant;
 }

@@ -53,7 +53,8 @@ class Engine {
   absl::StatusOr<std::optional<Resolved>> Find(const Piece& piece, CallInputs& inputs);
   absl::StatusOr<Resolved> Compile(const Piece& piece, CallInputs& inputs);
   absl::Status ExplainRecompile(const Piece& piece, CallInputs& inputs, ShapePolicy& policy);
-  absl::Status Build(Graph graph, ShapeEnv& env, CallInputs& inputs, Variant& variant);
+  absl::Status Build(const Piece& piece, Graph graph, ShapeEnv& env, CallInputs& inputs,
+                     Variant& variant);
 
   const std::shared_ptr<const Program> program_;
   const Options options_;
@@ -62,6 +63,7 @@ class Engine {
 
   std::mutex compile_mutex_;
   std::map<const Piece*, ShapePolicy> policies_;
+  std::map<const Piece*, Quantization> tuned_;
 
   mutable std::mutex mutex_;
   std::map<const Piece*, Variants> variants_;

@@ -165,6 +165,24 @@ TEST_F(QuantizationTest, ZerosAndTinyValuesGiveTheBias) {
         << "element " << i << " is " << y[i];
 }
 
+TEST_F(QuantizationTest, ModelsWithTheirOwnQdqPairsMultiplyCodes) {
+  Options as_stored = options();
+  as_stored.quant = Quantization();
+  as_stored.dtype = Precision::kModel;
+  Subject subject = Load(R"(
+    g (float[m,70] x) => (float[m,90] y) <float step = {0.03125}, uint8 zero = {117}> {
+      q = QuantizeLinear(x, step, zero)  d = DequantizeLinear(q, step, zero)
+      v = DequantizeLinear<axis=1>(w, scales, zeros)  y = MatMul(d, v) })",
+                         {.initializers = {{"w", Random({70, 90}, 255, DType::kU8)},
+                                           {"scales", Random({90})},
+                                           {"zeros", Random({90}, 255, DType::kU8)}}},
+                         as_stored);
+  for (const int64_t rows : {32, 1, 17}) {
+    if (can_run() || rows == 32) ExpectReference(subject, {Random({rows, 70})});
+  }
+  ExpectPath(subject, on_gpu() ? "cublaslt:i8" : "pass:multiply-codes");
+}
+
 // Its error is what the dashboard shows for the scheme.
 TEST_F(QuantizationTest, LossAgainstTheUnquantizedLayer) {
   Subject subject = LoadLayer(384, 144);
