@@ -221,10 +221,13 @@ class Builder {
   void Force(const Row& wanted) {
     const int index = fixed_ + Random(rows_.size() - fixed_);
     const Row repaired = solver_.Complete(wanted, rows_[index]).value_or(rows_[index]);
-    effort_ += int64_t{20} * solver_.size();
-    for (int axis = 0; axis < solver_.size(); ++axis) {
-      if (repaired[axis] != rows_[index][axis]) Change(index, axis, repaired[axis]);
+    effort_ += int64_t{20} * solver_.size() + 2 * tuples_.sets();
+    // All at once: a row that is half changed may not be allowed.
+    for (int set = 0; set < tuples_.sets(); ++set) {
+      Cover(tuples_.At(set, repaired));
+      Uncover(tuples_.At(set, rows_[index]));
     }
+    rows_[index] = repaired;
   }
 
   Solver& solver_;

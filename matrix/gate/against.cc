@@ -13,8 +13,6 @@
 namespace gauntlet::matrix {
 namespace {
 
-constexpr int kLeastRounds = 4;
-
 struct Needs {
   std::string base_commit;
   std::vector<CellResult> baselines;
@@ -90,7 +88,7 @@ absl::Status TimeInTurn(std::array<Side, 2>& sides, int rounds, const Limits& li
                             side.checkout->RunCell(side.job.suite, side.job.cell));
       if (round > 0) side.Add(result);
     }
-    if (round >= kLeastRounds && !AnyLooksSlower(sides[0], sides[1], limits)) break;
+    if (round >= kLeastTimingRounds && !AnyLooksSlower(sides[0], sides[1], limits)) break;
   }
   return absl::OkStatus();
 }

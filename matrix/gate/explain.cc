@@ -1,6 +1,7 @@
 #include "matrix/gate/explain.h"
 
 #include <algorithm>
+#include <random>
 
 namespace gauntlet::matrix {
 namespace {
@@ -27,14 +28,12 @@ class Explainer {
       if (row && std::ranges::count(*row, kFree) == 0) Record(*row, trial);
     }
     std::vector<Explanation> explanations;
-    // Reruns add failures as they go, and one failing cell may hold several causes.
-    for (size_t next = 0; next < failing_.size() && explanations.size() < kMostExplanations;) {
-      const Row failure = failing_[next];
-      if (IsExplained(failure)) {
-        ++next;
-        continue;
-      }
-      explanations.push_back(ExplainOne(failure));
+    const std::vector<Row> given = failing_;
+    while (explanations.size() < kMostExplanations) {
+      if (!FirstUnexplained()) LookBehindCauses(given);
+      const std::optional<Row> failure = FirstUnexplained();
+      if (!failure) break;
+      explanations.push_back(ExplainOne(*failure));
       // What a flaky test did in other cells is no evidence either.
       if (explanations.back().doubt == Doubt::kFlaky) break;
     }
@@ -50,6 +49,51 @@ class Explainer {
 
   bool IsExplained(const Row& row) const {
     return std::ranges::any_of(causes_, [&](const Row& cause) { return Matches(cause, row); });
+  }
+
+  std::optional<Row> FirstUnexplained() const {
+    const auto found =
+        std::ranges::find_if(failing_, [&](const Row& row) { return !IsExplained(row); });
+    return found == failing_.end() ? std::nullopt : std::optional(*found);
+  }
+
+  // `row` with one setting of each known cause changed: its `choice`-th, counted round.
+  Row WithoutCauses(Row row, size_t choice) {
+    for (const Row& cause : causes_) {
+      std::vector<int> axes;
+      for (int axis = 0; axis < solver_.size(); ++axis) {
+        if (cause[axis] != kFree) axes.push_back(axis);
+      }
+      for (size_t i = 0; i < axes.size() && Matches(cause, row); ++i) {
+        const int axis = axes[(choice + i) % axes.size()];
+        row = With(row, axis, (row[axis] + 1) % solver_.ValuesOf(axis)).value_or(row);
+      }
+    }
+    return row;
+  }
+
+  // One cause can hide another in the same cell, so failing cells are tried without those known.
+  void LookBehindCauses(const std::vector<Row>& failures) {
+    for (size_t choice = 0; choice < 3; ++choice) {
+      for (const Row& failure : failures) {
+        if (looks_behind_ >= 2 * solver_.size()) return;
+        const Row row = WithoutCauses(failure, choice);
+        if (seen_.contains(row) || IsExplained(row)) continue;
+        ++looks_behind_;
+        if (Try(row) == Trial::kFails) return;
+      }
+    }
+  }
+
+  // Tries a few other cells that have `cause`, and more while nothing has passed at all.
+  void Challenge(const Row& failure, const Row& cause) {
+    Try(Opposite(failure, cause));
+    for (int tries = 0; tries < 2 || (passing_.empty() && tries < 2 * solver_.size()); ++tries) {
+      Row row;
+      for (int axis = 0; axis < solver_.size(); ++axis)
+        row.push_back(static_cast<int>(random_() % solver_.ValuesOf(axis)));
+      Try(solver_.Complete(cause, row).value_or(failure));
+    }
   }
 
   // A cell with a known cause in it fails anyway, and so tells nothing of another.
@@ -168,7 +212,7 @@ class Explainer {
       proofs = {failure};
       untried.clear();
       cause = NeededSettings(failure, proofs, untried);
-      Try(Opposite(failure, cause));
+      Challenge(failure, cause);
       // A pass that has the supposed cause in it shows that something more is needed.
       const auto counterexample =
           std::ranges::find_if(passing_, [&](const Row& row) { return Matches(cause, row); });
@@ -185,6 +229,8 @@ class Explainer {
   std::vector<Row> failing_;
   std::vector<Row> passing_;
   std::vector<Row> causes_;
+  int looks_behind_ = 0;
+  std::mt19937 random_{1};
 };
 
 }  // namespace

@@ -29,6 +29,8 @@ inline constexpr double kFalseAlarmRate = 0.025;
 // doubt: by Welch's test on logarithms, with Holm's correction over all the timings.
 std::vector<size_t> FindRegressions(std::span<const Comparison> comparisons, const Limits& limits);
 
+inline constexpr int kLeastTimingRounds = 4;
+
 // Whether more rounds could yet show a regression. Stopping when not only lowers false alarms.
 bool LooksSlower(const Comparison& comparison, const Limits& limits);
 

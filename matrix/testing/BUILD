@@ -19,3 +19,5 @@ cc_binary(
     linkshared = True,
     deps = ["@gauntlet_libs//:cuda_headers"],
 )
+
+exports_files(["pytest.sh"])

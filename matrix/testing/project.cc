@@ -86,6 +86,12 @@ std::unique_ptr<Process> Project::Start(const std::string& line) const {
   return Must(Process::Start(SpecOf(line)));
 }
 
+bool Project::Provides(const std::string& line) const {
+  const bool found = Shell(line).code == 0;
+  EXPECT_TRUE(found || getenv("GAUNTLET_REQUIRE_TOOLS") == nullptr) << "failed: " << line;
+  return found;
+}
+
 std::string Project::Commit(const std::string& subject) const {
   Write(".gitignore", ".gauntlet/\n*.log\n");
   const Outcome outcome =

@@ -54,6 +54,10 @@ class Project {
   Outcome Shell(const std::string& line) const;
   std::unique_ptr<Process> Start(const std::string& line) const;
 
+  // Whether a shell line that looks for programs succeeds. If not, the test should skip; where
+  // GAUNTLET_REQUIRE_TOOLS is set, it has failed.
+  bool Provides(const std::string& line) const;
+
   // Commits everything, starting a repository if need be, and returns the hash.
   std::string Commit(const std::string& subject) const;
 

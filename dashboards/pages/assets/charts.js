@@ -6,7 +6,8 @@ function scale(values, from, to, logarithmic = false) {
   const forward = logarithmic ? Math.log10 : (value) => value;
   let low = forward(Math.min(...values));
   let high = forward(Math.max(...values));
-  const room = (high - low) * 0.12 || Math.abs(high) * 0.1 || 1;
+  // A range of at least a tenth, so that noise does not look like a cliff.
+  const room = Math.max((high - low) * 0.12, logarithmic ? 0.5 : Math.abs(high) * 0.05 - (high - low) / 2) || 1;
   low = logarithmic || low < 0 ? low - room : Math.max(0, low - room);
   high += room;
   const rough = (high - low) / 4;

@@ -57,7 +57,7 @@ pages.set("overview", {
     const title = news ? "What regressed" : data.still_failing.count ? "Nothing new, but tests still fail"
       : !Object.keys(data.cases).length ? "No results in the latest run" : "Nothing regressed";
     return [
-      pageHead(title, [`Tier ${site.tier.name} at `, commitOf(runs.length - 1), run.subject && ` ${run.subject}`, ", ", ago(run.time), ". ",
+      pageHead(title, [`Tier ${site.tier.name} at `, commitOf(runs.length - 1), run.subject && ` (“${run.subject}”)`, ", ", ago(run.time), ". ",
         runs.length > 1 ? ["The run before was at ", commitOf(runs.length - 2), "."] : "This is its first run, so there is nothing to compare with."]),
       h("div.tiles", {},
         tile("broke", data.broke.count, "newly broke", "bad"),
@@ -65,7 +65,7 @@ pages.set("overview", {
         tile("lost", data.lost.count, "went missing", "warn"),
         tile("still", data.still_failing.count, "still failing", "bad"),
         tile("fixed", data.fixed.count, "fixed", "good"),
-        tile("runners", site.index.runners.filter((runner) => runner.quiet).length, "runners quiet", "warn")),
+        tile("runners", site.index.runners.filter((runner) => runner.quiet).length, "gone quiet", "warn")),
       data.capped && h("p.muted", {}, "So many tests fail that only the first 2,000 were looked into."),
       causeList("broke", "Newly broke", data.broke, "test", true),
       causeList("slowed", "Slowed or grew", data.slowed, "benchmark", true),

@@ -14,7 +14,7 @@ async function chartsCard(chosen) {
   const ordered = sortMetrics(own.map((series) => series.metric)).flatMap((metric) => own.filter((series) => series.metric === metric));
   return fill(card(resultLink(chosen.row, chosen.test, `${chosen.suite} ${chosen.id}`), h("p", {}, settings(chosen.cell)),
     h("div.charts", {}, ordered.map((series) => h("figure", {},
-      h("figcaption", {}, h("strong", {}, metricTitle(series.metric)), ` ${measure(series.metric, series.values.at(-1)[1])} `, h("span.muted", {}, series.device)),
+      h("figcaption", {}, h("strong", {}, metricTitle(series.metric)), ` ${measure(series.metric, series.values.at(-1)[1])} `, h("div.muted", {}, series.device)),
       seriesChart(series)))),
     h("p.muted", {}, "The line is the median of each run, the band its tenth to ninetieth percentile, and a dashed line a change point.")),
   { "data-reveal": Boolean(param("series")) }, []);

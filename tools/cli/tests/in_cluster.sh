@@ -1,0 +1,64 @@
+#!/usr/bin/env bash
+# Runs a script beside a private Slurm cluster: n1 and n2 have an "h100" each, and n3 an "l4". All
+# of it lives in namespaces of its own, so it reaches no network and leaves no process behind.
+# Usage, as root: in_cluster.sh SCRIPT
+set -euo pipefail
+
+if [[ $$ != 1 ]]; then
+  exec unshare --net --uts --pid --fork --kill-child --mount-proc bash "$0" "$@"
+fi
+export PATH=$PATH:/usr/sbin:/sbin
+ip link set lo up
+# Slurm's name look-ups fail on a host that has only 127.0.0.1.
+ip address add 127.0.0.2/8 dev lo
+hostname localhost
+
+cluster=$PWD/cluster
+mkdir -p "$cluster"/{state,spool}
+export SLURM_CONF=$cluster/slurm.conf
+cat >"$SLURM_CONF" <<CONF
+ClusterName=fixture
+SlurmctldHost=localhost(127.0.0.1)
+SlurmUser=root
+AuthType=auth/none
+CredType=cred/none
+AuthInfo=cred_expire=5
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+StateSaveLocation=$cluster/state
+SlurmdSpoolDir=$cluster/spool/%n
+SlurmdPidFile=$cluster/%n.pid
+SlurmctldPidFile=$cluster/controller.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SlurmdParameters=config_overrides
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,bf_interval=1,sched_min_interval=0
+SlurmdTimeout=6
+MessageTimeout=4
+ReturnToService=2
+KillWait=2
+GresTypes=gpu
+CONF
+for node in 1:h100 2:h100 3:l4; do
+  number=${node%:*} model=${node#*:}
+  echo "NodeName=n$number NodeHostname=localhost NodeAddr=127.0.0.1 Port=1682$number CPUs=4 Gres=gpu:$model:1" >>"$SLURM_CONF"
+  echo "NodeName=n$number Name=gpu Type=$model File=/dev/null" >>"$cluster/gres.conf"
+  export "STAND_IN_GPUS_n$number=$model"
+done
+echo "PartitionName=all Nodes=ALL Default=YES" >>"$SLURM_CONF"
+
+await() {
+  local deadline=$((SECONDS + 120))
+  until eval "$1"; do
+    ((SECONDS < deadline)) || { echo "gave up waiting for: $1" && tail -n 20 "$cluster"/*.log && exit 99; }
+    sleep 0.1
+  done
+}
+export -f await
+export cluster
+
+slurmctld -D >"$cluster/controller.log" 2>&1 &
+for node in n1 n2 n3; do slurmd -D -N $node >"$cluster/$node.log" 2>&1 & done
+await "sinfo --noheader --states=idle --format=%D | grep -qx 3"
+bash "$1"

@@ -1,0 +1,156 @@
+#include "absl/strings/str_cat.h"
+#include "matrix/testing/project.h"
+
+namespace gauntlet::matrix {
+namespace {
+
+class IngestTest : public testing::Test, protected Project {
+ protected:
+  // `count` passing cases named PREFIX0, PREFIX1, ..., then `more`.
+  void Report(const std::string& file, const std::string& prefix, int count,
+              const std::string& more = "") {
+    std::string xml = "<testsuite>";
+    for (int i = 0; i < count; ++i) absl::StrAppend(&xml, "<testcase name=\"", prefix, i, "\"/>\n");
+    Write(file, xml + more + "</testsuite>");
+  }
+  int Stored() const { return Occurrences(Shell("gauntlet export").out, ",passed,"); }
+};
+
+TEST_F(IngestTest, CountsThisCallAndChangesNothingTheSecondTime) {
+  Report(
+      "a.xml", "t", 2,
+      R"(<testcase name="f"><failure/></testcase><testcase name="s"><skipped/></testcase><testcase name="r"><flakyFailure/></testcase>)");
+  const Outcome first = Shell("gauntlet ingest a.xml --commit c --json");
+  for (const char* count : {R"("passed":3)", R"("failed":1)", R"("skipped":1)", R"("flaky":1)"})
+    EXPECT_TRUE(first.Is(0, count));
+  const std::string stored = Shell("gauntlet export --json").out;
+  EXPECT_TRUE(
+      Shell("cp a.xml b.xml; gauntlet ingest a.xml b.xml --commit c").Is(0, "2 stored already"));
+  EXPECT_EQ(Shell("gauntlet export --json").out, stored);
+}
+
+TEST_F(IngestTest, ABadFileIsNamedKeepsTheGateRedAndLeavesTheRestStored) {
+  Report("a.xml", "a", 2);
+  Report("c.xml", "c", 3);
+  Write("b.xml", "<testsuite><testcase name=\"b\"/><testc");
+  EXPECT_TRUE(Shell("gauntlet ingest a.xml b.xml absent.xml c.xml --commit c")
+                  .Is(2, "b.xml:1: the XML is cut off"));
+  EXPECT_EQ(Stored(), 5);
+  EXPECT_TRUE(Shell("gauntlet gate --base b --head c").Is(1, "b.xml"));
+  Report("b.xml", "b", 1);
+  EXPECT_TRUE(Shell("gauntlet ingest b.xml --commit c && gauntlet gate --base b --head c").Is(0));
+}
+
+TEST_F(IngestTest, AShardThatNeverArrivesIsNamed) {
+  for (const std::string shard : {"1", "2", "4"}) {
+    Report("r.xml", shard + "_", 1);
+    ASSERT_TRUE(Shell("gauntlet ingest r.xml --commit c --shard " + shard + "/4").Is(0));
+  }
+  EXPECT_TRUE(Shell("gauntlet gate --base b --head c").Is(1, "no result from shard 3 of 4"));
+}
+
+TEST_F(IngestTest, TheSameTestsInFiveShardsCountOnce) {
+  for (int shard = 0; shard < 5; ++shard)
+    Report(absl::StrCat(shard, ".xml"), "t", 3, absl::StrCat("<!-- ", shard, " -->"));
+  const Outcome outcome = Shell("gauntlet ingest ?.xml --commit c");
+  EXPECT_TRUE(outcome.Is(0, "5 files read: 3 passed"));
+  EXPECT_TRUE(outcome.Is(0, "overlap: 3 tests"));
+  EXPECT_EQ(Stored(), 3);
+}
+
+TEST_F(IngestTest, APassingReportIsNotEnough) {
+  Report("a.xml", "t", 1);
+  Report(
+      "ctest.xml", "t", 1,
+      R"(<testcase name="x" status="notrun"><skipped message="Unable to find executable"/></testcase>)");
+  const auto gate = [&](const std::string& arguments) {
+    return Shell("rm -rf .gauntlet; gauntlet ingest --commit c " + arguments +
+                 " && gauntlet gate --base b --head c");
+  };
+  EXPECT_TRUE(gate("a.xml --exit-status 139").Is(1, "exited with status 139"));
+  EXPECT_TRUE(gate("ctest.xml").Is(1, "Unable to find executable"));
+  EXPECT_TRUE(gate("a.xml --set gpu=h100").Is(1, "nothing shows that it ran on this GPU"));
+  EXPECT_TRUE(gate("a.xml --set gpu=h100 --device 'NVIDIA L4'").Is(1));
+  EXPECT_TRUE(gate("a.xml --set gpu=h100 --device 'NVIDIA H100 PCIe'").Is(0));
+}
+
+TEST_F(IngestTest, ACellThatTheBaseHadAndTheHeadLacksIsMissing) {
+  Report("a.xml", "t", 1);
+  EXPECT_TRUE(Shell("for os in x y; do gauntlet ingest a.xml --commit b --set os=$os; done; "
+                    "gauntlet ingest a.xml --commit c --set os=x\n"
+                    "gauntlet gate --base b --head c")
+                  .Is(1, "tests [os=y]"));
+}
+
+TEST_F(IngestTest, WritersAtOnceLoseNothing) {
+  for (int writer = 0; writer < 8; ++writer)
+    Report(absl::StrCat(writer, ".xml"), absl::StrCat(writer, "_"), 500);
+  EXPECT_EQ(
+      Shell("for file in ?.xml; do gauntlet ingest $file --commit c >/dev/null & done; wait").err,
+      "");
+  EXPECT_EQ(Stored(), 4000);
+}
+
+TEST_F(IngestTest, AKilledWriterStoresAllOrNothing) {
+  Report("small.xml", "s", 10);
+  Report("large.xml", "l", 50'000);
+  ASSERT_TRUE(Shell("gauntlet ingest small.xml --commit c").Is(0));
+  for (const char* delay : {"0.02", "0.08", "0.2"}) {
+    Shell(absl::StrCat("timeout -s KILL ", delay, " gauntlet ingest large.xml --commit c"));
+    const int stored = Stored();
+    EXPECT_TRUE(stored == 10 || stored == 50'010) << stored;
+  }
+  ASSERT_TRUE(Shell("gauntlet ingest large.xml --commit c").Is(0));
+  EXPECT_EQ(Stored(), 50'010);
+}
+
+TEST_F(IngestTest, CsvKeepsTextAsText) {
+  Report("a.xml", "", 0,
+         R"xml(<testcase name="=SUM(A1)"><failure message="a, &quot;b&quot;"/><properties>
+      <property name="gauntlet.metric.latency_ms" value="1 2 9"/></properties></testcase>)xml");
+  const Outcome outcome = Shell("gauntlet ingest a.xml --commit c --set n=-1 && gauntlet export");
+  EXPECT_TRUE(outcome.Is(0, ",'=SUM(A1),failed,"));
+  EXPECT_TRUE(outcome.Is(0, R"("a, ""b""",-1,2.0)"));
+}
+
+TEST_F(IngestTest, PruningRemovesOnlyOldRuns) {
+  Report("a.xml", "t", 2);
+  ASSERT_TRUE(
+      Shell("gauntlet ingest a.xml --commit old; sleep 4; gauntlet ingest a.xml --commit new")
+          .Is(0));
+  EXPECT_TRUE(Shell("gauntlet prune --older-than 3s").Is(0, "Removed 1 run."));
+  EXPECT_TRUE(Shell("gauntlet export").Is(0, "new,ingested,ingested,tests,,t1,passed"));
+  EXPECT_EQ(Stored(), 2);
+}
+
+TEST_F(IngestTest, TheFirstFormatsStillOpen) {
+  const std::string data = "$RUNFILES/tools/cli/tests/data/";
+  const Outcome from_file =
+      Shell("gauntlet ingest " + data + "results-v1.jsonl >&2 && gauntlet export");
+  EXPECT_TRUE(from_file.Is(0, "Fixture,FindsItsData,passed,ran"));
+  EXPECT_EQ(Shell("gunzip <" + data + "store-v1.db.gz >v1.db && gauntlet export --store v1.db").out,
+            from_file.out);
+}
+
+TEST_F(IngestTest, AStoreThatIsNewerOrNoStoreIsRefusedUntouched) {
+  Report("a.xml", "t", 1);
+  ASSERT_TRUE(Shell("gauntlet ingest a.xml --store new.db").Is(0));
+  std::string bytes = Read("new.db");
+  bytes.at(63) = 9;  // the last byte of SQLite's user_version
+  Write("new.db", bytes);
+  EXPECT_TRUE(Shell("gauntlet ingest a.xml --store new.db").Is(2, "newer Gauntlet"));
+  EXPECT_TRUE(Read("new.db") == bytes);
+  Write("notes.txt", std::string(2000, 'x'));
+  EXPECT_TRUE(Shell("gauntlet ingest a.xml --store notes.txt").Is(2, "notes.txt"));
+  EXPECT_EQ(Read("notes.txt").size(), 2000);
+}
+
+TEST_F(IngestTest, ACutOffResultFileKeepsItsWholeJobs) {
+  EXPECT_TRUE(Shell("head -c -20 $RUNFILES/tools/cli/tests/data/results-v1.jsonl >cut.jsonl; "
+                    "gauntlet ingest cut.jsonl")
+                  .Is(2, "cut.jsonl:3:"));
+  EXPECT_EQ(Stored(), 2);
+}
+
+}  // namespace
+}  // namespace gauntlet::matrix
