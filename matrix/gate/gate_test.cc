@@ -131,7 +131,9 @@ TEST(Explain, FindsOneTwoAndThreeWayCausesInLinearlyManyReruns) {
       most_reruns = std::max(most_reruns, planted.reruns);
     }
     RecordProperty(absl::StrCat("most_reruns_", axes, "x", values), most_reruns);
-    EXPECT_LE(most_reruns, axes * values + 8);
+    // Each setting once. Then, for a cause of three: five repeats against flakiness, three
+    // challenges, and three looks for a cause behind it; and two steps taken again.
+    EXPECT_LE(most_reruns, axes * values + 13);
   }
 }
 

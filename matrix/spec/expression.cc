@@ -17,6 +17,8 @@ absl::Status ParseValue(Tokens& tokens, const Axis& axis, std::vector<std::strin
   if (!AtName(tokens)) return tokens.Expected("a value of " + axis.name);
   const std::string& value = tokens.Take().text;
   const std::optional<int> index = FindName(value, axis.values);
+  // "gpu != cpu" is how a rule says that it needs a GPU, whether or not the CPU is tested.
+  if (!index && axis.name == kGpuAxis && value == "cpu") return absl::OkStatus();
   if (!index) return Invalid(Unknown(axis.name + " value", value, axis.values));
   values.push_back(axis.values[*index]);
   return absl::OkStatus();

@@ -13,7 +13,9 @@ ip link set lo up
 ip address add 127.0.0.2/8 dev lo
 hostname localhost
 
-cluster=$PWD/cluster
+# The daemons' sockets need a short path. This mount is seen in these namespaces alone.
+mount -t tmpfs tmpfs /run
+cluster=/run/cluster
 mkdir -p "$cluster"/{state,spool}
 export SLURM_CONF=$cluster/slurm.conf
 cat >"$SLURM_CONF" <<CONF
@@ -49,7 +51,7 @@ done
 echo "PartitionName=all Nodes=ALL Default=YES" >>"$SLURM_CONF"
 
 await() {
-  local deadline=$((SECONDS + 120))
+  local deadline=$((SECONDS + 60))
   until eval "$1"; do
     ((SECONDS < deadline)) || { echo "gave up waiting for: $1" && tail -n 20 "$cluster"/*.log && exit 99; }
     sleep 0.1

@@ -46,7 +46,7 @@ TEST_F(SlurmTest, ALostNodesWorkRunsAgainAndCountsOnce) {
   // The first attempt outlives its node, and ends while its successor still runs.
   Suite("gpu: [h100], n: [1, 2, 3, 4]", R"(
 if mkdir first 2>/dev/null; then
-  kill -KILL $(cat cluster/$SLURMD_NODENAME.pid)
+  kill -KILL $(cat $cluster/$SLURMD_NODENAME.pid)
   until [ -e again ]; do sleep 0.1; done
 elif [ "${SLURM_RESTART_COUNT:-0}" != 0 ]; then
   touch again
