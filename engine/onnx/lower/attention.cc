@@ -35,7 +35,8 @@ Masks MasksOf(const NodeContext& n, const Expr& q, const Expr& k) {
     const bool is_bool = n[3].dtype() == DType::kBool;
     Expr mask = is_bool ? n[3] : n[3].Cast(q.dtype());
     // Keys past the end of the mask are masked.
-    if (mask.rank() > 0 && mask.dim(-1) != 1 && n.Decide(Less(mask.dim(-1), k.dim(2)))) {
+    if (mask.rank() > 0 && n.Decide(Less(mask.dim(-1), k.dim(2))) &&
+        !n.Decide(Equal(mask.dim(-1), 1))) {
       mask = mask.Pad(-1, 0, k.dim(2) - mask.dim(-1), is_bool ? 0 : -kInfinity);
     }
     (is_bool ? masks.keep : masks.bias) = mask;

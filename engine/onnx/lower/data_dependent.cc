@@ -119,7 +119,8 @@ float Overlap(const Box& a, const Box& b) {
 Expr NonMaxSuppression(NodeContext& n) {
   const std::vector<float> corners = DataOf<float>(n, n[0]);
   const std::vector<float> scores = DataOf<float>(n, n[1]);
-  Require(n[1].rank() == 3 && n[0].shape() == Shape{n[1].dim(0), n[1].dim(2), 4},
+  Require(n[1].rank() == 3 && n[0].rank() == 3 && n.Pin(n[0].dim(0)) == n.Pin(n[1].dim(0)) &&
+              n.Pin(n[0].dim(1)) == n.Pin(n[1].dim(2)) && n.Pin(n[0].dim(2)) == 4,
           "needs boxes [batch, boxes, 4] and scores [batch, classes, boxes]");
   const auto setting = [&](int input, double otherwise) {
     return n.Has(input) ? DataOf<double>(n, AsScalar(n[input]))[0] : otherwise;

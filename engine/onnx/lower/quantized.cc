@@ -9,6 +9,10 @@ namespace {
 
 using enum ScalarFn;
 
+bool IsSingle(const Expr& parameter) {
+  return parameter.builder().Decide(Equal(Product(parameter.shape()), 1));
+}
+
 std::optional<Expr> Parameter(const NodeContext& n, int input) {
   if (!n.Has(input)) return {};
   return SpreadOver(n[input], n[0], n.Int("axis", 1), n.Int("block_size", 0));
@@ -38,12 +42,12 @@ void DynamicQuantizeLinear(NodeContext& n) {
 }
 
 Expr PerRow(const Expr& parameter) {
-  if (Product(parameter.shape()) == 1) return AsScalar(parameter);
+  if (IsSingle(parameter)) return AsScalar(parameter);
   return parameter.rank() == 1 ? parameter.Unsqueeze(1) : parameter;
 }
 
 Expr PerColumn(const Expr& parameter) {
-  return Product(parameter.shape()) == 1 ? AsScalar(parameter) : parameter;
+  return IsSingle(parameter) ? AsScalar(parameter) : parameter;
 }
 
 Expr QLinearMatMul(NodeContext& n) {
@@ -104,7 +108,7 @@ Expr Dequantized(const Expr& x, const Expr& scale, const std::optional<Expr>& ze
 }
 
 Expr SpreadOver(const Expr& parameter, const Expr& x, int64_t given_axis, int64_t block_size) {
-  if (Product(parameter.shape()) == 1) return AsScalar(parameter);
+  if (IsSingle(parameter)) return AsScalar(parameter);
   const int axis = x.Axis(given_axis);
   Builder& builder = x.builder();
   if (block_size == 0) {

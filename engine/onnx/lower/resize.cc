@@ -137,7 +137,7 @@ Expr Interpolated(const NodeContext& n, const Expr& x, const Source& source, con
 }
 
 bool HasElements(const NodeContext& n, int input) {
-  return n.Has(input) && Product(n[input].shape()) != 0;
+  return n.Has(input) && !n.Decide(Equal(Product(n[input].shape()), 0));
 }
 
 std::vector<AxisScale> FromScales(const NodeContext& n, const std::vector<int>& axes) {
@@ -192,7 +192,10 @@ Expr Resize(NodeContext& n) {
   if (mode != "nearest") x = x.Cast(real);
   std::optional<Expr> inside;
   for (const AxisScale& scale : scales) {
-    if (scale.up == scale.down && !scale.crop) continue;
+    // A batch or channel axis that keeps its size now will at every call.
+    const bool keeps_size =
+        scale.up == scale.down || (scale.axis < 2 && n.Decide(Equal(scale.up, scale.down)));
+    if (keeps_size && !scale.crop) continue;
     const Dim length = x.dim(scale.axis);
     const Source source = SourceOf(n, length, scale, real);
     x = mode == "nearest" ? x.Gather(Nearest(n, source, scale).Clamp(0, length - 1), scale.axis)

@@ -96,8 +96,8 @@ Expr AffineGrid(NodeContext& n) {
   const Expr theta = n[0].Widened();
   const Shape size = CheckedShape(n, n.Sizes(1));
   const int rank = static_cast<int>(size.size()) - 2;
-  Require(rank >= 1 && theta.rank() == 3 && theta.dim(1) == rank && theta.dim(2) == rank + 1 &&
-              n.Decide(Equal(theta.dim(0), size[0])),
+  Require(rank >= 1 && theta.rank() == 3 && n.Decide(Equal(theta.dim(1), rank)) &&
+              n.Decide(Equal(theta.dim(2), rank + 1)) && n.Decide(Equal(theta.dim(0), size[0])),
           "its matrices do not fit a size with ", size.size(), " axes");
   const auto column = [&](int index) {
     return theta.At(2, index).ReshapeAxes(1, 1, Shape(rank, 1));

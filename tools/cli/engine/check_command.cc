@@ -106,9 +106,10 @@ class CheckCommand : public Command {
           progress.Show("reducing " + path);
           const absl::StatusOr<std::string> summary =
               ReduceFailure(path, random_weights_, checker, options, tolerance, reduced_folder_);
-          absl::StrAppend(
-              &outcome.result.message, "\n",
-              summary.ok() ? *summary : absl::StrCat("not reduced: ", summary.status().message()));
+          const std::string line =
+              summary.ok() ? *summary : absl::StrCat("not reduced: ", summary.status().message());
+          absl::StrAppend(&outcome.result.message, "\n", line);
+          absl::StrAppend(&notes_, matrix::Printable(absl::StrCat(path, ": ", line)), "\n\n");
           reduces_ = !summary.ok();
         }
         results_.push_back({path, RepeatOf(path), cell, {std::move(outcome.result)}});
