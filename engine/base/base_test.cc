@@ -30,7 +30,7 @@ TEST(Elements, EverySmallFloatRoundsToNearestEven) {
                       DType::kF8E5M2Fnuz, DType::kF4E2M1}) {
     SCOPED_TRACE(DTypeName(dtype));
     double below = 0;
-    for (uint16_t code = 1; code < 1 << (ElementBits(dtype) - 1); ++code) {
+    for (int code = 1; code < 1 << (ElementBits(dtype) - 1); ++code) {
       double value = 0;
       ReadElements(dtype, &code, 1, 1, &value);
       if (!std::isfinite(value)) break;

@@ -46,6 +46,37 @@ TEST(Text, AnErrorNamesItsLine) {
   EXPECT_EQ(Reprinted("%x = input f32[2]"), "the graph has no return");
 }
 
+TEST(Text, DamagedTextIsAnErrorOrASoundGraph) {
+  constexpr std::string_view kText = R"(symbol n = 3
+%x = input f32[n,4]
+%w = constant f32[2,4] values=[1,2,3,4,5,6,7,8]
+%l = linear(%x, %w) f32[n,2] fn=relu
+%t = transpose(%l) axes=[1,0]
+%s = slice(%t) f32[1,floordiv(n + 1, 2)] dims=[1,0] steps=[1,2]
+%v = windows(%x) f32[n,2,3] axis=1 steps=[1] dilations=[1]
+%r = reduce(%v) fn=max axes=[0,2]
+%c = concat(%s, %s) axis=0
+%y = mul(%c, 0.5)
+return %y, %r)";
+  constexpr std::string_view kAlphabet = "0123456789-,[]()%=* nx\n";
+  std::mt19937_64 random(1);
+  int parsed = 0;
+  for (int round = 0; round < 5000; ++round) {
+    std::string text(kText);
+    for (int edits = 0; edits < 1 + round % 2; ++edits) {
+      const size_t at = random() % text.size();
+      const size_t removed = random() % 2;
+      text.replace(at, removed, 1, kAlphabet[random() % kAlphabet.size()]);
+    }
+    ShapeEnv env;
+    const absl::StatusOr<Graph> graph = ParseGraph(text, env);
+    parsed += graph.ok() ? 1 : 0;
+    ASSERT_TRUE(graph.ok() ? Verify(*graph, env).ok() : absl::IsInvalidArgument(graph.status()))
+        << text;
+  }
+  EXPECT_GT(parsed, 100);
+}
+
 TEST(Builder, ReusesNodesAndAddsNoneThatChangesNothing) {
   ShapeEnv env;
   Builder builder(env);

@@ -44,7 +44,7 @@ absl::StatusOr<MappedFile> MapFile(const std::string& path) {
 absl::Status WriteFile(const std::string& path, std::string_view bytes) {
   std::ofstream file(path, std::ios::binary);
   if (!file) return BadInput(path, ": cannot create it: ", LastError());
-  file.write(bytes.data(), std::ssize(bytes));
+  file << bytes;
   file.close();
   if (!file) return MachineFailure(path, ": cannot write it: ", LastError());
   return absl::OkStatus();

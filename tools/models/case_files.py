@@ -17,11 +17,6 @@ def write_data_set(
 ) -> None:
     folder = case / f"test_data_set_{number}"
     folder.mkdir(parents=True, exist_ok=True)
-    for kind, infos, arrays in (
-        ("input", graph.input, inputs),
-        ("output", graph.output, outputs),
-    ):
+    for kind, infos, arrays in (("input", graph.input, inputs), ("output", graph.output, outputs)):
         for i, (info, array) in enumerate(zip(infos, arrays, strict=True)):
-            onnx.save_tensor(
-                numpy_helper.from_array(array, info.name), folder / f"{kind}_{i}.pb"
-            )
+            onnx.save_tensor(numpy_helper.from_array(array, info.name), folder / f"{kind}_{i}.pb")

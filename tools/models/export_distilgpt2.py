@@ -29,9 +29,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("output", type=Path, help="the case folder to write")
-    parser.add_argument(
-        "--tokens", type=int, default=1024, help="length with the prompt"
-    )
+    parser.add_argument("--tokens", type=int, default=1024, help="length with the prompt")
     args = parser.parse_args()
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(REPOSITORY)
@@ -42,10 +40,7 @@ def main() -> None:
     # onnx appends to a file that is already there.
     (args.output / "model.onnx.data").unlink(missing_ok=True)
     onnx.save(
-        model,
-        args.output / "model.onnx",
-        save_as_external_data=True,
-        location="model.onnx.data",
+        model, args.output / "model.onnx", save_as_external_data=True, location="model.onnx.data"
     )
 
     tokens = tokenizer(PROMPT).input_ids

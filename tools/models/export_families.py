@@ -2,7 +2,7 @@
 """Export tiny text, vision, audio and diffusion models as case folders. Nothing is downloaded.
 
     python tools/models/export_families.py suites/models/cases          # the cases that are kept
-    python tools/models/export_families.py OUTPUT --sweep [FAMILY ...]  # both exporters, many opsets
+    python tools/models/export_families.py OUTPUT --sweep [FAMILY ...]  # every exporter and opset
 
 Expected outputs come from PyTorch, and ONNX Runtime must agree with them. A sweep reports the
 combinations that an exporter cannot write, or writes wrongly, and leaves them out.

@@ -21,11 +21,11 @@ from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
-type Feed = dict[str, np.ndarray]
-type Method = Callable[[Path, Path, list[Feed]], None]
+Feed = dict[str, np.ndarray]
+Method = Callable[[Path, Path, list[Feed]], None]
 
 
-class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+class Calibration(quantization.CalibrationDataReader):
     def __init__(self, feeds: list[Feed]) -> None:
         self.feeds = iter(feeds)
 
@@ -34,9 +34,7 @@ class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
 
 
 def dynamic(**options: Any) -> Method:
-    return lambda source, target, _: quantization.quantize_dynamic(
-        source, target, **options
-    )
+    return lambda source, target, _: quantization.quantize_dynamic(source, target, **options)
 
 
 def static(**options: Any) -> Method:
@@ -103,11 +101,7 @@ def export(source: Path, method: str, folder: Path) -> None:
     graph = onnx.load(path).graph
     for number, feed in enumerate(feeds):
         write_data_set(
-            folder,
-            number,
-            graph,
-            [feed[i.name] for i in graph.input],
-            session.run(None, feed),
+            folder, number, graph, [feed[i.name] for i in graph.input], session.run(None, feed)
         )
     print(f"{folder.name}: {len(graph.node)} nodes", flush=True)
 
@@ -117,16 +111,12 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("cases", type=Path, help="folder that holds the float cases")
-    parser.add_argument(
-        "output", type=Path, help="folder that receives the quantized ones"
-    )
+    parser.add_argument("output", type=Path, help="folder that receives the quantized ones")
     parser.add_argument("--sweep", nargs="+", metavar="CASE", default=[])
     args = parser.parse_args()
     logging.disable(logging.WARNING)
 
-    for name, method in [
-        (name, method) for name in args.sweep for method in METHODS
-    ] or KEPT:
+    for name, method in [(name, method) for name in args.sweep for method in METHODS] or KEPT:
         folder = args.output / f"{name}_{method}"
         try:
             export(args.cases / name, method, folder)

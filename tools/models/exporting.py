@@ -16,12 +16,10 @@ from google.protobuf.message import Message
 from onnx.reference import ReferenceEvaluator
 from torch import Tensor, nn
 
-type Arrays = list[np.ndarray]
-type Shape = tuple[int, ...]
-type Axes = dict[
-    str, str
-]  # tensor name -> its leading axes, as in "batch _ height" (_ is fixed)
-type Exporter = Literal["dynamo", "torchscript"]
+Arrays = list[np.ndarray]
+Shape = tuple[int, ...]
+Axes = dict[str, str]  # tensor name -> its leading axes, as in "batch _ height" (_ is fixed)
+Exporter = Literal["dynamo", "torchscript"]
 
 TOLERANCE = 1e-4  # on max|got - want| / max|want|, per output
 MAX_FILE_BYTES = 6_000_000
@@ -89,9 +87,7 @@ def export_torchscript(recipe: Recipe, opset: int = 17) -> onnx.ModelProto:
             opset_version=opset,
             input_names=list(recipe.inputs),
             output_names=list(recipe.outputs),
-            dynamic_axes={
-                n: dynamic_axes(a) for n, a in (recipe.inputs | recipe.outputs).items()
-            },
+            dynamic_axes={n: dynamic_axes(a) for n, a in (recipe.inputs | recipe.outputs).items()},
         )
         return onnx.load(path)
 
@@ -115,9 +111,7 @@ def strip_metadata(model: onnx.ModelProto) -> None:
 
 def save(model: onnx.ModelProto, path: Path) -> None:
     strip_metadata(model)
-    assert model.ByteSize() < MAX_FILE_BYTES, (
-        f"{path.name} has {model.ByteSize()} bytes"
-    )
+    assert model.ByteSize() < MAX_FILE_BYTES, f"{path.name} has {model.ByteSize()} bytes"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(model.SerializeToString())
 
@@ -134,10 +128,7 @@ def randomize(model: nn.Module) -> None:
     """Overwrite every parameter, so that no zero-initialised layer hides a branch."""
     for module in model.modules():
         kind = type(module).__name__
-        if (
-            isinstance(module, nn.modules.batchnorm._BatchNorm)
-            and module.track_running_stats
-        ):
+        if isinstance(module, nn.modules.batchnorm._BatchNorm) and module.track_running_stats:
             module.get_buffer("running_mean").normal_(0, 0.2)
             module.get_buffer("running_var").uniform_(0.5, 1.5)
         for name, parameter in module.named_parameters(recurse=False):
@@ -147,9 +138,7 @@ def randomize(model: nn.Module) -> None:
                 parameter.normal_(1, 0.1)
             elif parameter.ndim >= 2 and "weight" in name:
                 # GPT-2's linear layer, Conv1D, is stored as [in, out].
-                fan_in = (
-                    parameter.shape[0] if kind == "Conv1D" else parameter[0].numel()
-                )
+                fan_in = parameter.shape[0] if kind == "Conv1D" else parameter[0].numel()
                 parameter.normal_(0, fan_in**-0.5)
             else:
                 parameter.normal_(0, 0.1)
@@ -162,10 +151,7 @@ def small_case(
     """Export with random weights. The expected outputs come from PyTorch eager."""
     randomize(recipe.model)
     feeds = [recipe.make_inputs(*shape) for shape in shapes]
-    data = [
-        ([x.numpy() for x in xs], [y.numpy() for y in Flat(recipe)(*xs)])
-        for xs in feeds
-    ]
+    data = [([x.numpy() for x in xs], [y.numpy() for y in Flat(recipe)(*xs)]) for xs in feeds]
     if exporter == "dynamo":
         return SmallCase(export_dynamo(recipe, opset).model_proto, data)
     return SmallCase(export_torchscript(recipe, opset), data)
@@ -186,9 +172,7 @@ def worst_error(case: SmallCase, path: Path) -> float:
         results = runner.run(None, dict(zip(names, inputs, strict=True)))
         for got, want in zip(results, expected, strict=True):
             assert (got.shape, got.dtype) == (want.shape, want.dtype)
-            assert np.isfinite(want).all() and want.std() > 1e-3, (
-                "the output is degenerate"
-            )
+            assert np.isfinite(want).all() and want.std() > 1e-3, "the output is degenerate"
             errors.append(np.abs(got - want).max() / np.abs(want).max())
     return float(np.max(errors))
 

@@ -11,7 +11,7 @@ from recipes import gpt2_recipe
 from torch import Tensor, nn
 from torch.nn import functional
 
-type Family = tuple[Recipe, list[Shape]]
+Family = tuple[Recipe, list[Shape]]
 
 VOCABULARY = 67
 ENCODER = {
@@ -20,11 +20,7 @@ ENCODER = {
     "num_attention_heads": 2,
     "intermediate_size": 24,
 }
-TEXT = ENCODER | {
-    "vocab_size": VOCABULARY,
-    "max_position_embeddings": 48,
-    "pad_token_id": 1,
-}
+TEXT = ENCODER | {"vocab_size": VOCABULARY, "max_position_embeddings": 48, "pad_token_id": 1}
 DECODER = TEXT | {
     "num_attention_heads": 4,
     "num_key_value_heads": 2,
@@ -44,9 +40,9 @@ SEQ2SEQ = {
 }
 
 
-def auto(
-    kind: str, head: Any = transformers.AutoModel, eager: bool = False, **sizes: Any
-) -> nn.Module:
+def auto(kind: str, head: Any = transformers.AutoModel, **sizes: Any) -> nn.Module:
+    """With eager=True, attention is spelled out by the model rather than by the exporter."""
+    eager = sizes.pop("eager", False)
     config = transformers.AutoConfig.for_model(kind, **sizes)
     model: nn.Module = head.from_config(
         config, **({"attn_implementation": "eager"} if eager else {})
@@ -70,9 +66,9 @@ def family(
     def by_name(m: nn.Module, *tensors: Tensor) -> Any:
         return first(m(**dict(zip(inputs, tensors, strict=True))))
 
-    return Recipe(
-        model, call or by_name, inputs, {"output": ""}, make_inputs, shapes[0]
-    ), shapes[1:]
+    return Recipe(model, call or by_name, inputs, {"output": ""}, make_inputs, shapes[0]), shapes[
+        1:
+    ]
 
 
 def tokens(batch: int, length: int) -> list[Tensor]:
@@ -83,9 +79,7 @@ def tokens(batch: int, length: int) -> list[Tensor]:
 
 def text(kind: str, sizes: dict[str, Any], **more: Any) -> Callable[[], Family]:
     inputs = {"input_ids": "batch sequence", "attention_mask": "batch sequence"}
-    return lambda: family(
-        auto(kind, **sizes | more), inputs, tokens, [(4, 10), (1, 7), (3, 13)]
-    )
+    return lambda: family(auto(kind, **sizes | more), inputs, tokens, [(4, 10), (1, 7), (3, 13)])
 
 
 def translator(kind: str, **sizes: Any) -> Callable[[], Family]:
@@ -103,10 +97,7 @@ def translator(kind: str, **sizes: Any) -> Callable[[], Family]:
 
 
 def images(
-    build: Callable[[], nn.Module],
-    size: int | None = None,
-    unit: int = 1,
-    **options: Any,
+    build: Callable[[], nn.Module], size: int | None = None, unit: int = 1, **options: Any
 ) -> Callable[[], Family]:
     """Of that size, or else of any multiple of `unit`."""
     shapes: list[Shape] = [(4, 10, 14), (1, 8, 8), (2, 11, 9)]
@@ -119,14 +110,8 @@ def images(
     )
 
 
-def vision(
-    kind: str, size: int | None = None, unit: int = 2, **sizes: Any
-) -> Callable[[], Family]:
-    return images(
-        lambda: auto(kind, **sizes, **({"image_size": size} if size else {})),
-        size,
-        unit,
-    )
+def vision(kind: str, size: int | None = None, unit: int = 2, **sizes: Any) -> Callable[[], Family]:
+    return images(lambda: auto(kind, **sizes, **({"image_size": size} if size else {})), size, unit)
 
 
 def sounds(
@@ -142,13 +127,7 @@ def sounds(
 
 
 def gpt2_eager() -> Family:
-    sizes = {
-        "vocab_size": VOCABULARY,
-        "n_embd": 16,
-        "n_layer": 1,
-        "n_head": 2,
-        "n_positions": 48,
-    }
+    sizes = {"vocab_size": VOCABULARY, "n_embd": 16, "n_layer": 1, "n_head": 2, "n_positions": 48}
     model: Any = auto("gpt2", transformers.AutoModelForCausalLM, eager=True, **sizes)
     return gpt2_recipe(model), [(1, 7, 0), (2, 1, 13), (3, 5, 18)]
 
@@ -199,25 +178,19 @@ class Detector(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.stem = nn.Sequential(
-            nn.Conv2d(3, 8, 3, padding=1), nn.BatchNorm2d(8), nn.Hardswish()
-        )
+        self.stem = nn.Sequential(nn.Conv2d(3, 8, 3, padding=1), nn.BatchNorm2d(8), nn.Hardswish())
         self.down = nn.Sequential(
             nn.MaxPool2d(3, 2, ceil_mode=True),
             nn.Conv2d(8, 8, 3, padding=2, dilation=2, groups=4),
             nn.PReLU(8),
         )
         self.head = nn.Sequential(
-            nn.AvgPool2d(3, 1, 1, count_include_pad=False),
-            nn.Conv2d(16, 5, 1),
-            nn.Mish(),
+            nn.AvgPool2d(3, 1, 1, count_include_pad=False), nn.Conv2d(16, 5, 1), nn.Mish()
         )
 
     def forward(self, x: Tensor) -> Tensor:
         fine = self.stem(x)
-        coarse = functional.interpolate(
-            self.down(fine), fine.shape[2:], mode="bilinear"
-        )
+        coarse = functional.interpolate(self.down(fine), fine.shape[2:], mode="bilinear")
         boxes = self.head(torch.cat([fine, coarse], 1)).flatten(2).transpose(1, 2)
         best = boxes[..., 4].topk(6).indices
         result: Tensor = boxes.gather(1, best[..., None].expand(-1, -1, 5))
@@ -245,9 +218,7 @@ class Warper(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         theta = self.locate(x).view(-1, 2, 3) + torch.eye(2, 3)
         grid = functional.affine_grid(theta, list(x.shape), align_corners=False)
-        result: Tensor = self.enlarge(
-            functional.grid_sample(x, grid, align_corners=False)
-        )
+        result: Tensor = self.enlarge(functional.grid_sample(x, grid, align_corners=False))
         return result
 
 
@@ -314,9 +285,7 @@ def vocoder() -> Family:
 
 
 def spectrogram(model: nn.Module, samples: Tensor) -> Any:
-    bins = torch.stft(
-        samples, 32, 16, window=torch.hann_window(32), return_complex=False
-    )
+    bins = torch.stft(samples, 32, 16, window=torch.hann_window(32), return_complex=False)
     return model((bins.square().sum(-1) + 0.1).log())
 
 
@@ -401,11 +370,7 @@ FAMILIES: dict[str, Callable[[], Family]] = {
     "roberta": text("roberta", TEXT, eager=True),
     "mpnet": text("mpnet", TEXT),
     "deberta": text(
-        "deberta-v2",
-        TEXT,
-        relative_attention=True,
-        pos_att_type=["p2c", "c2p"],
-        position_buckets=8,
+        "deberta-v2", TEXT, relative_attention=True, pos_att_type=["p2c", "c2p"], position_buckets=8
     ),
     "clip_text": text("clip_text_model", TEXT, bos_token_id=0, eos_token_id=2),
     "t5": translator(
@@ -423,28 +388,16 @@ FAMILIES: dict[str, Callable[[], Family]] = {
     "tagger": ids_only(Tagger),
     "experts": ids_only(Experts),
     # Vision.
-    "resnet": vision(
-        "resnet", unit=3, embedding_size=8, hidden_sizes=[16, 32], depths=[1, 1]
-    ),
-    "mobilenet": vision(
-        "mobilenet_v2", 64, depth_multiplier=0.1, finegrained_output=False
-    ),
-    "convnext": vision(
-        "convnext", unit=3, num_stages=2, hidden_sizes=[8, 16], depths=[1, 1]
-    ),
+    "resnet": vision("resnet", unit=3, embedding_size=8, hidden_sizes=[16, 32], depths=[1, 1]),
+    "mobilenet": vision("mobilenet_v2", 64, depth_multiplier=0.1, finegrained_output=False),
+    "convnext": vision("convnext", unit=3, num_stages=2, hidden_sizes=[8, 16], depths=[1, 1]),
     "vit": images(
         lambda: auto("vit", **ENCODER, image_size=16, patch_size=4),
         unit=4,
         interpolate_pos_encoding=True,
     ),
     "swin": vision(
-        "swin",
-        32,
-        embed_dim=8,
-        depths=[2, 1],
-        num_heads=[2, 2],
-        window_size=4,
-        mlp_ratio=1.5,
+        "swin", 32, embed_dim=8, depths=[2, 1], num_heads=[2, 2], window_size=4, mlp_ratio=1.5
     ),
     "segformer": vision(
         "segformer",
@@ -471,8 +424,7 @@ FAMILIES: dict[str, Callable[[], Family]] = {
     ),
     "vocoder": vocoder,
     "keywords": sounds(
-        lambda: nn.Sequential(nn.Conv1d(17, 8, 3), nn.GLU(1), nn.AvgPool1d(2)),
-        spectrogram,
+        lambda: nn.Sequential(nn.Conv1d(17, 8, 3), nn.GLU(1), nn.AvgPool1d(2)), spectrogram
     ),
     # Diffusion.
     "autoencoder": images(autoencoder, unit=2),

@@ -68,9 +68,7 @@ def main() -> None:
     for number, texts in enumerate(BATCHES):
         feed = encode(tokenizer, texts)
         inputs = [feed[info.name] for info in model.graph.input]
-        write_data_set(
-            args.output, number, model.graph, inputs, session.run(None, feed)
-        )
+        write_data_set(args.output, number, model.graph, inputs, session.run(None, feed))
         print(f"{args.output}/test_data_set_{number}: {inputs[0].shape} tokens")
 
 

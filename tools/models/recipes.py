@@ -37,23 +37,15 @@ def gpt2_recipe(model: transformers.GPT2LMHeadModel) -> Recipe:
     config = model.config
     slots = [f"{i}.{kind}" for i in range(config.n_layer) for kind in ("key", "value")]
 
-    def call(
-        m: nn.Module, ids: Tensor, mask: Tensor, positions: Tensor, *past: Tensor
-    ) -> Any:
+    def call(m: nn.Module, ids: Tensor, mask: Tensor, positions: Tensor, *past: Tensor) -> Any:
         cache = transformers.DynamicCache()
         for i in range(config.n_layer):
             cache.update(past[2 * i], past[2 * i + 1], i)
         result = m(
-            ids,
-            attention_mask=mask,
-            position_ids=positions,
-            past_key_values=cache,
-            use_cache=True,
+            ids, attention_mask=mask, position_ids=positions, past_key_values=cache, use_cache=True
         )
         layers = result.past_key_values.layers
-        return [result.logits] + [
-            t for layer in layers for t in (layer.keys, layer.values)
-        ]
+        return [result.logits] + [t for layer in layers for t in (layer.keys, layer.values)]
 
     def make_inputs(batch: int, length: int, past: int) -> list[Tensor]:
         mask = torch.ones(batch, past + length, dtype=torch.int64)
@@ -62,12 +54,7 @@ def gpt2_recipe(model: transformers.GPT2LMHeadModel) -> Recipe:
         positions = (mask.cumsum(1) - 1).clamp(min=0)[:, past:].contiguous()
         head_dim = config.n_embd // config.n_head
         cache = [torch.randn(batch, config.n_head, past, head_dim) for _ in slots]
-        return [
-            torch.randint(3, config.vocab_size, (batch, length)),
-            mask,
-            positions,
-            *cache,
-        ]
+        return [torch.randint(3, config.vocab_size, (batch, length)), mask, positions, *cache]
 
     inputs = {
         "input_ids": "batch sequence",
@@ -83,9 +70,7 @@ def gpt2_recipe(model: transformers.GPT2LMHeadModel) -> Recipe:
 def flux_recipe(model: diffusers.FluxTransformer2DModel) -> Recipe:
     config, dtype = model.config, model.dtype
 
-    def repeat_interleave(
-        self: Any, repeats: int, dim: int, output_size: int = 0
-    ) -> Any:
+    def repeat_interleave(self: Any, repeats: int, dim: int, output_size: int = 0) -> Any:
         """onnxscript's own translation, which rejects the output_size hint that FLUX passes."""
         return aten_repeat_interleave_self_int(self, repeats, dim)
 
@@ -93,9 +78,7 @@ def flux_recipe(model: diffusers.FluxTransformer2DModel) -> Recipe:
         return m(*inputs, return_dict=False)
 
     def make_inputs(batch: int, height: int, width: int, text: int) -> list[Tensor]:
-        grid = torch.cartesian_prod(
-            torch.arange(1), torch.arange(height), torch.arange(width)
-        )
+        grid = torch.cartesian_prod(torch.arange(1), torch.arange(height), torch.arange(width))
         return [
             torch.randn(batch, height * width, config.in_channels, dtype=dtype),
             torch.randn(batch, text, config.joint_attention_dim, dtype=dtype),
@@ -133,9 +116,7 @@ LATENT_AXES: Axes = {
 }
 
 
-def latent_inputs(
-    model: Any, batch: int, height: int, width: int, text: int
-) -> list[Tensor]:
+def latent_inputs(model: Any, batch: int, height: int, width: int, text: int) -> list[Tensor]:
     """Random values for LATENT_AXES."""
     return [
         torch.randn(batch, model.config.in_channels, height, width, dtype=model.dtype),
@@ -152,16 +133,12 @@ def residuals(config: Any) -> dict[str, tuple[int, int]]:
         down += [(channels, level)] * config.layers_per_block
         if level + 1 < len(widths):
             down.append((channels, level + 1))
-    return {f"down_residual_{i}": r for i, r in enumerate(down)} | {
-        "mid_residual": down[-1]
-    }
+    return {f"down_residual_{i}": r for i, r in enumerate(down)} | {"mid_residual": down[-1]}
 
 
 def residual_axes(config: Any) -> Axes:
     return {
-        name: f"batch _ height_{level} width_{level}"
-        if level
-        else "batch _ height width"
+        name: f"batch _ height_{level} width_{level}" if level else "batch _ height width"
         for name, (_, level) in residuals(config).items()
     }
 
@@ -188,14 +165,10 @@ def controlnet_recipe(model: diffusers.ControlNetModel) -> Recipe:
     return Recipe(model, call, inputs, outputs, make_inputs, trace_shape=(4, 12, 20, 6))
 
 
-def unet_recipe(
-    model: diffusers.UNet2DConditionModel, *, image_embed_dim: int = 0
-) -> Recipe:
+def unet_recipe(model: diffusers.UNet2DConditionModel, *, image_embed_dim: int = 0) -> Recipe:
     """A UNet that takes ControlNet residuals and, given `image_embed_dim`, an IP-Adapter image."""
 
-    def call(
-        m: nn.Module, sample: Tensor, time: Tensor, text: Tensor, *rest: Tensor
-    ) -> Any:
+    def call(m: nn.Module, sample: Tensor, time: Tensor, text: Tensor, *rest: Tensor) -> Any:
         added = None
         if image_embed_dim:
             added, rest = {"image_embeds": [rest[0]]}, rest[1:]
@@ -211,10 +184,7 @@ def unet_recipe(
 
     def make_inputs(batch: int, height: int, width: int, text: int) -> list[Tensor]:
         control = [
-            0.5
-            * torch.randn(
-                batch, c, -(-height // 2**n), -(-width // 2**n), dtype=model.dtype
-            )
+            0.5 * torch.randn(batch, c, -(-height // 2**n), -(-width // 2**n), dtype=model.dtype)
             for c, n in residuals(model.config).values()
         ]
         latent = latent_inputs(model, batch, height, width, text)
