@@ -65,3 +65,13 @@ cc_library(
         "//engine/sparse",
     ],
 )
+
+cc_test(
+    name = "lower_test",
+    size = "small",
+    srcs = ["lower_test.cc"],
+    deps = [
+        ":compiler",
+        "@gauntlet_libs//:gtest_main",
+    ],
+)

@@ -33,3 +33,16 @@ cc_library(
         "//engine/ir",
     ],
 )
+
+cc_test(
+    name = "quant_test",
+    size = "small",
+    srcs = ["quant_test.cc"],
+    deps = [
+        ":quant",
+        "//engine/api",
+        "//engine/onnx:onnx_text",
+        "//engine/reference:evaluator",
+        "@gauntlet_libs//:gtest_main",
+    ],
+)

@@ -23,3 +23,14 @@ cc_library(
     ],
     alwayslink = True,
 )
+
+sh_test(
+    name = "commands_test",
+    srcs = ["commands_test.sh"],
+    args = ["$(rootpath //tools/cli:gauntlet)"],
+    data = [
+        "//suites/models/cases:bert",
+        "//suites/models/full",
+        "//tools/cli:gauntlet",
+    ],
+)
