@@ -28,7 +28,7 @@ constexpr char kResidualNorm[] = R"(
   %x = input f32[n,64]
   %y = input f32[n,64]
   %sum = add(%x, %y)
-  %out = norm(%sum) axis=1 scalar=0.00001 centered=true
+  %out = norm(%sum) axis=1 scalar=0.00001 centered
   return %sum, %out)";
 
 TEST(LowerTest, AResidualAndItsNormAreOneKernelWithTwoStores) {

@@ -161,10 +161,12 @@ TEST_F(CudaGraphTest, ThePiecesAroundABreakAreCaptured) {
       "g (float[n] x) => (float[1,m] y) { r = Relu(x)  i = NonZero(r)  v = Gather(r, i)  y = "
       "Sqrt(v) }");
   ExpectReference(subject, {Random({12})});
-  EXPECT_EQ(subject.model.counters().graph_breaks, 1);
-  if (always_captures()) {
-    EXPECT_EQ(subject.model.counters().captures, 2);
-  }
+  const Counters counters = subject.model.counters();
+  EXPECT_EQ(counters.graph_breaks, 1);
+  EXPECT_GE(counters.compiles, 2);
+  if (!always_captures()) return;
+  EXPECT_EQ(counters.captures, counters.compiles);
+  EXPECT_EQ(counters.replays, 2 * counters.captures);
 }
 
 TEST_F(CudaGraphTest, ABadIndexIsAnErrorEvenInAReplay) {
