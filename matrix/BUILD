@@ -19,3 +19,12 @@ exports_files([
     "gauntlet.schema.json",
     "gauntlet.yaml",
 ])
+
+filegroup(
+    name = "samples",
+    srcs = glob([
+        "**/gauntlet.yaml",
+        "gauntlet.schema.json",
+    ]),
+    visibility = [":users"],
+)

@@ -52,7 +52,7 @@ Json CoverageDocument(const TierDigest& tier) {
   std::map<std::string, std::vector<double>> seconds;
   for (const auto& [identity, track] : timeline.tracks) {
     for (int run = 0; run <= timeline.last(); ++run) {
-      if (track.points[run].evidence < matrix::Evidence::kEmulated) continue;
+      if (track.points[run].evidence != matrix::Evidence::kRan) continue;
       std::vector<double>& by_run =
           seconds[std::string(matrix::ValueOf(track.latest.cell, matrix::kGpuAxis))];
       by_run.resize(timeline.runs.size());

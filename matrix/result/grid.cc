@@ -164,6 +164,28 @@ std::string Failures(const Run& run, Cells cells, bool colour) {
   return text;
 }
 
+// The whole of GoogleTest's first line.
+bool IsPlace(std::string_view line) {
+  return line == "unknown file" || (!absl::StrContains(line, ' ') && absl::StrContains(line, ':'));
+}
+
+// One line for all fallbacks, and one for all simulated formats.
+std::string Caveats(Cells cells) {
+  std::string text;
+  for (const std::string_view label : {"fallback: ", "simulated: "}) {
+    const auto has_it = [&](const CellResult& cell) {
+      return absl::StrContains(cell.caveats, label);
+    };
+    const auto first = std::ranges::find_if(cells, has_it);
+    if (first == cells.end()) continue;
+    const std::string example = first->caveats.substr(first->caveats.find(label) + label.size());
+    absl::StrAppend(&text, label, Count(std::ranges::count_if(cells, has_it), "cell"), ", such as ",
+                    FirstLine(example.substr(0, example.find("; ")), 90),
+                    " (all are in --json and the report)\n");
+  }
+  return text;
+}
+
 // What a cell's status alone would hide.
 std::string Remarks(Cells cells) {
   std::map<std::string, int> remarks;
@@ -172,7 +194,6 @@ std::string Remarks(Cells cells) {
       ++remarks[absl::StrCat(cell.status == Status::kMissing ? "missing: " : "note: ",
                              FirstLine(cell.note, 240))];
     }
-    if (!cell.caveats.empty()) ++remarks[FirstLine(cell.caveats, 240)];
   }
   std::string text;
   size_t shown = 0;
@@ -180,7 +201,7 @@ std::string Remarks(Cells cells) {
     if (++shown <= 20) absl::StrAppend(&text, remark, " (", Count(count, "cell"), ")\n");
   }
   if (shown > 20) absl::StrAppend(&text, "and ", shown - 20, " more remarks: see --json\n");
-  return text;
+  return text + Caveats(cells);
 }
 
 }  // namespace
@@ -210,8 +231,7 @@ std::string Headline(const CaseResult& result) {
                                        : result.message;
   // GoogleTest starts with a bare "file:line", and spreads a comparison over several lines.
   std::vector<std::string_view> lines = absl::StrSplit(message, '\n', absl::SkipWhitespace());
-  const bool after_place =
-      lines.size() > 1 && !absl::StrContains(lines[0], ' ') && absl::StrContains(lines[0], ':');
+  const bool after_place = lines.size() > 1 && IsPlace(lines[0]);
   if (!lines.empty()) {
     const auto first = lines.begin() + after_place;
     const auto last = first + std::min<std::ptrdiff_t>(after_place ? 6 : 1, lines.end() - first);

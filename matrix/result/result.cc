@@ -29,7 +29,11 @@ std::string Run::RepeatCommand(const std::string& suite, const Cell& cell) const
   const auto found = repeat.find(suite);
   if (found == repeat.end()) return "";
   std::vector<std::string> arguments = found->second;
-  for (std::string& argument : SetArguments(cell)) arguments.push_back(std::move(argument));
+  // A matrix would vary the axes that are left out. Other commands take their defaults, except that
+  // the default GPU depends on the machine.
+  Cell settings = matrix_text.empty() ? WithoutDefaults(cell, axes) : cell;
+  if (const auto gpu = cell.find(kGpuAxis); gpu != cell.end()) settings.insert(*gpu);
+  for (std::string& argument : SetArguments(settings)) arguments.push_back(std::move(argument));
   return ShellLine(arguments);
 }
 

@@ -3,6 +3,7 @@
 #include "gtest/gtest.h"
 #include "matrix/properties.h"
 #include "matrix/result/google_benchmark.h"
+#include "matrix/result/grid.h"
 #include "matrix/result/result_file.h"
 #include "matrix/result/rules.h"
 #include "matrix/testing/project.h"
@@ -204,6 +205,20 @@ TEST(Attempts, OnlyARealPassMakesAFailureFlaky) {
       MergeAttempts(job(Status::kFailed, Status::kFailed), job(Status::kPassed, Status::kSkipped))};
   EXPECT_EQ(merged.Verdicts(), "a flaky, b failed");
   EXPECT_EQ(merged.job.exit_codes.size(), 2);
+}
+
+TEST(Report, AHeadlineSkipsGoogleTestsPlace) {
+  EXPECT_EQ(Headline({.message = "ops_test.cc:12\nExpected: 1\n  actual: 2"}),
+            "Expected: 1 actual: 2");
+  EXPECT_EQ(Headline({.message = "unknown file\nC++ exception"}), "C++ exception");
+}
+
+TEST(Report, OnlyAMatrixsRepeatCommandNamesDefaults) {
+  matrix::Run run{.axes = {{"gpu", {}, "cpu"}, {"quant", {}, "none"}}, .repeat = {{"s", {"go"}}}};
+  const Cell cell = {{"gpu", "cpu"}, {"quant", "none"}};
+  EXPECT_EQ(run.RepeatCommand("s", cell), "go --set gpu=cpu");
+  run.matrix_text = "axes: ...";
+  EXPECT_EQ(run.RepeatCommand("s", cell), "go --set gpu=cpu --set quant=none");
 }
 
 TEST(ResultFile, ANewerFormatIsRefused) {

@@ -41,9 +41,11 @@ bool IsLeftOut(std::string_view library) {
       [&](const char* pattern) { return MatchesGlob(pattern, library); });
 }
 
-bool IsClutter(const Path& name) {
+bool IsClutter(const Path& path) {
+  const Path name = path.filename();
   return name == ".git" || name == ".gauntlet" || name == "__pycache__" ||
-         name == ".pytest_cache" || name == ".venv" || name.string().starts_with("bazel-") ||
+         name == ".pytest_cache" || name == ".venv" ||
+         (name.string().starts_with("bazel-") && fs::is_symlink(path) && IsFolder(path)) ||
          name == kBundleFolder;
 }
 
@@ -64,7 +66,7 @@ class Stage {
       ABSL_RETURN_IF_ERROR(MakeFolder(root_ / to));
       for (const fs::directory_entry& entry : fs::directory_iterator(from)) {
         const Path name = entry.path().filename();
-        if (!IsClutter(name)) {
+        if (!IsClutter(entry.path())) {
           ABSL_RETURN_IF_ERROR(AddTree(entry.path(), to / name, depth + 1));
         }
       }
@@ -148,7 +150,7 @@ absl::Status AddPlainSuites(const Matrix& matrix, Launches& launches, Stage& sta
   return absl::OkStatus();
 }
 
-absl::Status AddBuiltSuites(const Matrix& matrix, Launches& launches, Stage& stage) {
+absl::Status AddBuiltSuites(Launches& launches, Stage& stage) {
   for (auto& [name, launch] : launches) {
     if (launch.program.empty()) continue;
     // The runfiles link to the binary under the end of its own path.
@@ -157,10 +159,7 @@ absl::Status AddBuiltSuites(const Matrix& matrix, Launches& launches, Stage& sta
       relative = relative.lexically_relative(*relative.begin());
     ABSL_RETURN_IF_ERROR(stage.AddTree(launch.directory, "runfiles"));
     ABSL_RETURN_IF_ERROR(stage.AddProgram(launch.program, "runfiles" / relative));
-    for (const std::string& file : (*matrix.FindSuite(name))->files) {
-      const Path path = (FolderOf(matrix) / file).lexically_normal();
-      ABSL_RETURN_IF_ERROR(stage.AddTree(path, "files" / path.filename()));
-    }
+
     launch = {"runfiles" / relative, "runfiles"};
   }
   return absl::OkStatus();
@@ -198,7 +197,7 @@ absl::Status WriteBundle(const Matrix& matrix, WorkOrder order, const Path& arch
   const Path target = fs::absolute(archive).lexically_normal();
   Stage stage(root, target);
   ABSL_RETURN_IF_ERROR(AddPlainSuites(matrix, order.launches, stage));
-  ABSL_RETURN_IF_ERROR(AddBuiltSuites(matrix, order.launches, stage));
+  ABSL_RETURN_IF_ERROR(AddBuiltSuites(order.launches, stage));
   for (const auto& entry : order.launches)
     ABSL_RETURN_IF_ERROR(MakeFolder(root / entry.second.directory));
   ABSL_RETURN_IF_ERROR(stage.AddProgram(OwnExecutable(), "bin/gauntlet"));

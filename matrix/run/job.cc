@@ -21,6 +21,7 @@ namespace {
 constexpr size_t kLogOfPassingJob = size_t{4} << 10;
 
 Path OutFolder(const Placement& placement) { return placement.scratch / "out"; }
+Path TmpFolder(const Placement& placement) { return placement.scratch / "tmp"; }
 Path JunitFile(const Placement& placement) { return placement.scratch / "junit.xml"; }
 // GoogleTest makes this file as it starts, and removes it only after its last test.
 Path PrematureExitFile(const Placement& placement) { return placement.scratch / "running"; }
@@ -49,7 +50,7 @@ Environment EnvironmentFor(const Matrix& matrix, const Job& job, const Placement
   }
   environment["XML_OUTPUT_FILE"] = environment["GAUNTLET_JUNIT"] = JunitFile(placement);
   environment["TEST_PREMATURE_EXIT_FILE"] = PrematureExitFile(placement);
-  environment["TEST_TMPDIR"] = placement.scratch / "tmp";
+  environment["TEST_TMPDIR"] = TmpFolder(placement);
   environment[kEvidenceVariable] = NameOf(reach);
   environment[kExclusiveVariable] = placement.exclusive ? "1" : "0";
   if (placement.gpu != nullptr) environment["CUDA_VISIBLE_DEVICES"] = placement.gpu->uuid;
@@ -135,7 +136,7 @@ absl::StatusOr<ProcessSpec> ProcessFor(const Matrix& matrix, const Launch& launc
                                        const Placement& placement) {
   ABSL_ASSIGN_OR_RETURN(const Suite* suite, matrix.FindSuite(job.suite));
   ABSL_RETURN_IF_ERROR(MakeFolder(OutFolder(placement)));
-  ABSL_RETURN_IF_ERROR(MakeFolder(placement.scratch / "tmp"));
+  ABSL_RETURN_IF_ERROR(MakeFolder(TmpFolder(placement)));
   // An axis with one of these names keeps it.
   Cell values = job.cell;
   values.insert({{"junit", JunitFile(placement)},
@@ -155,6 +156,19 @@ absl::StatusOr<ProcessSpec> ProcessFor(const Matrix& matrix, const Launch& launc
     ABSL_ASSIGN_OR_RETURN(spec.environment[name], FillPlaceholders(value, values));
   }
   return spec;
+}
+
+bool ClearScratch(const Placement& placement) {
+  const std::set<Path> kept = {placement.scratch, OutFolder(placement), TmpFolder(placement)};
+  std::error_code error;
+  for (const Path& folder : kept) {
+    if (std::filesystem::is_symlink(folder, error)) return false;
+    for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+      if (!error && !kept.contains(entry.path())) std::filesystem::remove_all(entry.path(), error);
+    }
+    if (error) return false;
+  }
+  return true;
 }
 
 JobResult ResultOf(const Matrix& matrix, const Job& job, const Placement& placement,

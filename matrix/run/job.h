@@ -33,6 +33,10 @@ struct Placement {
 absl::StatusOr<ProcessSpec> ProcessFor(const Matrix& matrix, const Launch& launch, const Job& job,
                                        const Placement& placement);
 
+// Empties the scratch folder for another job, which on some disks is far quicker than making a new
+// one. False if it could not.
+bool ClearScratch(const Placement& placement);
+
 // Reads the reports in the scratch folder, and holds them against the exit and the probe.
 JobResult ResultOf(const Matrix& matrix, const Job& job, const Placement& placement,
                    ProcessExit exit);

@@ -116,7 +116,9 @@ class Scheduler {
 
   absl::Status StartAttempt(Running& running) {
     ++running.attempts;
-    running.placement.scratch = scratch_ / absl::StrCat(++started_);
+    if (spare_folders_.empty()) spare_folders_.push_back(scratch_ / absl::StrCat(++folders_));
+    running.placement.scratch = std::move(spare_folders_.back());
+    spare_folders_.pop_back();
     const Launch& launch = launches_.at(running.job->suite);
     ABSL_ASSIGN_OR_RETURN(ProcessSpec spec,
                           ProcessFor(matrix_, launch, *running.job, running.placement));
@@ -134,8 +136,9 @@ class Scheduler {
     if (!exit) return false;
     const Job& job = *running.job;
     JobResult attempt = ResultOf(matrix_, job, running.placement, *exit);
-    std::error_code ignored;
-    std::filesystem::remove_all(running.placement.scratch, ignored);
+    // After a timeout, a process that is stuck in the driver may yet write there.
+    if (ClearScratch(running.placement) && !exit->timed_out)
+      spare_folders_.push_back(running.placement.scratch);
     running.so_far = running.so_far ? MergeAttempts(*std::move(running.so_far), std::move(attempt))
                                     : std::move(attempt);
 
@@ -163,7 +166,8 @@ class Scheduler {
   const std::string today_ = DateOf(Now());
   int limit_ = 1;
   bool alone_ = false;
-  int64_t started_ = 0;
+  int64_t folders_ = 0;
+  std::vector<Path> spare_folders_;
   std::map<std::string, std::deque<const Job*>> queues_;
   std::list<Running> running_;
 };

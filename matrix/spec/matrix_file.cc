@@ -251,6 +251,11 @@ class MatrixReader {
     if (!suite.bazel.empty() && !suite.bazel.starts_with("//")) {
       return node.Error("'" + suite.bazel + "' is not a label such as //suites/ops");
     }
+    if (!suite.bazel.empty() && (!suite.files.empty() || !suite.directory.empty())) {
+      return node.Error(
+          "a Bazel suite starts in its runfiles, so it takes the target's data in place of 'files' "
+          "and 'directory'");
+    }
     matrix_.suites.push_back(std::move(suite));
     return absl::OkStatus();
   }

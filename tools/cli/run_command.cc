@@ -72,18 +72,26 @@ class RunCommand : public Command {
                 << " to resume, so this one is new.\n";
     }
 
-    return StoredRun::Add(*store_, run, !runner_.shard.empty());
+    if (runner_.shard.empty()) return StoredRun::Add(*store_, run);
+    // A rotating or budgeted plan has changed since the first part began, so that part's run is
+    // taken.
+    if (const std::optional<StoredRun> begun =
+            StoredRun::FindToResume(*store_, run).value_or(std::nullopt)) {
+      ABSL_ASSIGN_OR_RETURN(const std::vector<Job> unfinished, UnfinishedShare(*begun));
+      if (!unfinished.empty()) return *begun;
+    }
+    return StoredRun::Add(*store_, run, true);
   }
 
   // Shards are cut from the whole stored plan, so that each process cuts alike.
-  absl::StatusOr<std::vector<Job>> JobsToDo(const StoredRun& run) const {
-    if (resume_ && runner_.shard.empty()) return run.UnfinishedJobs();
+  absl::StatusOr<std::vector<Job>> Share(const StoredRun& run) const {
     ABSL_ASSIGN_OR_RETURN(const std::vector<matrix::CellResult> cells,
                           run.Cells(matrix::Cases::kNone));
-    ABSL_ASSIGN_OR_RETURN(
-        std::vector<Job> jobs,
-        runner_.Shard(JobsOf(std::vector<matrix::PlannedCell>(cells.begin(), cells.end()))));
-    if (!resume_) return jobs;
+    return runner_.Shard(JobsOf(std::vector<matrix::PlannedCell>(cells.begin(), cells.end())));
+  }
+
+  absl::StatusOr<std::vector<Job>> UnfinishedShare(const StoredRun& run) const {
+    ABSL_ASSIGN_OR_RETURN(std::vector<Job> jobs, Share(run));
     ABSL_ASSIGN_OR_RETURN(const std::vector<Job> unfinished, run.UnfinishedJobs());
     std::set<std::string> titles;
     for (const Job& job : unfinished) titles.insert(job.Title());
@@ -92,7 +100,7 @@ class RunCommand : public Command {
   }
 
   absl::Status Execute(const StoredRun& run) {
-    ABSL_ASSIGN_OR_RETURN(const std::vector<Job> jobs, JobsToDo(run));
+    ABSL_ASSIGN_OR_RETURN(const std::vector<Job> jobs, resume_ ? UnfinishedShare(run) : Share(run));
     ABSL_ASSIGN_OR_RETURN(const matrix::Launches launches, BuildSuites(matrix_, SuitesOf(jobs)));
     const matrix::Run& header = run.header();
     std::cerr << "Running " << matrix::Count(std::ssize(jobs), "job") << " of "

@@ -36,6 +36,8 @@ class WorkCommand : public Command {
         {{{"ORDER", &order_path_, "A bundle's plan.json, which its run script fills in", "", true},
           {"--out", &out_, "The result file, or a folder for it", "PATH"},
           {"--all", &all_, "Also the cells for the CPU and for absent GPUs"},
+          {"--require-gpu", &require_gpu_,
+           "Fail if there is no GPU, rather than take the CPU's cells"},
           SetFlag(&settings_),
           {"--suite", &suites_, "Only this suite; may be repeated", "NAME"},
           {"--resume", &resume_, "Keep what the result file holds, and run the rest"},
@@ -60,6 +62,7 @@ class WorkCommand : public Command {
     if (options.retries < 0) options.retries = order.retries;
     options.built_environment = SetBundleLibrariesAside();
     const matrix::Machine machine = matrix::Machine::Probed();
+    if (require_gpu_ && machine.gpus.empty()) return matrix::Unavailable(machine.Inventory());
     ABSL_ASSIGN_OR_RETURN(std::vector<Job> jobs, Choose(matrix, machine, std::move(order.jobs)));
 
     // The grid is of this machine's share alone.
@@ -154,6 +157,7 @@ class WorkCommand : public Command {
   std::string order_path_;
   std::string out_ = ".";
   bool all_ = false;
+  bool require_gpu_ = false;
   std::vector<std::string> settings_;
   std::vector<std::string> suites_;
   bool resume_ = false;

@@ -51,7 +51,7 @@ function seriesChart({ metric, values, changes }) {
     }, values[i][0].slice(0, 14))));
 }
 
-// Points are {label, latency, error, title}. Each label is written once, beside its fastest point.
+// Points are {label, latency, error, title}. Each label is written once, above its fastest point.
 function tradeOffChart(points) {
   const [width, height] = [Math.min(900, Math.max(360, innerWidth - 80)), 320];
   const floor = (error) => Math.max(error, 1e-9);
@@ -69,7 +69,7 @@ function tradeOffChart(points) {
     svg("text", { x: width / 2, y: height - 4, "text-anchor": "middle" }, "Latency across, error up: lower left is better"),
     groups.map(([label, group], i) => svg("g", { class: `hue-${i % 6}` },
       group.map((point) => svg("circle", { cx: x(point.latency), cy: y(floor(point.error)), r: 5 }, svg("title", {}, point.title))),
-      svg("text", { x: x(group[0].latency) + 9, y: freeHeight(x(group[0].latency), y(floor(group[0].error)) + 4) }, label))));
+      svg("text", { x: x(group[0].latency) - 5, y: freeHeight(x(group[0].latency), y(floor(group[0].error)) - 9) }, label))));
 }
 
 function bars(values, titleOf) {

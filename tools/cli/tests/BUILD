@@ -32,3 +32,21 @@ cc_test(
     tags = ["no-sandbox"],
     deps = DEPS,
 )
+
+sh_test(
+    name = "files_test",
+    size = "large",
+    srcs = ["//matrix/testing:pytest.sh"],
+    args = [
+        "$(rootpath files_test.py)",
+        "jsonschema",
+        "yaml",
+    ],
+    data = COMMAND + [
+        "files_test.py",
+        "//:workflows",
+        "//docs:pages",
+        "//matrix:samples",
+    ],
+    env_inherit = ["GAUNTLET_REQUIRE_TOOLS"],
+)

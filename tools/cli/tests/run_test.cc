@@ -74,6 +74,12 @@ TEST_F(RunTest, APassingReportNeverHidesHowTheProcessEnded) {
   }
 }
 
+TEST_F(RunTest, NoCellSeesWhatAnotherLeft) {
+  Suite("n: [1, 2]",
+        "[ -e $TEST_TMPDIR/left ] && exit 7; mkdir $TEST_TMPDIR/left; [ $GAUNTLET_N = 2 ] || pass");
+  EXPECT_TRUE(Shell("gauntlet run --jobs 1").Is(1, "wrote no report"));
+}
+
 TEST_F(RunTest, AnAbsentGpuIsMissingUnlessTheSuiteCompilesForIt) {
   SetGpus("l4");
   Suite("gpu: [l4, h100]", "echo $GAUNTLET_GPU $GAUNTLET_EVIDENCE >>seen; pass");
@@ -125,7 +131,8 @@ TEST_F(RunTest, ShardsThatAllRanEverythingAreReportedAndCountOnce) {
 }
 
 TEST_F(RunTest, PartsOfAPlanComeTogetherInOneRun) {
-  Suite("n: [1, 2, 3]", "echo $GAUNTLET_N >>seen; pass");
+  Suite("n: [1, 2, 3], a: [1, 2, 3], b: [1, 2, 3]", "echo $GAUNTLET_N >>seen; pass", "",
+        "tiers: {nightly: {strength: 1}}");
   EXPECT_TRUE(Shell("gauntlet run --shard 1/2 --commit c; gauntlet gate --base b --head c")
                   .Is(1, "Missing"));
   EXPECT_TRUE(Shell("gauntlet run --shard 2/2 --commit c; gauntlet gate --base b --head c").Is(0));

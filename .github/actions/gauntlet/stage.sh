@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# The commands of action.yml. Jobs hand files to one another through the folder $EXCHANGE.
+set -euo pipefail
+
+tier=()
+[[ -z $TIER ]] || tier=(--tier "$TIER")
+bundle=$EXCHANGE/gauntlet-bundle
+mkdir -p "$EXCHANGE"
+
+# A red cell is for the gate to judge: it may fail on the base too.
+work() { "$bundle/run" "$@" || (($? == 1)); }
+
+case $STAGE in
+  bundle)
+    gauntlet=${GAUNTLET:-$(dirname "$0")/../../../tools/gauntlet}
+    # The nightly is free to rotate. Anything else keeps the base's cells.
+    against=()
+    [[ $TIER == nightly ]] || against=(--against "$BASE")
+    "$gauntlet" bundle ${MATRIX:+"$MATRIX"} "${tier[@]}" "${against[@]}" --out "$EXCHANGE/bundle.tar.xz"
+    tar -xf "$EXCHANGE/bundle.tar.xz" -C "$EXCHANGE"
+    work --all --out "$EXCHANGE/without-gpu.jsonl"
+    ;;
+  run)
+    tar -xf "$EXCHANGE/bundle.tar.xz" -C "$EXCHANGE"
+    work --require-gpu --out "$EXCHANGE/pool-$POOL-${GITHUB_RUN_ATTEMPT:-1}.jsonl"
+    ;;
+  judge)
+    if [[ ! -e $EXCHANGE/bundle.tar.xz ]]; then
+      printf '<!-- gauntlet-gate -->\n## Gauntlet: ❌ red\n\nNothing was built.\n' | tee "$EXCHANGE/comment.md"
+      exit 1
+    fi
+    tar -xf "$EXCHANGE/bundle.tar.xz" -C "$EXCHANGE"
+    "$bundle/gauntlet" ingest "$EXCHANGE"/*.jsonl || REQUIRED+=" ingest=failure"
+    required=()
+    for job in $REQUIRED; do required+=(--require "$job"); done
+    trap 'cat "$EXCHANGE/comment.md" >>"$GITHUB_STEP_SUMMARY"' EXIT
+    "$bundle/gauntlet" gate --base "$BASE" "${tier[@]}" "${required[@]}" --markdown "$EXCHANGE/comment.md"
+    ;;
+  *)
+    echo "the stage is bundle, run or judge, not '$STAGE'" >&2
+    exit 2
+    ;;
+esac

@@ -1,0 +1,39 @@
+name: Comment
+
+# Posts the gate's comment. It is a workflow of its own because it holds a token that can write: it
+# runs from the default branch, checks nothing out, and uses the artifact only as text.
+on:
+  workflow_run:
+    workflows: [PR]
+    types: [completed]
+
+permissions:
+  actions: read
+  pull-requests: write
+
+jobs:
+  comment:
+    if: github.event.workflow_run.event == 'pull_request' && github.event.workflow_run.conclusion != 'cancelled'
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: comment
+          run-id: ${{ github.event.workflow_run.id }}
+          github-token: ${{ github.token }}
+      - env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+          HEAD_SHA: ${{ github.event.workflow_run.head_sha }}
+        run: |
+          [[ -f comment.md && ! -L comment.md ]]
+          # The number comes from GitHub, never from the artifact, and only for the latest commit.
+          for number in $(gh api --paginate 'repos/{owner}/{repo}/pulls' --jq '.[] | select(.head.sha == env.HEAD_SHA) | .number'); do
+            earlier=$(gh api --paginate "repos/{owner}/{repo}/issues/$number/comments" --jq \
+              '.[] | select(.user.login == "github-actions[bot]" and (.body | startswith("<!-- gauntlet-gate -->"))) | .id' | head -n 1)
+            if [[ -n $earlier ]]; then
+              gh api --silent --method PATCH "repos/{owner}/{repo}/issues/comments/$earlier" --field body=@comment.md
+            else
+              gh api --silent "repos/{owner}/{repo}/issues/$number/comments" --field body=@comment.md
+            fi
+          done

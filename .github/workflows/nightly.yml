@@ -1,0 +1,78 @@
+name: Nightly
+
+on:
+  schedule:
+    - cron: 17 2 * * *
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency: nightly
+
+jobs:
+  bundle:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+        with: {fetch-depth: 0, persist-credentials: false}
+      - uses: ./.github/actions/gauntlet
+        with: {stage: bundle, tier: nightly}
+
+  gpus:
+    needs: bundle
+    strategy:
+      fail-fast: false
+      matrix:
+        pool: ${{ fromJSON(vars.GPU_POOLS || '["h100"]') }}
+    runs-on: [self-hosted, "gpu-${{ matrix.pool }}"]
+    environment: gpu
+    steps:
+      - uses: actions/checkout@v4
+        with: {sparse-checkout: .github, persist-credentials: false}
+      - uses: ./.github/actions/gauntlet
+        with: {stage: run, pool: "${{ matrix.pool }}"}
+
+  judge:
+    needs: [bundle, gpus]
+    if: always()
+    runs-on: ubuntu-24.04
+    outputs:
+      reported: ${{ steps.pages.outcome == 'success' }}
+    steps:
+      - uses: actions/checkout@v4
+        with: {fetch-depth: 0, persist-credentials: false}
+      - uses: ./.github/actions/gauntlet
+        with:
+          stage: judge
+          tier: nightly
+          required: bundle=${{ needs.bundle.result }} gpus=${{ needs.gpus.result }}
+          keep-store: true
+      # A red night is when the dashboards are needed most.
+      - if: always() && needs.bundle.result == 'success'
+        env:
+          PUSHGATEWAY: ${{ secrets.PUSHGATEWAY_URL }}
+        run: |
+          gauntlet=$RUNNER_TEMP/gauntlet/gauntlet-bundle/gauntlet
+          "$gauntlet" report --out site
+          "$gauntlet" trends
+          [[ -z $PUSHGATEWAY ]] || "$gauntlet" metrics --push "$PUSHGATEWAY"
+      - id: pages
+        if: always() && hashFiles('site/index.html') != ''
+        uses: actions/upload-pages-artifact@v3
+        with: {path: site}
+      # GitHub may evict the cache. This copy is to restore it from.
+      - if: always()
+        uses: actions/upload-artifact@v4
+        with: {name: store, path: .gauntlet/results.db, include-hidden-files: true, overwrite: true}
+
+  publish:
+    needs: judge
+    if: always() && needs.judge.outputs.reported == 'true'
+    runs-on: ubuntu-24.04
+    permissions:
+      pages: write
+      id-token: write
+    environment: github-pages
+    steps:
+      - uses: actions/deploy-pages@v4
