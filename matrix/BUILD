@@ -22,9 +22,6 @@ exports_files([
 
 filegroup(
     name = "samples",
-    srcs = glob([
-        "**/gauntlet.yaml",
-        "gauntlet.schema.json",
-    ]),
+    srcs = ["gauntlet.schema.json"] + glob(["**/gauntlet.yaml"]),
     visibility = [":users"],
 )

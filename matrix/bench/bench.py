@@ -7,6 +7,7 @@ Usage: matrix/bench/bench.py plan|run|ingest|serve...
 import json
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -111,9 +112,8 @@ def bench_serve() -> None:
         def summarize(title: str) -> None:
             print(title)
             for path, all_ms in times.items():
-                print(
-                    f"  /{path}: median {sorted(all_ms)[len(all_ms) // 2]:.0f} ms, worst {max(all_ms):.0f} ms of {len(all_ms)}"
-                )
+                median, worst = statistics.median(all_ms), max(all_ms)
+                print(f"  /{path}: median {median:.0f} ms, worst {worst:.0f} ms of {len(all_ms)}")
             times.clear()
 
         tier = json.loads(get("api/index"))["tiers"][0]
