@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import subprocess
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,6 +13,12 @@ from compile_commands import ROOT, Command, write_compile_commands
 
 INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
 SETTINGS = (".clang-tidy", "tools/toolchain/locks/lint.txt", "tools/toolchain/locks/build.txt")
+
+PLAIN_SOURCE = "matrix/base/text.cc"  # its flags are those that all files share
+# Parsing these is most of what a file costs, so they are parsed once.
+COMMON_HEADERS = """algorithm chrono cmath filesystem fstream functional iostream map memory mutex
+    random set span unordered_map variant vector absl/container/flat_hash_map.h
+    absl/status/statusor.h absl/strings/str_format.h absl/strings/str_join.h gtest/gtest.h"""
 
 
 def cache_folder() -> Path:
@@ -46,16 +53,27 @@ def fingerprint(command: Command) -> str:
     return hashlib.sha256("\0".join(flags + texts).encode()).hexdigest()
 
 
-def check(command: Command) -> str:
+def flags_of(command: Command) -> list[str]:
+    """Less the source and the optimization, which must not differ from the precompiled header's."""
+    flags = command["arguments"][1:-2]
+    return [flag for flag in flags if not flag.startswith("-O") and "_FORTIFY_SOURCE" not in flag]
+
+
+def precompile(command: Command, folder: Path) -> Path:
+    source, header = folder / "common.h", folder / "common.pch"
+    source.write_text("".join(f"#include <{name}>\n" for name in COMMON_HEADERS.split()))
+    compiler = ["clang++", *flags_of(command), "-w", "-fpch-instantiate-templates", "-xc++-header"]
+    subprocess.run([*compiler, str(source), "-o", str(header)], cwd=ROOT, check=True)
+    return header
+
+
+def check(header: Path, command: Command) -> str:
     """What clang-tidy objects to; empty if nothing."""
-    passed = cache_folder() / fingerprint(command)
-    if passed.exists():
-        return ""
-    tidy = ["clang-tidy", "--quiet", command["file"], "--", *command["arguments"][1:-2]]
+    tidy = ["clang-tidy", "--quiet", command["file"], "--", *flags_of(command), "-include-pch", str(header)]
     outcome = subprocess.run(tidy, cwd=ROOT, capture_output=True, text=True, check=False)
     if outcome.returncode != 0:
         return outcome.stdout or outcome.stderr or f"{command['file']}: clang-tidy failed"
-    passed.touch()
+    (cache_folder() / fingerprint(command)).touch()
     return ""
 
 
@@ -69,8 +87,12 @@ def run_clang_tidy(files: list[str]) -> bool:
             sources.update([name for name in commands if header in files_read_by(name)][:1])
     cache_folder().mkdir(parents=True, exist_ok=True)
     reported: set[str] = set()
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for objection in pool.map(check, [commands[name] for name in sorted(sources)]):
+    due = [commands[name] for name in sorted(sources)]
+    due = [command for command in due if not (cache_folder() / fingerprint(command)).exists()]
+    cores = len(os.sched_getaffinity(0))
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(cores) as pool:
+        header = precompile(commands[PLAIN_SOURCE], Path(folder)) if due else Path()
+        for objection in pool.map(functools.partial(check, header), due):
             if objection and objection not in reported:
                 reported.add(objection)
                 print(objection, flush=True)
