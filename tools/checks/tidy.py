@@ -62,14 +62,22 @@ def flags_of(command: Command) -> list[str]:
 def precompile(command: Command, folder: Path) -> Path:
     source, header = folder / "common.h", folder / "common.pch"
     source.write_text("".join(f"#include <{name}>\n" for name in COMMON_HEADERS.split()))
-    compiler = ["clang++", *flags_of(command), "-w", "-fpch-instantiate-templates", "-xc++-header"]
+    compiler = ["clang", *flags_of(command), "-w", "-fpch-instantiate-templates", "-xc++-header"]
     subprocess.run([*compiler, str(source), "-o", str(header)], cwd=ROOT, check=True)
     return header
 
 
 def check(header: Path, command: Command) -> str:
     """What clang-tidy objects to; empty if nothing."""
-    tidy = ["clang-tidy", "--quiet", command["file"], "--", *flags_of(command), "-include-pch", str(header)]
+    tidy = [
+        "clang-tidy",
+        "--quiet",
+        command["file"],
+        "--",
+        *flags_of(command),
+        "-include-pch",
+        str(header),
+    ]
     outcome = subprocess.run(tidy, cwd=ROOT, capture_output=True, text=True, check=False)
     if outcome.returncode != 0:
         return outcome.stdout or outcome.stderr or f"{command['file']}: clang-tidy failed"
@@ -91,8 +99,8 @@ def run_clang_tidy(files: list[str]) -> bool:
     due = [command for command in due if not (cache_folder() / fingerprint(command)).exists()]
     cores = len(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(cores) as pool:
-        header = precompile(commands[PLAIN_SOURCE], Path(folder)) if due else Path()
-        for objection in pool.map(functools.partial(check, header), due):
+        common = precompile(commands[PLAIN_SOURCE], Path(folder)) if due else Path()
+        for objection in pool.map(functools.partial(check, common), due):
             if objection and objection not in reported:
                 reported.add(objection)
                 print(objection, flush=True)

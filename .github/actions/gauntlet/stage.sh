@@ -8,7 +8,7 @@ bundle=$EXCHANGE/gauntlet-bundle
 mkdir -p "$EXCHANGE"
 
 # A red cell is for the gate to judge: it may fail on the base too.
-work() { "$bundle/run" "$@" || (($? == 1)); }
+work() { "$bundle/run" "$@" || return $(($? == 1 ? 0 : $?)); }
 
 case $STAGE in
   bundle)
