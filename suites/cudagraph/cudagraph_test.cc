@@ -216,6 +216,11 @@ TEST_F(CudaGraphTest, RandomCallsFromThreadsEqualFreshUncapturedRuns) {
         }));
   }
   for (std::future<double>& thread : threads) EXPECT_LE(thread.get(), 1e-6);
+  // A context that ends in one thread must not spoil a capture in another.
+  for (const Subject& subject : subjects) {
+    EXPECT_THAT(subject.model.report().fallbacks,
+                ::testing::Each(::testing::Not(::testing::HasSubstr("not captured"))));
+  }
 }
 
 TEST_F(CudaGraphTest, NothingIsAllocatedOnceTheLargestShapeHasRun) {

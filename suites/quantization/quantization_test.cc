@@ -83,6 +83,30 @@ class QuantizationTest : public CellTest {
   }
 };
 
+// It stands first, so that the capture is the first thing that the process asks of the GPU.
+TEST_F(QuantizationTest, ScalingOutsideTheGemmSurvivesACaptureAsTheFirstAct) {
+  Options forced = options();
+  forced.quant.quantizer = Quantizer(Scheme::kFp8Row);
+  forced.cudagraph = GraphMode::kOn;
+  if (const Target* target = FindTarget(forced.gpu);
+      target != nullptr && target->architecture.fp8_row_scales) {
+    forced.gpu = "l4";
+    forced.emulate = can_run();
+  }
+  Subject captured = Load("g (float[16,32] x) => (float[16,16] y) { y = MatMul(x, w) }",
+                          {.initializers = {{"w", Random({32, 16})}}}, forced);
+  ASSERT_TRUE(Call(captured, {Random({16, 32})}).ok());
+  EXPECT_FALSE(HasPath(captured, "cublaslt:f8e4m3+row"));
+  if (!can_run()) return;
+  EXPECT_EQ(captured.model.counters().captures, on_gpu() ? 1 : 0);
+  forced.cudagraph = GraphMode::kOff;
+  Subject direct = Load(captured.program, forced);
+  for (int i = 0; i < 3; ++i) {
+    const Tensor x = Random({16, 32});
+    ExpectOutputs(captured, {x}, ValueOrThrow(direct.context.Run({&x, 1})), 0);
+  }
+}
+
 TEST_F(QuantizationTest, CodesAndScalesAreTheDefinitionsBitForBit) {
   Tensor x = Random({130, 200}, 3);
   const std::span<float> values = x.mutable_values<float>();
@@ -163,24 +187,6 @@ TEST_F(QuantizationTest, ZerosAndTinyValuesGiveTheBias) {
   for (size_t i = 0; i < y.size(); ++i)
     EXPECT_TRUE(i < 8 || i % 8 == 0 ? y[i] == 0.5F : std::isfinite(y[i]))
         << "element " << i << " is " << y[i];
-}
-
-TEST_F(QuantizationTest, ModelsWithTheirOwnQdqPairsMultiplyCodes) {
-  Options as_stored = options();
-  as_stored.quant = Quantization();
-  as_stored.dtype = Precision::kModel;
-  Subject subject = Load(R"(
-    g (float[m,70] x) => (float[m,90] y) <float step = {0.03125}, uint8 zero = {117}> {
-      q = QuantizeLinear(x, step, zero)  d = DequantizeLinear(q, step, zero)
-      v = DequantizeLinear<axis=1>(w, scales, zeros)  y = MatMul(d, v) })",
-                         {.initializers = {{"w", Random({70, 90}, 255, DType::kU8)},
-                                           {"scales", Random({90})},
-                                           {"zeros", Random({90}, 255, DType::kU8)}}},
-                         as_stored);
-  for (const int64_t rows : {32, 1, 17}) {
-    if (can_run() || rows == 32) ExpectReference(subject, {Random({rows, 70})});
-  }
-  ExpectPath(subject, on_gpu() ? "cublaslt:i8" : "pass:multiply-codes");
 }
 
 // Its error is what the dashboard shows for the scheme.

@@ -37,7 +37,7 @@ std::string ProfileTable(std::span<const StepProfile> steps) {
     absl::StrAppendFormat(
         &table, "  %5.1f%% %10.1f %5d %10.1f %8.0f %8s  %-32s %s\n", 100 * row.seconds / total,
         row.seconds * 1e6, row.count, each * 1e6, row.first->bytes / each * 1e-9,
-        row.first->flops == 0 ? "" : absl::StrFormat("%.3g", row.first->flops / each * 1e-12),
+        row.first->flops == 0 ? "" : absl::StrFormat("%.4g", row.first->flops / each * 1e-12),
         row.first->path, matrix::FirstLine(row.first->origin, 48));
   }
   return table + absl::StrFormat("  %6s %10.1f %5d\n", "all", total * 1e6, steps.size());

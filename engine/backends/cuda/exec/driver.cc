@@ -9,6 +9,11 @@ CUdeviceptr AddressOf(const void* pointer) { return reinterpret_cast<CUdeviceptr
 
 }  // namespace
 
+std::shared_mutex& CaptureLock() {
+  static auto* const lock = new std::shared_mutex;
+  return *lock;
+}
+
 Driver::Driver()
     : SharedLibrary("libcuda.so.1", "install NVIDIA's driver, release 580 or later"){
           GAUNTLET_DRIVER_FUNCTIONS(GAUNTLET_BIND_FUNCTION)}

@@ -4,6 +4,8 @@
 #define ENGINE_BACKENDS_CUDA_EXEC_DRIVER_H_
 
 #include <memory>
+#include <mutex>
+#include <shared_mutex>
 #include <string_view>
 #include <type_traits>
 
@@ -32,6 +34,10 @@ struct Driver : SharedLibrary {
 
   absl::Status Check(CUresult result, std::string_view doing) const;
 };
+
+// Releasing memory or a library's handle may synchronize the whole device, which ruins a capture
+// that another thread has under way. So captures share this lock, and releases take it alone.
+std::shared_mutex& CaptureLock();
 
 // A handle that is released when its last owner goes.
 template <typename Handle>
@@ -62,6 +68,7 @@ class Device {
   std::shared_ptr<Pointee> Own(Pointee* handle, Release release) const {
     return std::shared_ptr<Pointee>(handle, [device = *this, release](Pointee* owned) {
       const Scope scope(device);
+      const std::scoped_lock lock(CaptureLock());
       release(owned);
     });
   }

@@ -13,13 +13,12 @@ absl::StatusOr<CUgraphExec> GraphCache::Get(uint64_t key, const std::vector<char
   }
   ASSIGN_OR_RETURN(const Owned<CUgraph> captured, Capture(device_, capture_stream, enqueue));
   if (graph == nullptr) {
-    // The evicted graph is likely the same plan at other sizes, and so can be updated too.
-    Graph reused;
+    // Other sizes often mean other library kernels, so an evicted graph is not worth updating.
     if (is_full()) {
-      reused = graphs_.TakeOldest().second;
+      graphs_.TakeOldest();
       ledger.Count(&Counters::graph_evictions);
     }
-    graph = &graphs_.Insert(key, std::move(reused));
+    graph = &graphs_.Insert(key, {});
   }
   CUgraphExecUpdateResultInfo why_not{};
   if (graph->executable != nullptr &&

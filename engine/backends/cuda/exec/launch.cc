@@ -12,6 +12,7 @@ Launch FillWithZeros(const Device& device, const View& out, const Bindings& bind
 
 absl::StatusOr<Owned<CUgraph>> Capture(const Device& device, CUstream stream,
                                        const std::function<absl::Status()>& enqueue) {
+  std::shared_lock lock(CaptureLock());
   // Relaxed, as libraries load their kernels on first use, and other threads may allocate
   // meanwhile.
   RETURN_IF_ERROR(device->Check(
@@ -20,6 +21,7 @@ absl::StatusOr<Owned<CUgraph>> Capture(const Device& device, CUstream stream,
   CUgraph graph = nullptr;
   const absl::Status ended =
       device->Check(device->cuStreamEndCapture(stream, &graph), "ending a capture");
+  lock.unlock();
   const Owned<CUgraph> owned =
       graph == nullptr ? nullptr : device.Own(graph, device->cuGraphDestroy);
   RETURN_IF_ERROR(enqueued);
