@@ -12,11 +12,13 @@ exports_files(
 cc_library(
     name = "api",
     srcs = [
+        "csr.cc",
         "model.cc",
         "model_access.h",
         "recipe.cc",
     ],
     hdrs = [
+        "csr.h",
         "model.h",
         "options.h",
         "quantizer.h",

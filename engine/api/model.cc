@@ -88,12 +88,15 @@ Model ModelAccess::FromProgram(std::shared_ptr<const Program> program) {
 }
 
 absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& options) {
-  ASSIGN_OR_RETURN(auto program, Program::Load(path, {.random_weights = options.random_weights}));
+  ASSIGN_OR_RETURN(auto program,
+                   Program::Load(path, {options.random_weights, options.sparse_inputs}));
   return ModelAccess::FromProgram(std::move(program));
 }
 
-absl::StatusOr<Model> Model::Parse(const std::string& bytes, const std::string& name) {
-  ASSIGN_OR_RETURN(auto program, Program::Parse(bytes, name));
+absl::StatusOr<Model> Model::Parse(const std::string& bytes, const std::string& name,
+                                   const LoadOptions& options) {
+  ASSIGN_OR_RETURN(auto program,
+                   Program::Parse(bytes, name, {.sparse_inputs = options.sparse_inputs}));
   return ModelAccess::FromProgram(std::move(program));
 }
 

@@ -85,6 +85,10 @@ class CompiledModel {
 struct LoadOptions {
   // Stands seeded random values in for an absent weights file.
   bool random_weights = false;
+  // Matrices among the inputs that calls give in CSR form, with a pattern that may change. Each
+  // such NAME becomes three inputs in its place: NAME.offsets, NAME.columns and NAME.values. See
+  // csr.h.
+  std::vector<std::string> sparse_inputs;
 };
 
 // Thread-safe, and cheap to copy.
@@ -92,7 +96,8 @@ class Model {
  public:
   static absl::StatusOr<Model> Load(const std::string& path, const LoadOptions& options = {});
   // From the bytes of a file with no external data. `name` stands for it in messages.
-  static absl::StatusOr<Model> Parse(const std::string& bytes, const std::string& name);
+  static absl::StatusOr<Model> Parse(const std::string& bytes, const std::string& name,
+                                     const LoadOptions& options = {});
 
   // In the order that calls use.
   std::vector<std::string> input_names() const;

@@ -46,12 +46,16 @@ cc_library(
         "node_context.cc",
         "size_arithmetic.cc",
         "size_folder.cc",
+        "sparse_inputs.cc",
+        "sparse_products.cc",
     ] + glob(["lower/*.cc"]),
     hdrs = [
         "constants.h",
         "node_context.h",
         "size_arithmetic.h",
         "size_folder.h",
+        "sparse_inputs.h",
+        "sparse_products.h",
     ] + glob(["lower/*.h"]),
     visibility = ["//visibility:private"],
     deps = [

@@ -3,15 +3,11 @@
 #include <algorithm>
 #include <climits>
 #include <cmath>
-#include <numeric>
-#include <ranges>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "engine/base/dtype.h"
-#include "engine/base/elements.h"
 #include "engine/base/hash.h"
-#include "engine/reference/evaluator.h"
 
 namespace gauntlet {
 namespace {
@@ -46,28 +42,6 @@ Expr RandomWeight(Builder& builder, const OnnxConstant& constant, const std::str
   return values.Cast(constant.dtype).Reshape(shape);
 }
 
-bool KeepsNonZeros(const Node& node) {
-  return node.op == Op::kReshape || node.op == Op::kTranspose ||
-         (node.op == Op::kCast && node.type.dtype != DType::kF8E8M0);
-}
-
-Expr Source(Expr x) {
-  while (KeepsNonZeros(x.node())) x = x.operand(0);
-  return x;
-}
-
-// Where row-major positions go when a tensor of this shape is transposed.
-void TransposePositions(std::vector<int64_t>& positions, const std::vector<int64_t>& shape,
-                        const std::vector<int>& axes) {
-  std::vector<int64_t> coordinates(shape.size());
-  for (int64_t& position : positions) {
-    for (size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) {
-      coordinates[axis] = position % shape[axis];
-    }
-    for (int axis : axes) position = position * shape[axis] + coordinates[axis];
-  }
-}
-
 }  // namespace
 
 Value Constants::Add(const OnnxConstant& constant, const std::string& name,
@@ -81,76 +55,50 @@ Value Constants::Add(const OnnxConstant& constant, const std::string& name,
     return builder_.Constant(constant.values, CombineHashes(StableHash(name), *id));
   }
   const Expr values(builder_, builder_.Constant(constant.values));
-  const Expr zeros = values.Like(0).BroadcastTo({ElementCount(constant.shape), 1});
   const Expr dense =
-      zeros.With(builder_.Scatter(zeros.value(), builder_.Constant(constant.positions),
-                                  values.Unsqueeze(1).value(), ScalarFn::kIdentity));
-  sparse_[dense.node().hash] = {&constant, name};
+      ScatterRows(ElementCount(constant.shape), values.With(builder_.Constant(constant.positions)),
+                  values.Unsqueeze(1), ScalarFn::kIdentity);
+  sparse_.insert_or_assign(dense.node().hash, Sparse{name, &constant});
   return dense.Reshape(ToShape(constant.shape)).value();
 }
 
+Expr Constants::AddCsr(const CsrInput& csr, const std::string& name) {
+  const Dim rows = csr.offsets.dim(0) - 1;
+  const Expr dense =
+      ScatterRows(rows * csr.width, PositionsOf(csr), csr.values.Unsqueeze(1), ScalarFn::kAdd);
+  sparse_.insert_or_assign(dense.node().hash, Sparse{.name = name, .input = csr});
+  return dense.Reshape({rows, csr.width});
+}
+
 bool Constants::IsSparse(const Expr& x) const {
-  return !sparse_.empty() && x.node().is_weight && sparse_.contains(Source(x).node().hash);
+  return !sparse_.empty() && sparse_.contains(SparseSource(x).node().hash);
 }
 
 Expr Constants::SparseLinear(const Expr& x, const Expr& w, DType result) const {
-  const Sparse& sparse = sparse_.at(Source(w).node().hash);
-  const int64_t rows = w.dim(0).constant();
-  const int64_t width = w.dim(1).constant();
-  const int64_t count = sparse.constant->values.size();
-  Require(builder_.Decide(Equal(x.dim(-1), width)), "cannot contract a size of ",
-          builder_.env().Hint(x.dim(-1)), " with the ", width, " of the sparse '", sparse.name,
-          "'");
-  if (std::max({rows, width, count}) >= INT32_MAX) {
+  const Sparse& sparse = sparse_.at(SparseSource(w).node().hash);
+  Require(builder_.Decide(Equal(x.dim(-1), w.dim(1))), "cannot contract a size of ",
+          builder_.env().Hint(x.dim(-1)), " with the ", builder_.env().Hint(w.dim(1)),
+          " of the sparse '", sparse.name, "'");
+  const Dim count = sparse.input ? sparse.input->values.dim(0) : sparse.constant->values.size();
+  for (const Dim& size : {w.dim(0), w.dim(1), count}) {
+    if (builder_.Decide(Less(size, INT32_MAX))) continue;
     throw GraphError(Refusal("the sparse '", sparse.name, "' is too large for 32-bit indices"));
   }
-
-  std::vector<Expr> steps;
-  for (Expr step = w; KeepsNonZeros(step.node()); step = step.operand(0)) steps.push_back(step);
-  std::vector<int64_t> positions = ToVector<int64_t>(sparse.constant->positions);
-  for (const Expr& step : steps | std::views::reverse) {
-    if (step.node().op != Op::kTranspose) continue;
-    TransposePositions(positions, Evaluate(step.operand(0).shape(), {}),
-                       step.node().attributes.axes);
-  }
-  std::vector<int64_t> order(count);
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](int64_t i) { return positions[i]; });
-  std::vector<int64_t> offsets(rows + 1);
-  std::vector<int64_t> columns;
-  columns.reserve(count);
-  for (int64_t i : order) {
-    ++offsets[positions[i] / width + 1];
-    columns.push_back(positions[i] % width);
-  }
-  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-
-  const Node gather{.op = Op::kGather, .type = {sparse.constant->dtype, {count}}};
-  Expr values = x.With(builder_.Constant(EvaluateNode(
-      gather, {{sparse.constant->values, FromVector(DType::kI64, {count}, order)}}, {})));
-  for (const Expr& step : steps | std::views::reverse) {
-    if (step.node().op != Op::kCast) continue;
-    values = values.Cast(step.dtype(), step.node().attributes.saturate);
-  }
-  return x.With(builder_.Add(
-      {.op = Op::kSparseLinear,
-       .type = {result},
-       .operands = {x.value(), builder_.Constant(FromVector(DType::kI32, {rows + 1}, offsets)),
-                    builder_.Constant(FromVector(DType::kI32, {count}, columns)),
-                    values.value()}}));
+  return sparse.input ? TimesInput(x, w, *sparse.input, result)
+                      : TimesConstant(x, w, *sparse.constant, result);
 }
 
 void Constants::CheckNoneMadeDense(const Graph& graph) const {
   if (sparse_.empty()) return;
   for (const Node& node : graph.nodes) {
     const auto found = sparse_.find(node.hash);
-    if (found == sparse_.end()) continue;
-    const OnnxConstant& constant = *found->second.constant;
-    if (ElementCount(constant.shape) <= kMaxMadeDense) continue;
-    throw GraphError(Refusal("the sparse '", found->second.name, "', ",
-                             TypeText(constant.dtype, constant.shape),
-                             ", is too large to make dense; it can be a matrix of MatMul, Gemm or "
-                             "Einsum, and nothing else"));
+    if (found == sparse_.end() ||
+        builder_.env().Decide(LessEqual(node.type.shape[0], kMaxMadeDense), node.origin))
+      continue;
+    throw GraphError(Refusal(
+        "the sparse '", found->second.name, "' has ", builder_.env().Hint(node.type.shape[0]),
+        " elements, too many to make dense; it can be a matrix of MatMul, Gemm or "
+        "Einsum, and nothing else"));
   }
 }
 

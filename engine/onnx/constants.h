@@ -9,6 +9,7 @@
 
 #include "engine/ir/expr.h"
 #include "engine/onnx/model.h"
+#include "engine/onnx/sparse_products.h"
 
 namespace gauntlet {
 
@@ -21,6 +22,9 @@ class Constants {
   // `id` is unique in the model; without one, the contents are hashed. `constant` outlives this.
   Value Add(const OnnxConstant& constant, const std::string& name, std::optional<OnnxId> id);
 
+  // A matrix that arrives with each call, and that products then treat like a sparse constant.
+  Expr AddCsr(const CsrInput& csr, const std::string& name);
+
   // Whether `x` is a sparse constant, perhaps transposed, reshaped or cast.
   bool IsSparse(const Expr& x) const;
   // x [.., K] times the transpose of w [N, K], which IsSparse.
@@ -31,8 +35,9 @@ class Constants {
 
  private:
   struct Sparse {
-    const OnnxConstant* constant;
     std::string name;
+    const OnnxConstant* constant = nullptr;
+    std::optional<CsrInput> input;  // in place of a constant
   };
 
   Builder& builder_;

@@ -2,6 +2,7 @@
 
 #include "engine/onnx/lower/lowerings.h"
 #include "engine/onnx/model_reader.h"
+#include "engine/onnx/sparse_inputs.h"
 
 namespace gauntlet {
 namespace {
@@ -63,7 +64,8 @@ void Importer::Lower(const OnnxNode& node) {
 }
 
 std::vector<Item> Importer::Outputs(const OnnxNode& node, std::vector<Item> inputs) {
-  const Lowering* lowering = FindLowering(node.op);
+  static const Lowering sparse_input(LowerSparseInput);
+  const Lowering* lowering = node.op == kSparseInputOp ? &sparse_input : FindLowering(node.op);
   if (lowering == nullptr) return CallFunction(node, std::move(inputs));
   BodyRunner& bodies = host_ != nullptr && !is_in_function() ? *host_ : *this;
   NodeContext context(node, std::move(inputs), builder_, folder_, constants_, bodies);

@@ -55,7 +55,7 @@ class BodyRunner {
 class NodeContext {
  public:
   NodeContext(const OnnxNode& node, std::vector<Item> inputs, Builder& builder, SizeFolder& folder,
-              const Constants& constants, BodyRunner& bodies)
+              Constants& constants, BodyRunner& bodies)
       : node_(node),
         inputs_(std::move(inputs)),
         builder_(builder),
@@ -66,7 +66,7 @@ class NodeContext {
   const std::string& op() const { return node_.op; }
   int opset() const { return node_.opset; }
   Builder& builder() const { return builder_; }
-  const Constants& constants() const { return constants_; }
+  Constants& constants() const { return constants_; }
   BodyRunner& bodies() const { return bodies_; }
 
   // Inputs.
@@ -140,7 +140,7 @@ class NodeContext {
   std::vector<Item> outputs_;
   Builder& builder_;
   SizeFolder& folder_;
-  const Constants& constants_;
+  Constants& constants_;
   BodyRunner& bodies_;
 };
 

@@ -9,6 +9,7 @@
 #include "engine/onnx/host_run.h"
 #include "engine/onnx/lower/lowerings.h"
 #include "engine/onnx/model_reader.h"
+#include "engine/onnx/sparse_inputs.h"
 
 namespace gauntlet {
 namespace {
@@ -80,11 +81,12 @@ class LoadedProgram : public Program {
   const Pieces pieces_;
 };
 
-absl::StatusOr<std::shared_ptr<const Program>> FromBytes(std::string_view bytes,
-                                                         const std::string& name,
-                                                         const ReadOptions& options) {
+absl::StatusOr<std::shared_ptr<const Program>> FromBytes(
+    std::string_view bytes, const std::string& name, const ReadOptions& options,
+    std::span<const std::string> sparse_inputs) {
   absl::StatusOr<OnnxModel> model = ReadModel(bytes, options);
   if (!model.ok()) return At(name, model.status());
+  RETURN_IF_ERROR(At(name, MakeInputsSparse(*model, sparse_inputs)));
   return std::make_shared<LoadedProgram>(*std::move(model), name);
 }
 
@@ -94,12 +96,14 @@ absl::StatusOr<std::shared_ptr<const Program>> Program::Load(const std::string& 
                                                              const ProgramOptions& options) {
   ASSIGN_OR_RETURN(const MappedFile file, MapFile(path));
   ExternalData external(path);
-  return FromBytes(file.bytes, path, {HasLowering, &external, options.random_weights});
+  return FromBytes(file.bytes, path, {HasLowering, &external, options.random_weights},
+                   options.sparse_inputs);
 }
 
 absl::StatusOr<std::shared_ptr<const Program>> Program::Parse(const std::string& bytes,
-                                                              const std::string& name) {
-  return FromBytes(bytes, name, {HasLowering});
+                                                              const std::string& name,
+                                                              const ProgramOptions& options) {
+  return FromBytes(bytes, name, {HasLowering}, options.sparse_inputs);
 }
 
 }  // namespace gauntlet

@@ -75,6 +75,8 @@ class PieceRunner {
 struct ProgramOptions {
   // Weights whose file is absent become seeded random values, computed where they are used.
   bool random_weights = false;
+  // Matrices among the inputs that calls give in CSR form: see LoadOptions.
+  std::vector<std::string> sparse_inputs;
 };
 
 // Immutable to its callers, and thread-safe.
@@ -85,7 +87,8 @@ class Program {
                                                              const ProgramOptions& options = {});
   // `name` stands for the file in messages. There can be no external data.
   static absl::StatusOr<std::shared_ptr<const Program>> Parse(const std::string& bytes,
-                                                              const std::string& name);
+                                                              const std::string& name,
+                                                              const ProgramOptions& options = {});
 
   virtual ~Program() = default;
   virtual const std::string& name() const = 0;

@@ -74,7 +74,7 @@ TEST(Sparse, IsNeverMadeDenseWhenLarge) {
       {kSize, kSize}, Longs({2, 2}, {0, kSize - 1, kSize - 1, 1}), Floats({2}, {2, 3})};
   EXPECT_EQ(With(z, "p = MatMul(z, x) y = ReduceSum(p)", Counting({kSize})), "f32[1] 400006");
   EXPECT_THAT(With(z, "y = Add(z, x)", Counting({})),
-              HasSubstr("the sparse 'z', f32[200000,200000], is too large to make dense"));
+              HasSubstr("the sparse 'z' has 40000000000 elements, too many to make dense"));
 }
 
 TEST(Sparse, BadIndicesAreNamed) {

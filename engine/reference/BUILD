@@ -14,10 +14,7 @@ cc_library(
         "movement.cc",
     ],
     hdrs = ["evaluator.h"],
-    copts = [
-        "-O2",
-        "-fvect-cost-model=dynamic",
-    ],
+    copts = ["-O3"],
     deps = ["//engine/ir"],
 )
 
