@@ -46,6 +46,8 @@ void RemoveDeadInstructions(Kernel& kernel, const std::vector<bool>& is_needed) 
   std::vector<bool> live(instructions.size());
   for (auto i = std::ssize(instructions) - 1; i >= 0; --i) {
     if (instructions[i].kind == Kind::kStore) live[i] = is_needed[instructions[i].buffer];
+    // It reports a bad index, even where every good one reads the same element.
+    if (instructions[i].kind == Kind::kPosition) live[i] = true;
     if (!live[i]) continue;
     for (Register dependency : DependenciesOf(instructions[i])) live[dependency] = true;
   }

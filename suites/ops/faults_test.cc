@@ -113,6 +113,13 @@ TEST_F(FaultsTest, AGpuWithoutKernelsIsRefusedBeforeAnyLaunch) {
   ExpectReference(subject, {Random({8})});
 }
 
+TEST_F(FaultsTest, ABadIndexIsAnErrorEvenIntoATableOfOne) {
+  Subject subject =
+      Load("g (int64[2] at) => (float[] y) <float[1] table = {7}> { y = Gather(table, at) }");
+  EXPECT_EQ(Call(subject, {Filled({2}, 1, DType::kI64)}).ok(), !can_run());
+  ExpectOutputs(subject, {Filled({2}, -1, DType::kI64)}, {Filled({2}, 7)});
+}
+
 TEST_F(FaultsTest, ASumOverAnEmptyAxisIsZero) {
   Subject subject =
       Load(R"(g (float[m,n] x) => (float[] dropped, float[] kept) <int64[1] axis = {0}> {

@@ -189,6 +189,27 @@ TEST_F(QuantizationTest, ZerosAndTinyValuesGiveTheBias) {
         << "element " << i << " is " << y[i];
 }
 
+// The definition shares its scaling with the engine. This does not: every scheme holds operands of
+// one magnitude exactly, so the unquantized layer is the answer.
+TEST_F(QuantizationTest, OperandsThatTheCodesHoldExactlyLoseNothing) {
+  const bool is_int8 = quantizer().ToString().starts_with("int8");
+  const auto signs = [&](int64_t rows, double magnitude, int peak) {
+    std::vector<double> values(rows * 128);
+    for (double& value : values) value = RandomSize(0, 1) == 0 ? magnitude : -magnitude;
+    // An int8 row's largest value is 127.5 steps, and no code. It meets a zero in the other
+    // operand.
+    for (int64_t row = 0; is_int8 && row < rows; ++row) {
+      values[row * 128 + peak] = magnitude * 127.5 / 64;
+      values[row * 128 + 1 - peak] = 0;
+    }
+    return FromVector(dtype(), {rows, 128}, values);
+  };
+  Subject subject = LoadLayer(signs(32, 0.25, 0), Filled({32}, 0, dtype()));
+  ExpectReference(subject, {signs(32, 2, 1)},
+                  dtype() == DType::kBF16 ? 1e-2 : kFp8AccumulationTolerance);
+  ExpectPath(subject, "quant:" + quantizer().ToString());
+}
+
 // Its error is what the dashboard shows for the scheme.
 TEST_F(QuantizationTest, LossAgainstTheUnquantizedLayer) {
   Subject subject = LoadLayer(384, 144);
