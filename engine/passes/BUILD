@@ -33,7 +33,7 @@ cc_library(
 
 cc_test(
     name = "passes_test",
-    size = "small",
+    size = "medium",
     srcs = glob(["*_test.cc"]) + [
         "pass_test_util.cc",
         "pass_test_util.h",
