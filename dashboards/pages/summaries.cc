@@ -73,7 +73,7 @@ Json TestCauses(const TierDigest& tier, const std::vector<const TestHistory*>& t
                 Links& links) {
   Causes causes(tier, links);
   for (const TestHistory* test : tests) {
-    causes.Add(matrix::CauseKey(test->headline, test->track->latest.cell), test->headline,
+    causes.Add(matrix::CauseKey(test->headline, tier.timeline.header.axes), test->headline,
                *test->track,
                {{"test", test->test},
                 {"id", test->id},

@@ -70,7 +70,7 @@ class Gate {
  private:
   void Add(Reason reason, const PlannedCell& cell, std::string test, std::string message,
            std::string_view key = "") {
-    causes_[{reason, CauseKey(key.empty() ? message : key, cell.cell)}].push_back(
+    causes_[{reason, CauseKey(key.empty() ? message : key, input_.matrix.axes)}].push_back(
         {cell.suite, cell.cell, std::move(test), std::move(message)});
   }
 

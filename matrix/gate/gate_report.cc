@@ -102,7 +102,7 @@ std::string GateText(const GateInput& input, const GateVerdict& verdict, bool co
     absl::StrAppend(&text, "note: ", FirstLine(note, 600), "\n");
   const size_t shown = std::min(verdict.causes.size(), kMostCausesShown);
   for (const Cause& cause : std::span(verdict.causes).first(shown)) {
-    absl::StrAppend(&text, "\n", Blocks(cause.reason) ? "BLOCKS  " : "passes  ", Heading(cause),
+    absl::StrAppend(&text, "\n", Blocks(cause.reason) ? "BLOCKS  " : "noted   ", Heading(cause),
                     Where(cause).empty() ? "" : ", all with " + Printable(Where(cause)), "\n");
     for (const std::string& line : Details(input, cause)) absl::StrAppend(&text, "  ", line, "\n");
   }

@@ -20,8 +20,9 @@ TEST(Signature, KeepsWhatWentWrong) {
   EXPECT_NE(Signature("expected 3, got 4"), Signature("expected 3, got 5"));
   EXPECT_NE(Signature("1/2 differ"), Signature("1/3 differ"));
   EXPECT_NE(Signature("out of memory"), Signature("illegal address"));
-  EXPECT_EQ(CauseKey("off by 0.3 on l4", {{"gpu", "l4"}}),
-            CauseKey("off by 1e-2 on h100", {{"gpu", "h100"}}));
+  const std::vector<Axis> axes = {{"gpu", {"l4", "h100"}}, {"graphs", {"off", "on"}}};
+  EXPECT_EQ(CauseKey("off by 0.3 on l4.", axes), CauseKey("off by 1e-2 on h100.", axes));
+  EXPECT_NE(CauseKey("hangs on l4", axes), CauseKey("crashes on l4", axes));
 }
 
 std::vector<double> Noisy(std::mt19937& random, int size, int step_at, double factor) {

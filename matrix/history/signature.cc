@@ -1,9 +1,9 @@
 #include "matrix/history/signature.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "matrix/base/text.h"
@@ -56,13 +56,17 @@ std::string Signature(std::string_view message) {
   return text;
 }
 
-std::string CauseKey(std::string_view message, const Cell& cell) {
+std::string CauseKey(std::string_view message, std::span<const Axis> axes) {
   static const RE2* const number = new RE2(R"([-+]?\d+(\.\d+)?([eE][-+]?\d+)?)");
-  std::string key = Signature(message);
-  for (const auto& [axis, value] : cell) {
-    if (key.find(value) == std::string::npos) continue;
-    RE2::GlobalReplace(&key, RE2(absl::StrCat("\\b", RE2::QuoteMeta(value), "\\b")), "<value>");
+  const std::string signature = Signature(message);
+  std::vector<std::string_view> words =
+      absl::StrSplit(signature, absl::ByAnyChar(" ,;='\"()[]"), absl::SkipEmpty());
+  for (std::string_view& word : words) {
+    const std::string_view bare = word.substr(0, word.find_last_not_of(".:") + 1);
+    const auto has_it = [&](const Axis& axis) { return std::ranges::count(axis.values, bare) > 0; };
+    if (std::ranges::any_of(axes, has_it)) word = "<value>";
   }
+  std::string key = absl::StrJoin(words, " ");
   RE2::GlobalReplace(&key, *number, "<value>");
   return key;
 }

@@ -14,8 +14,8 @@ namespace gauntlet::matrix {
 // The message less what changes from run to run: addresses, times, paths, line numbers and ids.
 std::string Signature(std::string_view message);
 
-// Coarser, for grouping a report: also without numbers and the cell's own values.
-std::string CauseKey(std::string_view message, const Cell& cell);
+// Coarser, for grouping a report: also without numbers and the axes' values.
+std::string CauseKey(std::string_view message, std::span<const Axis> axes);
 
 // The settings that all of `cells` have.
 Cell CommonSettings(std::span<const Cell> cells);

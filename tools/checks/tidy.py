@@ -56,7 +56,7 @@ def fingerprint(command: Command) -> str:
 def flags_of(command: Command) -> list[str]:
     """Less the source and the optimization, which must not differ from the precompiled header's."""
     flags = command["arguments"][1:-2]
-    return [flag for flag in flags if not flag.startswith("-O") and "_FORTIFY_SOURCE" not in flag]
+    return [flag for flag in flags if not re.match(r"-O|-f.*math|-f.*fp-|.*_FORTIFY_SOURCE", flag)]
 
 
 def precompile(command: Command, folder: Path) -> Path:
