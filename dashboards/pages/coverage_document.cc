@@ -46,6 +46,8 @@ Json CoverageDocument(const TierDigest& tier) {
   const matrix::Timeline& timeline = tier.timeline;
   Json json = {{"suites", Json::array()}, {"time", Json::array()}};
   for (const matrix::Suite& suite : timeline.matrix.suites) {
+    const auto is_own = [&](const auto& entry) { return entry.second.latest.suite == suite.name; };
+    if (std::ranges::none_of(timeline.tracks, is_own)) continue;
     Json coverage = SuiteCoverage(timeline, suite);
     if (!coverage["strengths"].empty()) json["suites"].push_back(std::move(coverage));
   }

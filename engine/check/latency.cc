@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 
 #include "engine/base/status.h"
 
@@ -53,8 +54,7 @@ absl::StatusOr<std::vector<double>> MeasureLatencies(Context& context, const Res
 
 double Percentile(std::vector<double> samples, double fraction) {
   const auto position =
-      samples.begin() +
-      static_cast<ptrdiff_t>(fraction * static_cast<double>(samples.size() - 1) + 0.5);
+      samples.begin() + std::lround(fraction * static_cast<double>(samples.size() - 1));
   std::ranges::nth_element(samples, position);
   return *position;
 }

@@ -31,8 +31,9 @@ class OffsetAllocator {
       bytes += next->second;
       holes_.erase(next);
     }
-    if (auto previous = holes_.lower_bound(offset);
-        previous != holes_.begin() && (--previous, previous->first + previous->second == offset)) {
+    const auto after = holes_.lower_bound(offset);
+    if (const auto previous = after == holes_.begin() ? holes_.end() : std::prev(after);
+        previous != holes_.end() && previous->first + previous->second == offset) {
       offset = previous->first;
       bytes += previous->second;
       holes_.erase(previous);

@@ -17,30 +17,40 @@ def _block(lines, key):
         return block
     return []
 
-def gpu_models(text):
-    """The values of the `gpu` axis.
-
-    Args:
-      text: a matrix file in which `axes:` and `gpu:` each start a line.
-
-    Returns:
-      The values, in lower case.
-    """
-    lines = [(" " + line).partition(" #")[0].rstrip() for line in text.splitlines()]
-    gpu = _block(_block([line for line in lines if line.strip() not in ["", "---"]], "axes"), "gpu")
-    listing = "\n".join(_block(gpu, "values") or gpu)
-    if "[" in listing:
-        values = listing.partition("[")[2].partition("]")[0].split(",")
+def _values(lines):
+    """The values of a list that starts these lines, in brackets, with dashes, or alone."""
+    text = "\n".join(lines).strip()
+    if text.startswith("["):
+        values = text[1:].partition("]")[0].split(",")
+    elif text.startswith("-"):
+        values = []
+        for line in text.splitlines():
+            if not line.strip().startswith("-"):
+                break
+            values.append(line.strip()[1:])
     else:
-        values = [line.strip().removeprefix("-") for line in listing.splitlines()]
+        values = [text.replace("}", ",").replace("\n", ",").partition(",")[0]]
     return [value.strip().strip("\"'").lower() for value in values if value.strip()]
 
+def _models_of_suite(lines):
+    """The GPU models that a suite's `axes` narrow it to; empty if they do not."""
+    text = "\n".join(lines).replace("absent_gpu:", "").replace("absent-gpu:", "")
+    after = text.partition("axes:")[2].partition("gpu:")[2]
+    models = _values(after.splitlines())
+    return [] if models == ["all"] or ":" in "".join(models) else models
+
 def _matrix_impl(ctx):
-    models = gpu_models(ctx.read(ctx.attr.file))
+    lines = [(" " + line).partition(" #")[0].rstrip() for line in ctx.read(ctx.attr.file).splitlines()]
+    lines = [line for line in lines if line.strip() not in ["", "---"]]
+    gpu = _block(_block(lines, "axes"), "gpu")
+    models = _values(("\n".join(gpu).partition("values:")[2] or "\n".join(gpu)).splitlines())
     if not models:
         fail("%s has no `gpu:` line under `axes:`" % ctx.attr.file)
+    suites = _block(lines, "suites")
+    names = [line.partition(":")[0].strip() for line in suites if _indent(line) == _indent(suites[0])]
+    by_suite = {name: _models_of_suite(_block(suites, name.lower())) or models for name in names}
     ctx.file("BUILD")
-    ctx.file("matrix.bzl", "MATRIX = %r\nGPUS = %r\n" % (str(ctx.attr.file), models))
+    ctx.file("matrix.bzl", "MATRIX = %r\nGPUS = %r\nSUITE_GPUS = %r\n" % (str(ctx.attr.file), models, by_suite))
 
 _matrix = repository_rule(
     implementation = _matrix_impl,

@@ -92,18 +92,32 @@ absl::StatusOr<std::vector<CellResult>> RunCells(const std::string& path, const 
   return cells;
 }
 
+// Bazel has no exit code for a test that did not run, so the report has to say it. True if no cell
+// ran, as happens to a suite that cannot compile for a GPU that is absent.
+bool MarkAsSkippedIfAbsent(std::vector<CellResult>& cells) {
+  if (!std::ranges::all_of(cells, [](const CellResult& cell) { return cell.counts.Total() == 0; }))
+    return false;
+  for (CellResult& cell : cells) {
+    cell.status = Status::kSkipped;
+    cell.cases = {{.name = "(not run)", .status = Status::kSkipped, .message = cell.note}};
+  }
+  return true;
+}
+
 int Main(std::vector<std::string> arguments) {
-  const absl::StatusOr<std::vector<CellResult>> cells =
+  absl::StatusOr<std::vector<CellResult>> cells =
       arguments.size() < 4 ? Invalid("usage: run_cells MATRIX SUITE BINARY GPU [ARGUMENT...]")
                            : RunCells(arguments[0], arguments[1], arguments[2], arguments[3],
                                       {arguments.begin() + 4, arguments.end()});
   absl::Status status = cells.status();
+  const bool absent = cells.ok() && MarkAsSkippedIfAbsent(*cells);
   if (const std::string xml = Variable("XML_OUTPUT_FILE"); cells.ok() && !xml.empty())
     status = WriteFile(xml, WriteJunit(*cells));
   if (!status.ok()) {
     std::cerr << "gauntlet: " << status.message() << "\n";
     return 1;
   }
+  if (absent) return 0;
   const bool all_skipped = std::ranges::all_of(
       *cells, [](const CellResult& cell) { return cell.status == Status::kSkipped; });
   if (all_skipped) std::cerr << "gauntlet: every case skipped, so nothing was shown to work\n";

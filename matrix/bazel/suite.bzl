@@ -1,16 +1,16 @@
 """Puts a GoogleTest suite under the matrix: see docs/bazel.md."""
 
-load("@gauntlet_matrix//:matrix.bzl", "GPUS", "MATRIX")
+load("@gauntlet_matrix//:matrix.bzl", "GPUS", "MATRIX", "SUITE_GPUS")
 
-def gauntlet_suite(name, except_gpus = [], tags = [], size = "large", matrix = MATRIX, gpus = GPUS, **kwargs):
-    """The binary NAME, and a test NAME_GPU for each GPU model of the matrix file.
+def gauntlet_suite(name, except_gpus = [], tags = [], size = "large", matrix = MATRIX, gpus = None, **kwargs):
+    """The binary NAME, and a test NAME_GPU for each GPU model that the matrix file gives it.
 
     Each test runs the binary once per cell of its model: on the device if it is there, and else
     only to compile for it.
 
     Args:
       name: also the suite's key in the matrix file.
-      except_gpus: models for which the matrix gives this suite no cell.
+      except_gpus: models of the suite's `axes` that a condition leaves no cell.
       tags: added to each test.
       size: of each test.
       matrix: a matrix file other than the one that WORKSPACE names.
@@ -18,7 +18,7 @@ def gauntlet_suite(name, except_gpus = [], tags = [], size = "large", matrix = M
       **kwargs: passed to cc_binary: srcs, deps with a GoogleTest main, data.
     """
     native.cc_binary(name = name, testonly = True, **kwargs)
-    for gpu in gpus:
+    for gpu in gpus or SUITE_GPUS.get(name, GPUS):
         if gpu in except_gpus:
             continue
         on_gpu = gpu != "cpu"

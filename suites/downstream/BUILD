@@ -1,4 +1,3 @@
-load("@gauntlet_matrix//:matrix.bzl", "GPUS")
 load("//matrix/bazel:suite.bzl", "gauntlet_suite")
 
 cc_library(
@@ -13,7 +12,6 @@ gauntlet_suite(
     name = "downstream",
     srcs = ["downstream_test.cc"],
     data = ["//suites/models/cases:bert"],
-    except_gpus = [gpu for gpu in GPUS if gpu != "cpu"],
     deps = [
         ":static_backend",
         "//engine/runtime",

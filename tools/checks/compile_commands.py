@@ -9,6 +9,7 @@ ROOT = Path(__file__).resolve().parents[2]
 GCC_ONLY = (
     "-fno-canonical-system-headers",
     "-frandom-seed",
+    "-fvect-cost-model",
     "-Wno-free-nonheap-object",
     "-Wunused-but-set-parameter",
     "-Werror",

@@ -31,6 +31,7 @@ function frame(label, width, height, y, metric, ...children) {
 function seriesChart({ metric, values, changes }) {
   const [width, height] = [440, 210];
   const y = scale(values.flatMap(([, , low, high]) => [low, high]), height - MARGIN.bottom, MARGIN.top);
+  if (values.every(([, median]) => Number.isInteger(median))) y.ticks = y.ticks.filter((tick) => Math.abs(tick - Math.round(tick)) < 1e-9);
   const gap = (width - MARGIN.left - MARGIN.right) / values.length;
   const x = (index) => MARGIN.left + (index + 0.5) * gap;
   const line = (column) => values.map((value, i) => `${x(i)},${y(value[column])}`);

@@ -13,6 +13,12 @@ function truth(condition, cell) {
   return condition.not ? 2 - operands[0] : condition.and ? Math.min(2, ...operands) : Math.max(0, ...operands);
 }
 
+// A stale pass still says what its evidence was.
+function wordOf(look, entries) {
+  const word = LOOKS.get(look)[1];
+  return look === "stale" ? `${word}: ${unique(entries.map((entry) => entry.evidence)).join(", ")}` : word;
+}
+
 function buildGrid(source) {
   const axes = [...source.axes, { name: SUITE, values: [] }].map(({ name, values }) =>
     ({ name, values: unique([...values, ...source.cells.map((entry) => valueOf(entry, name))]) }));
@@ -28,11 +34,12 @@ function buildGrid(source) {
   const entriesAt = (row, column) => boxes.get(JSON.stringify([row, column])) ?? [];
   const exclusionAt = (row, column) => source.exclusions.find(({ when }) =>
     truth(when, new Map([...filters, [down.name, row], [across.name, column]].filter(([, value]) => value !== NOT_VARIED))) === 2);
-  // Each look in the box with its number of cells, the most alarming first.
+  // Each look in the box with its number of cells and its word, the most alarming first.
   const looksAt = (row, column) => {
     const groups = groupBy(entriesAt(row, column), lookOf);
-    if (!groups.size) return [[exclusionAt(row, column) ? "excluded" : "never", 0]];
-    return [...LOOKS.keys()].filter((look) => groups.has(look)).map((look) => [look, groups.get(look).length]);
+    if (!groups.size) return [exclusionAt(row, column) ? "excluded" : "never"].map((look) => [look, 0, wordOf(look, [])]);
+    return [...LOOKS.keys()].filter((look) => groups.has(look)).map((look) =>
+      [look, groups.get(look).length, wordOf(look, groups.get(look))]);
   };
   return { axes, down, across, others, filters, entriesAt, exclusionAt, looksAt };
 }
@@ -44,8 +51,8 @@ function supportTable({ down, across, filters, entriesAt, looksAt }) {
   const rows = down.values.map((row) => {
     const all = across.values.flatMap((column) => entriesAt(row, column)).filter((entry) => entry.time);
     const dates = unique(all.map((entry) => dateOf(entry.time))).sort();
-    const boxes = across.values.map((column) => looksAt(row, column).map(([look, n], _, looks) =>
-      `${LOOKS.get(look)[0]} ${LOOKS.get(look)[1]}${looks.length > 1 ? ` (${n})` : ""}`).join(", ") +
+    const boxes = across.values.map((column) => looksAt(row, column).map(([look, n, word], _, looks) =>
+      `${LOOKS.get(look)[0]} ${word}${looks.length > 1 ? ` (${n})` : ""}`).join(", ") +
       (entriesAt(row, column).some((entry) => entry.caveats) ? " †" : ""));
     const drivers = unique(all.map((entry) => entry.driver).filter(Boolean));
     return line([text(row), ...boxes, text(drivers.join(", ")), unique([dates[0], dates.at(-1)]).join(" to ")]);
@@ -59,7 +66,7 @@ function supportTable({ down, across, filters, entriesAt, looksAt }) {
 
 function gridBox(grid, row, column) {
   const entries = grid.entriesAt(row, column);
-  const badges = grid.looksAt(row, column).map(([look, n]) => badge(look, entries.length > 1 ? n : null));
+  const badges = grid.looksAt(row, column).map(([look, n, word]) => badge(look, entries.length > 1 ? n : null, word));
   if (!entries.length) return h("td", { title: grid.exclusionAt(row, column)?.reason }, h("span.box", {}, badges));
   const chosen = param("row") === row && param("column") === column;
   return h("td", {}, h("a.box", { href: hrefWith({ row, column }), "aria-current": chosen && "true", id: `box-${row}-${column}` },

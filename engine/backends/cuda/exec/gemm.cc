@@ -189,7 +189,8 @@ class CublasGemms : public Gemms {
   // A bad attribute shows when the description is used.
   template <typename T>
   void Set(Matmul& matmul, cublasLtMatmulDescAttributes_t attribute, const T& value) const {
-    api_.cublasLtMatmulDescSetAttribute(&matmul.operation, attribute, &value, sizeof value);
+    api_.cublasLtMatmulDescSetAttribute(&matmul.operation, attribute,
+                                        static_cast<const void*>(&value), sizeof value);
   }
 
   void SetPointers(Matmul& matmul, const Pointers& pointers) const {
