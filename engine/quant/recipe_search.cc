@@ -83,8 +83,7 @@ absl::StatusOr<SearchResult> SearchRecipe(
     const auto next = std::ranges::find_if(
         open, [&](const Rated& rated) { return rated.spread * error_per_spread <= budget; });
     if (next == open.end()) break;
-    const Rated tried =
-        *next;  // NOLINT(performance-unnecessary-copy-initialization): `open` changes
+    const Rated& tried = *next;
     ASSIGN_OR_RETURN(const double error, measure(tried.selection));
     error_per_spread =
         std::isfinite(error) ? error / std::max(tried.spread, 1e-12) : 2 * budget / tried.spread;
