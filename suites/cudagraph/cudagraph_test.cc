@@ -165,8 +165,10 @@ TEST_F(CudaGraphTest, ThePiecesAroundABreakAreCaptured) {
   EXPECT_EQ(counters.graph_breaks, 1);
   EXPECT_GE(counters.compiles, 2);
   if (!always_captures()) return;
-  EXPECT_EQ(counters.captures, counters.compiles);
-  EXPECT_EQ(counters.replays, 2 * counters.captures);
+  // A later piece may move the arena, and an earlier one's graph is then updated once.
+  EXPECT_EQ(counters.captures - counters.graph_updates, counters.compiles);
+  EXPECT_EQ(counters.captures + counters.replays, 3 * counters.compiles);
+  EXPECT_GE(counters.replays, counters.compiles);
 }
 
 TEST_F(CudaGraphTest, ABadIndexIsAnErrorEvenInAReplay) {
