@@ -35,6 +35,7 @@ absl::Status MakeSparse(OnnxModel& model, const std::string& name,
   OnnxGraph& graph = model.graph;
   const auto found = std::ranges::find(graph.declared_inputs, name, &DeclaredTensor::name);
   if (found == graph.declared_inputs.end()) return BadInput("the model has no such input");
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): `found` is erased below.
   const DeclaredTensor dense = *found;
   if (!dense.shape || dense.shape->size() != 2)
     return BadInput("the model does not declare it a matrix");
