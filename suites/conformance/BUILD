@@ -42,6 +42,8 @@ cc_test(
 gauntlet_suite(
     name = "conformance",
     srcs = ["engine_test.cc"],
+    # Without the GPU such a target could only skip, which Bazel shows as a pass. The nightly tier runs it.
+    except_gpus = ["h100"],
     deps = [
         ":node_tests",
         "//suites/harness",
