@@ -2,5 +2,4 @@ exports_files([
     "install",
     "libraries.BUILD",
     "locks/build.txt",
-    "locks/expat.txt",
 ])

@@ -12,7 +12,6 @@ def _install(ctx, environment):
 
 def _libraries_impl(ctx):
     prefix = _install(ctx, "build")
-    ctx.symlink(_install(ctx, "expat") + "/include", "expat")
     ctx.symlink(prefix + "/include", "include")
     ctx.symlink(prefix + "/" + _CUDA_HEADERS, "cuda")
     abseil = [

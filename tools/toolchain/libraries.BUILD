@@ -50,9 +50,9 @@ LIBRARIES = {
         [],
     ),
     "expat": (
+        ["expat*.h"],
+        ["expat"],
         [],
-        [":libexpat.so.1"],
-        [":expat_headers"],
         [],
     ),
     "gtest": (
@@ -150,13 +150,6 @@ LIBRARIES = {
     )
     for name, (headers, libs, deps, defines) in LIBRARIES.items()
 ]
-
-cc_library(
-    name = "expat_headers",
-    hdrs = glob(["expat/expat*.h"]),
-    includes = ["expat"],
-    visibility = ["//visibility:private"],
-)
 
 # Headers only: NVIDIA's libraries are opened on first use, so programs start without them.
 cc_library(
