@@ -28,6 +28,7 @@ cc_library(
         "shared_library.h",
     ],
     deps = [
+        "//engine/backends/cuda/libraries",
         "//engine/compiler:backend",
         "//engine/target",
         "@gauntlet_libs//:cuda_headers",

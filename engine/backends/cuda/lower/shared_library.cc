@@ -1,18 +1,18 @@
 #include "engine/backends/cuda/lower/shared_library.h"
 
 #include <dlfcn.h>
-#include <link.h>
+
+#include "engine/backends/cuda/libraries/open_library.h"
 
 namespace gauntlet::cuda {
 
-SharedLibrary::SharedLibrary(const char* file_name, std::string_view how_to_get)
-    : handle_(dlopen(file_name, RTLD_LAZY)) {
-  link_map* map = nullptr;
-  if (handle_ == nullptr) {
-    status_ = MachineFailure(dlerror(), "; ",
-                             how_to_get);  // NOLINT(concurrency-mt-unsafe): per thread in glibc
-  } else if (dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0) {
-    path_ = map->l_name;
+SharedLibrary::SharedLibrary(const char* file_name, std::string_view how_to_get) {
+  const absl::StatusOr<OpenedLibrary> opened = OpenLibrary(file_name, ProcessLibraryFolders());
+  if (opened.ok()) {
+    handle_ = opened->handle;
+    path_ = opened->path;
+  } else {
+    status_ = MachineFailure(opened.status().message(), "; ", how_to_get);
   }
 }
 

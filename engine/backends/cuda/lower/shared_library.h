@@ -28,7 +28,7 @@ class SharedLibrary {
  private:
   void* Find(const char* name);
 
-  void* handle_;
+  void* handle_ = nullptr;
   std::string path_;
   absl::Status status_;
 };

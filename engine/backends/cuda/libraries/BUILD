@@ -1,0 +1,50 @@
+# Finds NVIDIA's libraries where the loader does not look.
+cc_library(
+    name = "libraries",
+    srcs = [
+        "library_folders.cc",
+        "open_library.cc",
+    ],
+    hdrs = [
+        "library_folders.h",
+        "open_library.h",
+    ],
+    linkopts = ["-ldl"],
+    visibility = [
+        "//engine/backends/cuda:__subpackages__",
+        "//tools/cli/engine:__pkg__",
+    ],
+    deps = ["@gauntlet_libs//:absl"],
+)
+
+cc_test(
+    name = "libraries_test",
+    size = "small",
+    srcs = ["libraries_test.cc"],
+    data = [
+        ":libfixture_dependency.so.1",
+        ":libfixture_user.so.1",
+    ],
+    deps = [
+        ":libraries",
+        "@gauntlet_libs//:gtest_main",
+    ],
+)
+
+cc_binary(
+    name = "libfixture_dependency.so.1",
+    testonly = True,
+    srcs = ["fixture_dependency.cc"],
+    linkopts = ["-Wl,-soname,libfixture_dependency.so.1"],
+    linkshared = True,
+)
+
+cc_binary(
+    name = "libfixture_user.so.1",
+    testonly = True,
+    srcs = ["fixture_user.cc"],
+    # Not in `srcs`, which would also tell the loader where it is.
+    additional_linker_inputs = [":libfixture_dependency.so.1"],
+    linkopts = ["$(location :libfixture_dependency.so.1)"],
+    linkshared = True,
+)

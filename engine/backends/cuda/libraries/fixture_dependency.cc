@@ -1,0 +1,1 @@
+extern "C" int FixtureDependency() { return 41; }

@@ -1,0 +1,2 @@
+extern "C" int FixtureDependency();
+extern "C" int FixtureUser() { return FixtureDependency() + 1; }
