@@ -2,6 +2,7 @@ cc_library(
     name = "greedy_decoder",
     srcs = ["greedy_decoder.cc"],
     hdrs = ["greedy_decoder.h"],
+    visibility = ["//tools/cli/engine:__pkg__"],
     deps = ["//engine/api"],
 )
 

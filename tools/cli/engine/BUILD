@@ -16,6 +16,7 @@ cc_library(
         "//engine/onnx:files",
         "//engine/reduce",
         "//engine/reference",
+        "//examples/generate:greedy_decoder",
         "//tools/cli:ad_hoc",
         "//tools/cli:command",
         "//tools/engine_results",
@@ -30,6 +31,7 @@ sh_test(
     args = ["$(rootpath //tools/cli:gauntlet)"],
     data = [
         "//suites/models/cases:bert",
+        "//suites/models/cases:gpt2_past",
         "//suites/models/full",
         "//tools/cli:gauntlet",
     ],

@@ -13,6 +13,7 @@
 #include "engine/onnx/case_dir.h"
 #include "matrix/base/progress.h"
 #include "matrix/base/text.h"
+#include "tools/cli/engine/bench_generation.h"
 #include "tools/cli/engine/model_flags.h"
 #include "tools/cli/engine/profile_output.h"
 
@@ -22,6 +23,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr int kLeastCalls = 5;
+constexpr int kCallsPerBatch = 20;
 
 double MillisecondsSince(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
@@ -37,14 +39,18 @@ class BenchCommand : public Command {
          {"--seconds", &seconds_, "How long to time calls for", "SECONDS"},
          {"--shapes", &shapes_,
           "Time passes over this many random sizes, from ranges such as --dim batch=1..16", "N"},
+         {"--back-to-back", &back_to_back_, "Also time calls that do not wait for one another"},
+         {"--generate", &generate_, "Time a decoder's greedy generation of this many tokens", "N"},
          {"--profile", &profile_, "Also time each step"},
          {"--trace", &trace_, "Write the steps' times as a Chrome trace", "FILE"},
          {"--save-recipe", &recipe_, "Write what quant=auto chose", "FILE"}});
   }
 
   absl::StatusOr<Verdict> Run() override {
-    if (shapes_ < 0 || !(seconds_ >= 0))
-      return BadInput("--shapes and --seconds cannot be negative");
+    if (shapes_ < 0 || generate_ < 0 || !(seconds_ >= 0))
+      return BadInput("--shapes, --generate and --seconds cannot be negative");
+    if (generate_ > 0 && (shapes_ > 0 || !dims_.empty()))
+      return BadInput("--generate decides the sizes itself: leave out --shapes and --dim");
     ASSIGN_OR_RETURN(const std::vector<matrix::Axis> axes, flags_.Axes());
     ASSIGN_OR_RETURN(const std::vector<matrix::Cell> cells, matrix::Product(axes));
     Json results = Json::array();
@@ -68,9 +74,14 @@ class BenchCommand : public Command {
   }
 
  private:
-  absl::StatusOr<std::vector<std::vector<Tensor>>> InputSets(const Program& program) const {
+  absl::StatusOr<std::vector<std::vector<Tensor>>> InputSets(const Program& program,
+                                                             Json& figures) const {
     ASSIGN_OR_RETURN(const auto dims, ParseDims(dims_, shapes_ > 0));
     std::vector<std::vector<Tensor>> sets;
+    if (generate_ > 0) {
+      ASSIGN_OR_RETURN(sets.emplace_back(), PromptInputs(program));
+      return sets;
+    }
     if (const std::vector<std::string> folders = DataSetFolders(model_);
         dims.empty() && !folders.empty()) {
       ASSIGN_OR_RETURN(DataSet data, ReadDataSet(folders.front(), program));
@@ -84,6 +95,7 @@ class BenchCommand : public Command {
         sizes.named[name] =
             range.low + static_cast<int64_t>(random() % (range.high - range.low + 1));
       ASSIGN_OR_RETURN(sets.emplace_back(), SampleInputs(program, sizes, 1));
+      if (shapes_ > 0) figures["sizes"].push_back(sizes.named);
     }
     return sets;
   }
@@ -97,12 +109,12 @@ class BenchCommand : public Command {
     ASSIGN_OR_RETURN(const std::shared_ptr<const Program> program,
                      Program::Load(path, {.random_weights = random_weights_}));
     const double load_ms = MillisecondsSince(start);
-    ASSIGN_OR_RETURN(const auto sets, InputSets(*program));
+    Json figures;
+    ASSIGN_OR_RETURN(const auto sets, InputSets(*program, figures));
 
     start = Clock::now();
     ASSIGN_OR_RETURN(const CompiledModel model, ModelAccess::FromProgram(program).Compile(options));
     Context context = model.NewContext();
-    Json figures;
     std::vector<ResidentCall> calls;
     for (const std::vector<Tensor>& inputs : sets) {
       ASSIGN_OR_RETURN(calls.emplace_back(), ResidentCall::Create(context, inputs));
@@ -114,8 +126,14 @@ class BenchCommand : public Command {
     progress.Show("timing");
 
     absl::StrAppendFormat(&text, "  %-13s %s\n", "device", model.report().device);
-    RETURN_IF_ERROR(shapes_ > 0 ? TimePasses(context, calls, first_pass_ms, figures, text)
-                                : TimeCalls(context, calls.front(), sets.front(), figures, text));
+    if (generate_ > 0) {
+      RETURN_IF_ERROR(TimeGeneration(model, sets.front(), generate_, figures, text));
+    } else if (shapes_ > 0) {
+      RETURN_IF_ERROR(TimePasses(context, calls, first_pass_ms, figures, text));
+    } else {
+      RETURN_IF_ERROR(TimeCalls(context, calls.front(), sets.front(), figures, text));
+      if (back_to_back_) RETURN_IF_ERROR(TimeBackToBack(context, calls.front(), figures, text));
+    }
     const Counters counters = model.counters();
     absl::StrAppendFormat(
         &text, "  %-13s %s (%s compiled, %d from the cache)\n  %-13s %s\n%s", "first result",
@@ -151,6 +169,23 @@ class BenchCommand : public Command {
     return absl::OkStatus();
   }
 
+  // The wait for a single call would be much of a time of microseconds.
+  absl::Status TimeBackToBack(Context& context, const ResidentCall& call, Json& figures,
+                              std::string& text) const {
+    std::vector<double> times;
+    for (const Clock::time_point begin = Clock::now();
+         std::ssize(times) < kLeastCalls || MillisecondsSince(begin) < seconds_ * 1e3;) {
+      const Clock::time_point start = Clock::now();
+      for (int i = 0; i < kCallsPerBatch; ++i) RETURN_IF_ERROR(call.Enqueue(context));
+      RETURN_IF_ERROR(context.Synchronize());
+      times.push_back(MillisecondsSince(start) / kCallsPerBatch);
+    }
+    figures["back_to_back_ms"] = Percentile(times, 0.5);
+    absl::StrAppendFormat(&text, "  %-13s %.4g ms (in batches of %d)\n", "back to back",
+                          Percentile(times, 0.5), kCallsPerBatch);
+    return absl::OkStatus();
+  }
+
   static absl::Status TimePasses(Context& context, std::span<const ResidentCall> calls,
                                  double first_pass_ms, Json& figures, std::string& text) {
     std::vector<double> passes = {first_pass_ms};
@@ -176,6 +211,8 @@ class BenchCommand : public Command {
   bool random_weights_ = false;
   double seconds_ = 1;
   int shapes_ = 0;
+  bool back_to_back_ = false;
+  int generate_ = 0;
   bool profile_ = false;
   std::string trace_;
   std::string recipe_;

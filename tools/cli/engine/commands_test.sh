@@ -36,6 +36,10 @@ expect 1 'repeat:' check "$work/case" --set gpu=cpu "${store[@]}"
 
 expect 0 '"latency_ms"' bench $cases/bert --dim batch=2 --set gpu=cpu --seconds 0 --json
 expect 0 'blas:f32' bench $cases/bert --set gpu=cpu --seconds 0 --trace "$work/trace.json"
+expect 0 '"back_to_back_ms"' bench $cases/bert --set gpu=cpu --seconds 0 --back-to-back --json
+expect 0 '"sequence": 9' bench $cases/bert --set gpu=cpu --shapes 8 --dim sequence=8..9 --json
+expect 0 'tokens per second (5 after' bench $cases/gpt2_past --set gpu=cpu --generate 5
+expect 2 'needs a decoder' bench $cases/bert --set gpu=cpu --generate 5
 expect 0 'NVRTC' doctor
 
 head -c 5000 $cases/bert/model.onnx >"$work/cut.onnx"
