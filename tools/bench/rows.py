@@ -1,0 +1,59 @@
+"""The rows of the table: which figure of Gauntlet's is held against which, and the target."""
+
+from dataclasses import dataclass
+
+from workloads import LAYERS
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    workloads: tuple[str, ...]  # their figures add up
+    peer: str  # as the table calls it
+    target: float | None  # Gauntlet's cost over the peer's, at most
+    metric: str = "latency_ms"  # as the dashboards call it
+    figure: str = ""  # as both sides call it, if that is different
+    divisor: int = 1
+    # Another workload of Gauntlet's, to stand in the peer's place.
+    against_own: str = ""
+
+    @property
+    def needs(self) -> set[str]:
+        return {*self.workloads, self.against_own} - {""}
+
+
+def per_layer(name: str, workload: str, peer: str, target: float, against_own: str = "") -> Row:
+    return Row(
+        name,
+        (workload,),
+        peer,
+        target,
+        figure="back_to_back_ms",
+        divisor=LAYERS,
+        against_own=against_own,
+    )
+
+
+GRAPHED = "torch.compile, CUDA graphs"
+TORCHAO = "torch.compile, torchao"
+WEIGHTS = "packed weights + 3 GiB"
+
+ROWS = [
+    Row("minilm_1x128", ("minilm_1x128",), GRAPHED, 0.75),
+    Row("minilm_64x256", ("minilm_64x256",), GRAPHED, 0.9),
+    Row("minilm_first_result", ("minilm_1x128",), GRAPHED, 0.2, "first_result_ms"),
+    Row("minilm_500_shapes", ("minilm_shapes",), "eager", 0.1, "first_pass_ms"),
+    Row("flux_bf16", ("flux_bf16",), "torch.compile", 1.0),
+    Row("flux_fp8", ("flux_fp8",), TORCHAO, 0.9),
+    Row("flux_fp8_first_result", ("flux_fp8",), TORCHAO, 0.07, "first_result_ms"),
+    per_layer("linear_int8", "linear_int8", "cuBLAS bf16", 0.6),
+    per_layer("linear_int4", "linear_int4", "PyTorch's int4 kernel", 1.0),
+    Row("sd15", ("sd15_controlnet", "sd15_unet_inpaint"), GRAPHED, None),
+    Row("distilgpt2", ("distilgpt2",), GRAPHED, None, "tokens_per_second"),
+    Row("flux_bf16_memory", ("flux_bf16",), WEIGHTS, 1.0, "peak_memory_bytes"),
+    Row("flux_fp8_memory", ("flux_fp8",), WEIGHTS, 1.0, "peak_memory_bytes"),
+    Row("minilm_cpu", ("minilm_cpu",), "ONNX Runtime", 2.0),
+    Row("clebsch_gordan", ("clebsch_gordan",), "best of CSR, compiled dense", 0.15),
+    per_layer("sparse_2_4", "linear_2_4", "Gauntlet, dense", 0.8, "linear_2_4_dense"),
+    per_layer("sparse_2_4_cublas", "linear_2_4", "cuBLAS bf16", 0.8),
+]

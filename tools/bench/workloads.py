@@ -1,0 +1,144 @@
+"""The work that both sides do. `rows.py` says which figures are compared."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+ROOT = Path(__file__).absolute().parents[2]
+GRAPHS = ROOT / "suites/models/full"
+
+# The linear layers take turns, so that none finds its weight in the L2 cache.
+LAYERS = 4
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    # A graph of suites/models/full; if there is none, synthetic.py makes one from `recipe`.
+    graph: str = ""
+    recipe: tuple[str, ...] = ()
+    # The graph on which outputs are compared, if the weights of `graph` are too many to write.
+    compared_graph: str = ""
+    # Sizes for `--dim`, and other arguments of `gauntlet bench`.
+    sizes: dict[str, int | str] = field(default_factory=dict)
+    flags: tuple[str, ...] = ()
+    settings: dict[str, str] = field(default_factory=dict)
+    # MODULE.FUNCTION in peers/, and the error that `gauntlet check` may find against its outputs.
+    peer: str = ""
+    tolerance: float = 0.01
+
+    def model_in(self, folder: Path) -> Path:
+        return GRAPHS / f"{self.graph}.onnx" if self.graph else folder / "model.onnx"
+
+
+def stable_diffusion(height: int, width: int) -> list[Workload]:
+    latent: dict[str, int | str] = {"batch": 2, "height": height, "width": width, "text_tokens": 77}
+    halved: dict[str, int | str] = {
+        f"{name}_{level}": -(-size // 2**level)
+        for name, size in (("height", height), ("width", width))
+        for level in (1, 2, 3)
+    }
+    image: dict[str, int | str] = {"image_height": 8 * height, "image_width": 8 * width}
+    return [
+        Workload("sd15_unet_inpaint", "sd15_unet_inpaint", sizes=latent | halved, peer="sd15.unet"),
+        Workload(
+            "sd15_controlnet", "sd15_controlnet", sizes=latent | image, peer="sd15.controlnet"
+        ),
+    ]
+
+
+def all_workloads(small: bool) -> list[Workload]:
+    """Those whose peers compile longest come first. `small` is for trying the tool on a CPU."""
+    flux = Workload(
+        "flux_bf16",
+        "flux_dev_shallow" if small else "flux_dev",
+        compared_graph="flux_dev_shallow",
+        sizes={
+            "batch": 1,
+            "image_tokens": 16 if small else 4096,
+            "text_tokens": 8 if small else 512,
+        },
+        peer="flux.bf16",
+        tolerance=0.05,
+    )
+    minilm = Workload(
+        "minilm_1x128", "minilm_l6", sizes={"batch": 1, "sequence": 128}, peer="minilm.compiled"
+    )
+    one_row = Workload(
+        "linear_int8",
+        recipe=("layers", "256", "512") if small else ("layers", "3072", "18432"),
+        sizes={"rows": 1},
+        flags=("--back-to-back",),
+        settings={"quant": "int8-weight", "cudagraph": "on"},
+        peer="linear.dense",
+        tolerance=0.03,
+    )
+    two_of_four = replace(
+        one_row,
+        name="linear_2_4",
+        recipe=("pruned_layers", "256", "512") if small else ("pruned_layers", "3072", "12288"),
+        sizes={"rows": 32 if small else 4608},
+        settings={"sparse": "2:4", "cudagraph": "on"},
+        tolerance=0.01,
+    )
+    return [
+        replace(
+            flux, name="flux_fp8", settings={"quant": "fp8-row"}, peer="flux.fp8", tolerance=0.15
+        ),
+        *(stable_diffusion(9, 8) if small else stable_diffusion(93, 128)),
+        flux,
+        Workload(
+            "distilgpt2",
+            "distilgpt2",
+            flags=("--generate", "12" if small else "512"),
+            peer="gpt2.generate",
+            tolerance=1e-4,
+        ),
+        minilm,
+        replace(
+            minilm,
+            name="minilm_64x256",
+            sizes={"batch": 2, "sequence": 16} if small else {"batch": 64, "sequence": 256},
+            peer="minilm.compiled_warm",
+        ),
+        replace(
+            minilm,
+            name="minilm_shapes",
+            sizes={"batch": "1..2", "sequence": "8..16"}
+            if small
+            else {"batch": "1..16", "sequence": "8..256"},
+            flags=("--shapes", "5" if small else "500"),
+            peer="minilm.eager_pass",
+        ),
+        one_row,
+        replace(
+            one_row,
+            name="linear_int4",
+            settings={"quant": "int4-weight", "cudagraph": "on"},
+            peer="linear.int4",
+            tolerance=0.05,
+        ),
+        Workload(
+            "clebsch_gordan",
+            recipe=("clebsch_gordan",),
+            sizes={"batch": 256 if small else 2**20},
+            settings={"sparse": "codegen"},
+            peer="contraction.fastest",
+            tolerance=1e-4,
+        ),
+        two_of_four,
+        replace(
+            two_of_four,
+            name="linear_2_4_dense",
+            settings={"sparse": "dense", "cudagraph": "on"},
+            peer="",
+        ),
+        replace(
+            minilm,
+            name="minilm_cpu",
+            graph="",
+            recipe=("widened", "minilm_l6"),
+            settings={"gpu": "cpu"},
+            peer="minilm.onnx_runtime",
+            tolerance=1e-4,
+        ),
+    ]
