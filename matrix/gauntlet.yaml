@@ -53,8 +53,10 @@ suites:
     bazel: //suites/sparse
     absent_gpu: compile
     axes:
-      gpu: [cpu, h100, h200]
-      sparse: [auto, dense, csr, codegen]
+      gpu: [cpu, t4, l4, h100, h200]
+      sparse: all
+      dtype: [model, fp16, bf16]
+      quant: [none, int8-dynamic, fp8-row, fp8-tensor, int4-weight]
       shapes: [static, dynamic]
       cudagraph: [on, off]
   downstream:
@@ -65,10 +67,11 @@ suites:
     absent_gpu: compile
     axes:
       gpu: [cpu, t4, rtx4090, h100]
-      dtype: [model, fp16]
+      dtype: [model, fp16, tf32]
       shapes: [dynamic, static]
       cudagraph: [on, off]
       fusion: [on, off]
+      autotune: all
       layout: [nchw, channels-last]
   conformance:
     bazel: //suites/conformance

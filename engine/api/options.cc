@@ -51,10 +51,14 @@ absl::Status Options::Set(std::string_view axis, std::string_view value) {
     quant.automatic = lower == "auto";
     return absl::OkStatus();
   }
-  const auto index = std::ranges::find(known->values, lower) - known->values.begin();
-  if (index == std::ssize(known->values))
+  const bool prunes = axis == "sparse" && lower == "2:4+prune";
+  const auto index =
+      std::ranges::find(known->values, prunes ? "2:4" : lower) - known->values.begin();
+  if (index == std::ssize(known->values)) {
     return BadInput(axis, " has no value '", value, "'; it has ",
-                    absl::StrJoin(known->values, ", "));
+                    absl::StrJoin(known->values, ", "), axis == "sparse" ? ", 2:4+prune" : "");
+  }
+  if (axis == "sparse") prune = prunes;
   if (axis == "dtype") dtype = static_cast<Precision>(index);
   if (axis == "shapes") shapes = static_cast<ShapeMode>(index);
   if (axis == "sparse") sparse = static_cast<SparseMode>(index);

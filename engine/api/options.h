@@ -76,6 +76,9 @@ struct Options {
   bool compile_only = false;
   // Among the visible GPUs; -1 for the first that is a `gpu`.
   int device = -1;
+  // The most threads that a call on the CPU uses; 0 for every core that the process may use.
+  // Results do not depend on it.
+  int cpu_threads = 0;
   // Where compiled kernels and tuning choices persist; empty for nowhere.
   std::string cache_directory;
 
@@ -85,6 +88,10 @@ struct Options {
   bool verify_passes = false;
   std::vector<std::string> disabled_passes;
   std::string dump_directory;
+
+  // With `sparse=2:4`, zeroes the two smallest of every four weights in the layers that do not
+  // follow the pattern. The report's decisions give each layer's loss. As text: `2:4+prune`.
+  bool prune = false;
 
   // Sets an axis from its text, as in `--set quant=fp8-row`.
   absl::Status Set(std::string_view axis, std::string_view value);

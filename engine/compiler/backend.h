@@ -7,8 +7,10 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -33,6 +35,9 @@ struct Capabilities {
   std::set<DType> packed_gemm_types;  // of the activations
   std::set<DType> conv_types;
   std::set<DType> sparse_types;
+  // Why sparse tensor cores cannot multiply this type, or nothing if they can. Asking may load a
+  // library. Null on a CPU.
+  std::function<std::optional<std::string>(DType operand)> why_no_compressed_gemm;
   // Null if there is no attention step at all.
   std::function<bool(DType dtype, int64_t key_size, int64_t value_size)> has_attention;
 

@@ -86,7 +86,7 @@ absl::StatusOr<Graph> OptimizeGraph(Graph graph, ShapeEnv& env, const Options& o
   RETURN_IF_ERROR(runner.Run(
       "sparse",
       [&](const Graph& in, ShapeEnv&) {
-        return ChooseSparseForms(in, env, options.sparse, capabilities, ledger);
+        return ChooseSparseForms(in, env, options, capabilities, ledger);
       },
       graph));
   RETURN_IF_ERROR(ApplyPrecision(runner, options.dtype, graph));

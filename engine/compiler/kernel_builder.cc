@@ -13,6 +13,7 @@ using Kind = Instruction::Kind;
 
 constexpr size_t kMostInstructions = 256;
 constexpr size_t kMostStores = 24;
+constexpr size_t kMostUnrolledInstructions = 3072;
 // A kernel that gains a reduction gives each row to one block of threads.
 constexpr int64_t kLongestJoinedRow = 32768;
 
@@ -35,11 +36,14 @@ bool IsDiscontinuous(ScalarFn fn) {
 
 }  // namespace
 
-KernelBuilder::KernelBuilder(const Graph& graph, const ShapeEnv& env, Locator locate, Value value)
+KernelBuilder::KernelBuilder(const Graph& graph, const ShapeEnv& env, Locator locate, Value value,
+                             std::optional<int> unrolled_axis)
     : graph_(graph), env_(env), locate_(std::move(locate)) {
   const Node& node = graph[value];
   const bool reduces = node.op == Op::kReduce && !locate_(value);
   point_.shape = graph[reduces ? node.operands[0] : value].type.shape;
+  kernel_.is_unrolled = unrolled_axis.has_value();
+  if (unrolled_axis) point_.shape[*unrolled_axis] = 1;
   std::vector<int> order;
   for (int axis = 0; axis < std::ssize(point_.shape); ++axis) order.push_back(axis);
   if (reduces)
@@ -67,7 +71,8 @@ std::optional<Coordinates> KernelBuilder::Fit(const Shape& shape,
 bool KernelBuilder::TryStore(Value value, const View& destination) {
   const Node& node = graph_[value];
   const size_t size_before = kernel_.instructions.size();
-  if (size_before > kMostInstructions || written_.size() > kMostStores) return false;
+  if (kernel_.is_unrolled || size_before > kMostInstructions || written_.size() > kMostStores)
+    return false;
   const auto before = std::tuple(row_, kernel_.reduced_axes, origin_, has_gather_);
   reads_own_output_ = false;
 
@@ -87,15 +92,33 @@ bool KernelBuilder::TryStore(Value value, const View& destination) {
     std::tie(row_, kernel_.reduced_axes, origin_, has_gather_) = before;
     return false;
   }
-  computed_[ElementOf(value, *at, kAlways)] = *result;
-  Append({.kind = Kind::kStore,
-          .dtype = node.type.dtype,
-          .operands = {*result},
-          .buffer = destination.buffer,
-          .index = destination.offset + Dot(*at, destination.strides)});
-  written_.insert(destination.buffer);
-  if (!has_gather_) origin_ = node.origin;
+  Store(value, *result, *at, destination);
   return true;
+}
+
+int64_t KernelBuilder::StoreUnrolled(Value value, int axis, int64_t first,
+                                     const View& destination) {
+  Coordinates at = point_.at;
+  int64_t position = first;
+  for (; position < destination.shape[axis].constant() &&
+         kernel_.instructions.size() < kMostUnrolledInstructions;
+       ++position) {
+    at[axis] = position;
+    Store(value, Emit(value, at, kAlways), at, destination);
+  }
+  return position;
+}
+
+void KernelBuilder::Store(Value value, Register result, const Coordinates& at,
+                          const View& destination) {
+  computed_[ElementOf(value, at, kAlways)] = result;
+  Append({.kind = Kind::kStore,
+          .dtype = graph_[value].type.dtype,
+          .operands = {result},
+          .buffer = destination.buffer,
+          .index = destination.offset + Dot(at, destination.strides)});
+  written_.insert(destination.buffer);
+  if (!has_gather_) origin_ = graph_[value].origin;
 }
 
 std::optional<Register> KernelBuilder::Reduce(const Node& node) {
@@ -184,6 +207,8 @@ Register KernelBuilder::Compute(const Node& node, const Coordinates& at, Registe
       return Pad(node, at, predicate);
     case Op::kGather:
       return Gather(node, at, predicate);
+    case Op::kUnrolledLinear:
+      return SparseSum(node, at, predicate);
     default:
       throw GraphError(
           EngineBug(node.origin, ": ", OpName(node.op), " cannot be part of a kernel"));
@@ -265,6 +290,32 @@ Register KernelBuilder::Sizes(const Node& node, const Coordinates& at) {
     result = Select(InRange(flat - i, 1), size, result);
   }
   return result;
+}
+
+Register KernelBuilder::SparseSum(const Node& node, Coordinates at, Register predicate) {
+  if (!at.back().is_constant())
+    throw GraphError(EngineBug(node.origin, ": the rows of its matrix are not unrolled"));
+  const DType dtype = node.type.dtype;
+  const auto offsets =
+      graph_[node.operands[1]].tensor.values<int32_t>().subspan(at.back().constant());
+  const auto columns = graph_[node.operands[2]].tensor.values<int32_t>();
+  const Tensor& values = graph_[node.operands[3]].tensor;
+  const auto number = [&](double value) {
+    return Append({.dtype = dtype, .immediate = ScalarTensor(dtype, value)});
+  };
+  const auto apply = [&](ScalarFn fn, Register a, Register b) {
+    return Append({.kind = Kind::kMap, .dtype = dtype, .fn = fn, .operands = {a, b}});
+  };
+  std::optional<Register> sum;
+  for (int32_t entry = offsets[0]; entry < offsets[1]; ++entry) {
+    at.back() = columns[entry];
+    const Register x = Emit(node.operands[0], at, predicate);
+    const Register term = apply(ScalarFn::kMul, x,
+                                number(dtype == DType::kF64 ? values.values<double>()[entry]
+                                                            : values.values<float>()[entry]));
+    sum = sum ? apply(ScalarFn::kAdd, *sum, term) : term;
+  }
+  return sum ? *sum : number(0);
 }
 
 Register KernelBuilder::Append(Instruction instruction) {

@@ -22,11 +22,17 @@ class KernelBuilder {
   using Locator = std::function<std::optional<View>(Value)>;
 
   // A kernel whose loops run over `value`, or over its operand if it is a reduction to compute.
-  KernelBuilder(const Graph& graph, const ShapeEnv& env, Locator locate, Value value);
+  // There is no loop over an unrolled axis.
+  KernelBuilder(const Graph& graph, const ShapeEnv& env, Locator locate, Value value,
+                std::optional<int> unrolled_axis = {});
 
   // Makes the kernel also write `value` to `destination`. Fails, changing nothing, if the loops do
   // not fit it, or if it needs a value of this kernel from another point of the loops.
   bool TryStore(Value value, const View& destination);
+
+  // Makes an unrolled kernel write the positions along its axis from `first` on, until it is as
+  // large as compiles quickly. Returns the first position that is left.
+  int64_t StoreUnrolled(Value value, int axis, int64_t first, const View& destination);
 
   const Shape& extents() const { return kernel_.extents; }
   bool has_reduction() const { return row_.has_value(); }
@@ -53,6 +59,8 @@ class KernelBuilder {
   Register Pad(const Node& node, const Coordinates& at, Register predicate);
   Register Gather(const Node& node, const Coordinates& at, Register predicate);
   Register Sizes(const Node& node, const Coordinates& at);
+  Register SparseSum(const Node& node, Coordinates at, Register predicate);
+  void Store(Value value, Register result, const Coordinates& at, const View& destination);
 
   Register Append(Instruction instruction);
   Register InRange(const Dim& index, const Dim& extent);

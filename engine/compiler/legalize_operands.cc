@@ -1,4 +1,5 @@
 #include <cmath>
+#include <utility>
 
 #include "engine/base/dtype.h"
 #include "engine/base/elements.h"
@@ -12,6 +13,7 @@ namespace gauntlet {
 namespace {
 
 constexpr int kByteGemmMultiple = 16;
+constexpr int kCompressedMultiple = 32;
 
 DType ComputeType(DType dtype) {
   if (IsFloat(dtype)) return AtLeastF32(dtype);
@@ -52,6 +54,8 @@ class ContractionFitter {
     const DType result = node.type.dtype;
     if (b_.shape(node.operands[0]).back() == 0)
       return DecomposeContraction(b_, node, node.operands);
+    if (std::exchange(node.attributes.two_of_four, false) && HasCompressedGemm(operand))
+      return CompressedGemm(node);
     const bool is_byte = ElementBytes(operand) == 1;
     if (Has(operand, result) && !is_byte) return WithEpilogue(std::move(node), result);
     const bool is_native_fp8 = operand == DType::kF8E4M3 && result == DType::kF32 &&
@@ -125,10 +129,47 @@ class ContractionFitter {
     return b_.Cast(b_.Map(activation, {sum}), result);
   }
 
+  Value RowsOf(Value x) {
+    const Shape shape = b_.shape(x);
+    return b_.Reshape(x, {Product(std::span(shape).first(shape.size() - 1)), shape.back()});
+  }
+
+  bool HasCompressedGemm(DType operand) const {
+    if (!legalizer_.capabilities.why_no_compressed_gemm) {
+      legalizer_.ledger.Note(&Report::simulated, "2:4");
+      return false;
+    }
+    const auto obstacle = legalizer_.capabilities.why_no_compressed_gemm(operand);
+    if (obstacle) Fallback("2:4 weights run as dense: " + *obstacle);
+    return !obstacle;
+  }
+
+  Value CompressedGemm(const Node& node) {
+    const Value rows = RowsOf(node.operands[0]);
+    const Value w = PadToMultiple(b_, PadToMultiple(b_, node.operands[1], 0, kCompressedMultiple),
+                                  1, kCompressedMultiple);
+    const Dim columns = b_.shape(w)[0];
+    // Half of the values, and two bits for the place of each, in whole tiles.
+    const Dim bytes = CeilDiv(columns, 128) * CeilDiv(b_.shape(w)[1], 256) * (128 * 256 / 8) *
+                      (4 * ElementBytes(b_.dtype(w)) + 1);
+    Node gemm{.op = Op::kCompressedLinear,
+              .type = {node.type.dtype},
+              .operands = {
+                  PadToMultiple(b_, rows, 1, kCompressedMultiple),
+                  b_.Add({.op = Op::kCompress, .type = {DType::kU8, {bytes}}, .operands = {w}})}};
+    std::optional<Value> bias;
+    if (node.operands.size() == 3 && Is16BitFloat(node.type.dtype)) {
+      gemm.operands.push_back(PlaceAlong(b_, node.operands[2], 0, 0, columns));
+    } else if (node.operands.size() == 3) {
+      bias = node.operands[2];
+    }
+    const Value sum =
+        b_.Reshape(CropLast(b_, b_.Add(std::move(gemm)), node.type.shape.back()), node.type.shape);
+    return Finish(sum, bias, node.attributes.fn, node.type.dtype);
+  }
+
   Value PaddedByteGemm(const Node& node) {
-    const Shape shape = b_.shape(node.operands[0]);
-    const Value rows = b_.Reshape(
-        node.operands[0], {Product(std::span(shape).first(shape.size() - 1)), shape.back()});
+    const Value rows = RowsOf(node.operands[0]);
     const Value w = PadToMultiple(b_, PadToMultiple(b_, node.operands[1], 0, kByteGemmMultiple), 1,
                                   kByteGemmMultiple);
     Node gemm{.op = Op::kLinear,

@@ -96,7 +96,8 @@ class Lowering {
     if (node.op == Op::kConstant) return {.key = node.hash, .tensor = node.tensor};
     const Graph recipe = ExtractWeight(graph_, value);
     if (std::ranges::all_of(recipe.nodes, [](const Node& part) {
-          return Product(part.type.shape).constant() <= kLargestFoldedWeight;
+          return part.op != Op::kCompress &&
+                 Product(part.type.shape).constant() <= kLargestFoldedWeight;
         })) {
       return {.key = node.hash, .tensor = ValueOrThrow(EvaluateGraph(recipe, {}, {})).front()};
     }
@@ -114,6 +115,10 @@ class Lowering {
       Step step = OwnStep(value, result);
       step.origin = node.origin;
       plan_.steps.push_back(std::move(step));
+      ready_after_[value] = LastStep();
+    } else if (const auto unrolled = placement_.unrolled_axes.find(value);
+               unrolled != placement_.unrolled_axes.end()) {
+      ComputeUnrolled(value, unrolled->second, result);
       ready_after_[value] = LastStep();
     } else if (IsWideConcat(node)) {
       View part = result;
@@ -148,9 +153,21 @@ class Lowering {
         return last->first;
       }
     }
-    KernelBuilder kernel(graph_, env_, [this](Value read) { return Locate(read); }, value);
+    KernelBuilder kernel(graph_, env_, std::bind_front(&Lowering::Locate, this), value);
     if (!kernel.TryStore(value, destination))
       throw GraphError(EngineBug(graph_[value].origin, ": no kernel computes it"));
+    return AddKernel(std::move(kernel));
+  }
+
+  void ComputeUnrolled(Value value, int axis, const View& destination) {
+    for (int64_t done = 0; done < destination.shape[axis].constant();) {
+      KernelBuilder kernel(graph_, env_, std::bind_front(&Lowering::Locate, this), value, axis);
+      done = kernel.StoreUnrolled(value, axis, done, destination);
+      AddKernel(std::move(kernel));
+    }
+  }
+
+  int AddKernel(KernelBuilder kernel) {
     plan_.steps.emplace_back();
     kernels_.emplace(LastStep(), std::move(kernel));
     return LastStep();
@@ -206,6 +223,10 @@ class Lowering {
       }
       case Op::kSparseLinear:
         return {SparseStep{in[0], in[1], in[2], in[3], rows()}};
+      case Op::kCompress:
+        return {CompressStep{in[0], result}};
+      case Op::kCompressedLinear:
+        return {CompressedGemmStep{in[0], in[1], result, optional(2)}};
       case Op::kAttention: {
         View out = result;
         out.strides = StoredStrides(node);

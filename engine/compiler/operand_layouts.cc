@@ -58,6 +58,8 @@ bool IsOwnStep(Op op) {
     case Op::kScaledLinear:
     case Op::kPackedLinear:
     case Op::kSparseLinear:
+    case Op::kCompress:
+    case Op::kCompressedLinear:
     case Op::kConv:
     case Op::kAttention:
       return true;

@@ -18,7 +18,10 @@ struct InlineCost {
 constexpr int kSlowOperation = 8;
 constexpr int kMostRepeatedOperations = 12;
 constexpr int kMostBroadcastOperations = 4;
+constexpr int kFewUses = 8;
 constexpr int kMostInlinedNodes = 96;
+// What is fused before or after a sparse product is written out for each of its columns or rows.
+constexpr int64_t kMostUnrolledNodes = 6144;
 
 int OperationsOf(const Node& node) {
   if (IsMovement(node.op)) return 0;
@@ -32,6 +35,21 @@ int OperationsOf(const Node& node) {
 bool IsFree(const Node& node) {
   return node.op == Op::kIota || node.op == Op::kSizes ||
          (node.op == Op::kConstant && node.tensor.size() == 1);
+}
+
+// The axis of the node that `axis` of an operand becomes, if the node leaves that axis whole.
+std::optional<int> AxisAfter(const Node& node, const Shape& operand, int axis) {
+  if (node.op == Op::kMap || node.op == Op::kCast || node.op == Op::kBitcast) return axis;
+  if (node.op == Op::kTranspose)
+    return std::ranges::find(node.attributes.axes, axis) - node.attributes.axes.begin();
+  if (node.op != Op::kReshape || Product(operand) == 0) return {};
+  const std::span shape = node.type.shape;
+  for (int candidate = 0; candidate < node.type.rank(); ++candidate) {
+    if (shape[candidate] == operand[axis] &&
+        Product(shape.first(candidate)) == Product(std::span(operand).first(axis)))
+      return candidate;
+  }
+  return {};
 }
 
 class Placer {
@@ -53,7 +71,10 @@ class Placer {
       if (!IsHoisted(source)) placement_.stored[source] = true;
     }
     const std::vector<int> uses = UseCounts(graph_);
-    for (Value value = 0; value < graph_.size(); ++value) StoreWhatPays(value, uses[value]);
+    for (Value value = 0; value < graph_.size(); ++value) {
+      FollowUnrolledAxis(value, uses[value]);
+      StoreWhatPays(value, uses[value]);
+    }
     return std::move(placement_);
   }
 
@@ -119,12 +140,43 @@ class Placer {
     if (!IsFree(graph_[value])) placement_.stored[value] = true;
   }
 
+  // A sparse product is inlined only into what has a fixed position along the matrix's rows.
+  void FollowUnrolledAxis(Value value, int uses) {
+    const Node& node = graph_[value];
+    std::optional<int> axis;
+    for (Value operand : node.operands) {
+      const auto unrolled = placement_.unrolled_axes.find(operand);
+      if (placement_.stored[operand] || unrolled == placement_.unrolled_axes.end()) continue;
+      const std::optional<int> after =
+          AxisAfter(node, graph_[operand].type.shape, unrolled->second);
+      if (after && axis.value_or(*after) == after &&
+          node.type.shape[*after].constant() * SumOverOperands(node).nodes <= kMostUnrolledNodes) {
+        axis = after;
+      } else {
+        placement_.stored[operand] = true;
+      }
+    }
+    if (node.op == Op::kUnrolledLinear) axis = node.type.rank() - 1;
+    if (!axis) return;
+    placement_.unrolled_axes[value] = *axis;
+    if (uses > 1) placement_.stored[value] = true;
+  }
+
   void StoreWhatPays(Value value, int uses) {
     const Node& node = graph_[value];
     if (node.operands.empty() || IsOwnStep(node.op)) return;
     const Value first = node.operands[0];
+    if (node.op == Op::kUnrolledLinear) {
+      const int64_t columns = std::min(graph_[first].type.shape.back().constant(),
+                                       graph_[node.operands[2]].tensor.size());
+      if (columns * CostOf(first).operations > kMostUnrolledNodes) StoreComputation(first);
+      costs_[value] = {.nodes = 1};
+      return;
+    }
     const bool repeats_operand = node.op == Op::kBroadcast || node.op == Op::kWindows;
-    if (repeats_operand && CostOf(first).operations > kMostBroadcastOperations)
+    // One launch for a table that many layers read, such as rotary angles, pays for any work saved.
+    if (repeats_operand &&
+        CostOf(first).operations > (uses > kFewUses ? 0 : kMostBroadcastOperations))
       StoreComputation(first);
     if (SumOverOperands(node).nodes > kMostInlinedNodes) {
       for (Value operand : node.operands) {

@@ -26,6 +26,8 @@ struct Placement {
   // For a node that is a step of its own, and an operand's number: the stored value it is a view
   // of.
   std::map<std::pair<Value, int>, Value> sources;
+  // For a kUnrolledLinear and what is fused after it: the axis along which the matrix's rows lie.
+  std::map<Value, int> unrolled_axes;
 };
 
 // A concatenation of many parts is stored part by part, rather than selected from.

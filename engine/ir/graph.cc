@@ -11,11 +11,22 @@ namespace {
 
 // Indexed by Op.
 constexpr auto kOpNames = std::to_array<std::string_view>({
-    "input",   "constant",  "sizes",   "iota",          "map",           "cast",
-    "bitcast", "broadcast", "reshape", "transpose",     "slice",         "concat",
-    "pad",     "windows",   "gather",  "scatter",       "reduce",        "scan",
-    "argsort", "matmul",    "linear",  "sparse_linear", "conv",          "softmax",
-    "norm",    "attention", "hold",    "scaled_linear", "packed_linear",
+    "input",         "constant",
+    "sizes",         "iota",
+    "map",           "cast",
+    "bitcast",       "broadcast",
+    "reshape",       "transpose",
+    "slice",         "concat",
+    "pad",           "windows",
+    "gather",        "scatter",
+    "reduce",        "scan",
+    "argsort",       "matmul",
+    "linear",        "sparse_linear",
+    "conv",          "softmax",
+    "norm",          "attention",
+    "hold",          "scaled_linear",
+    "packed_linear", "unrolled_linear",
+    "compress",      "compressed_linear",
 });
 
 }  // namespace

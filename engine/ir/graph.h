@@ -53,7 +53,9 @@ enum class Op : uint8_t {
 
   // Contractions. The dtype is given, so that i8 can sum into i32 and f16 into f32.
   kMatMul,  // (a [B.., M, K], b [B.., K, N])
-  kLinear,  // (x [.., K], w [N, K], bias [N]?) fn: an activation. The bias has the result's dtype.
+  // (x [.., K], w [N, K], bias [N]?) fn: an activation. The bias has the result's dtype.
+  // two_of_four: every four elements of a row of w have two zeros, which the product should skip.
+  kLinear,
   // (x [.., K], offsets i32 [N + 1], columns i32 [Z], values [Z]): kLinear with w in CSR form.
   kSparseLinear,
   // (x [N, C, S..], w [O, C / groups, W..]) steps, dilations, groups, dims: the zeros before each
@@ -77,6 +79,13 @@ enum class Op : uint8_t {
   kScaledLinear,
   // (x [M, K], codes [N, K or K / 2], scales, bias [N]?) scaling: kLinear on a weight's codes.
   kPackedLinear,
+  // As kSparseLinear with constants for the matrix, in f32 or f64. Kernels write out each sum.
+  kUnrolledLinear,
+  // (w [N, K]) a matrix in the 2:4 pattern, as the bytes that sparse tensor cores read. The whole
+  // type is given.
+  kCompress,
+  // (x [M, K], a kCompress, bias [N]?) kLinear on it. The dtype is given.
+  kCompressedLinear,
 };
 
 std::string_view OpName(Op op);
@@ -108,6 +117,7 @@ struct Attributes {
   bool channels_last = false;
   bool centered = false;
   bool zero_empty_rows = false;
+  bool two_of_four = false;
   Scaling scaling = Scaling::kNone;
   uint64_t tensor_id = 0;  // within one model, equal exactly when the contents are
 

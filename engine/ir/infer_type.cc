@@ -38,6 +38,7 @@ class TypeRule {
       case Op::kArgSort: return Axis(Only()), TensorType{DType::kI64, Only().shape};
       case Op::kMatMul: return MatMul();
       case Op::kLinear: return Linear();
+      case Op::kUnrolledLinear:
       case Op::kSparseLinear: return SparseLinear();
       case Op::kConv: return Conv();
       case Op::kSoftmax:
@@ -46,6 +47,8 @@ class TypeRule {
       case Op::kHold: return Only();
       case Op::kScaledLinear: return QuantizedLinear(4);
       case Op::kPackedLinear: return QuantizedLinear(3);
+      case Op::kCompress: return Rank(Only(), 2), given_;
+      case Op::kCompressedLinear: return CompressedLinear();
     }
     // clang-format on
     throw GraphError(EngineBug("unknown op"));
@@ -283,6 +286,21 @@ class TypeRule {
       Same(In(operands_before_bias).shape, Shape{In(1).shape[0]});
     }
     return WithLast(In(0), In(1).shape[0]);
+  }
+
+  TensorType CompressedLinear() const {
+    Operands(2, 3);
+    Rank(In(0), 2);
+    const Node& compress = graph_[node_.operands[1]];
+    Check(compress.op == Op::kCompress, "needs a compressed matrix");
+    const TensorType& matrix = graph_[compress.operands[0]].type;
+    SameDType(In(0), matrix);
+    Same(In(0).shape[1], matrix.shape[1]);
+    if (node_.operands.size() == 3) {
+      SameDType(In(2), given_);
+      Same(In(2).shape, Shape{matrix.shape[0]});
+    }
+    return WithLast(In(0), matrix.shape[0]);
   }
 
   TensorType SparseLinear() const {

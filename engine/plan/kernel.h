@@ -56,6 +56,9 @@ struct Kernel {
   int reduced_axes = 0;  // how many of the last axes each kReduce covers; the others make the rows
   std::vector<Instruction> instructions;
   bool wide_indices = false;  // an index may not fit in 32 bits
+  // Each point makes a whole row of a product with a sparse matrix: there are many instructions,
+  // whose loads and stores come in runs of neighbouring elements. There is no reduction.
+  bool is_unrolled = false;
 
   int row_axes() const { return static_cast<int>(extents.size()) - reduced_axes; }
 };

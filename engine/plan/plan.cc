@@ -34,6 +34,7 @@ Views ViewsOf(const Step& step) {
           [](const SparseStep& s) {
             return Present({&s.x, &s.offsets, &s.columns, &s.values, &s.out});
           },
+          [](const CompressedGemmStep& s) { return Present({&s.x, &s.w, &s.out}, {&s.bias}); },
           [](const ScatterStep& s) { return Present({&s.indices, &s.updates, &s.out}); },
           [](const auto& s) { return Present({&s.x, &s.out}); },
       },
@@ -58,6 +59,9 @@ Dim MultiplyAdds(const Step& step) {
                    Product(std::span(s.w.shape).subspan(1));
           },
           [](const SparseStep& s) { return s.x.shape[0] * s.values.shape[0]; },
+          [](const CompressedGemmStep& s) {
+            return Product(s.out.shape) * FloorDiv(s.x.shape[1], 2);
+          },
           [](const auto&) { return Dim(0); },
       },
       step.work);

@@ -79,6 +79,17 @@ struct SparseStep {
   View x, offsets, columns, values, out;
 };
 
+// Puts a contiguous w [N, K] with the 2:4 pattern into the back end's own form.
+struct CompressStep {
+  View x, out;
+};
+
+// out [M, N] = x [M, K] * w^T + bias, all contiguous, where a CompressStep has made w.
+struct CompressedGemmStep {
+  View x, w, out;
+  std::optional<View> bias;
+};
+
 // Combines updates [N, C] into the rows of out [R, C], which an earlier step has filled.
 struct ScatterStep {
   View indices, updates, out;
@@ -96,8 +107,8 @@ struct SortStep {
 };
 
 struct Step {
-  std::variant<Kernel, GemmStep, PackedGemmStep, AttentionStep, ConvStep, SparseStep, ScatterStep,
-               ScanStep, SortStep>
+  std::variant<Kernel, GemmStep, PackedGemmStep, AttentionStep, ConvStep, SparseStep, CompressStep,
+               CompressedGemmStep, ScatterStep, ScanStep, SortStep>
       work;
   std::string origin;  // the model's node, for messages and profiles
 };

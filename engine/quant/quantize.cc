@@ -53,12 +53,33 @@ class LayerQuantizer {
   }
 
   Value Build() {
+    if (layer_.attributes.two_of_four && !SkipsZeros()) {
+      ledger_.Note(&Report::fallbacks, "2:4 weights run as dense: " + *ObstacleToSkippingZeros());
+    }
     Value sum = IsWeightOnly(quantizer_.scheme()) ? WeightOnly() : BothOperands();
     if (bias_) sum = b_.Map(ScalarFn::kAdd, {sum, b_.Cast(*bias_, b_.dtype(sum))});
     return b_.Reshape(b_.Cast(b_.Map(layer_.attributes.fn, {sum}), dtype_), layer_.type.shape);
   }
 
  private:
+  // A zero has the code zero in these schemes, and their scales apply after the product.
+  std::optional<std::string> ObstacleToSkippingZeros() const {
+    const Scheme scheme = quantizer_.scheme();
+    if (scheme != Scheme::kInt8Dynamic && scheme != Scheme::kFp8Row && scheme != Scheme::kFp8Tensor)
+      return absl::StrCat("sparse tensor cores do not take ", quantizer_.ToString());
+    if (!capabilities_.why_no_compressed_gemm) return {};
+    return capabilities_.why_no_compressed_gemm(b_.dtype(w_.codes));
+  }
+  bool SkipsZeros() const { return layer_.attributes.two_of_four && !ObstacleToSkippingZeros(); }
+
+  Value RescaledProduct(const Encoded& x, Value weight_codes, DType sum) {
+    return Rescaled(b_.Add({.op = Op::kLinear,
+                            .type = {sum},
+                            .operands = {x.codes, weight_codes},
+                            .attributes = {.two_of_four = SkipsZeros()}}),
+                    x.scales, w_.scales);
+  }
+
   // On a device, what is decoded from this is decoded at each call and never kept.
   Value KeptPacked(Value weight) {
     return capabilities_.is_accelerator ? b_.Add({.op = Op::kHold, .operands = {weight}}) : weight;
@@ -109,15 +130,16 @@ class LayerQuantizer {
   Value BothOperands() {
     const Encoded x = Encode(b_, quantizer_, x_, false);
     const Scheme scheme = quantizer_.scheme();
-    if (scheme == Scheme::kInt8Dynamic)
-      return Rescaled(b_.Linear(x.codes, w_.codes, {}, DType::kI32), x.scales, w_.scales);
+    if (scheme == Scheme::kInt8Dynamic) return RescaledProduct(x, w_.codes, DType::kI32);
+    if (SkipsZeros() && capabilities_.is_accelerator)
+      return RescaledProduct(x, w_.codes, DType::kF32);
     const Scaling scaling = NativeScalingOf(scheme);
     Value sum = 0;
     if (capabilities_.gemm_scalings.contains(scaling)) {
       sum = Native(x, w_, scaling, x.global_scale ? DType::kF32 : dtype_);
     } else if (scheme == Scheme::kFp8Row &&
                capabilities_.gemm_scalings.contains(Scaling::kTensor)) {
-      return Rescaled(b_.Linear(x.codes, w_.codes, {}, DType::kF32), x.scales, w_.scales);
+      return RescaledProduct(x, w_.codes, DType::kF32);
     } else {
       ledger_.Note(&Report::simulated, quantizer_.ToString());
       sum = Simulated(x);
@@ -156,9 +178,7 @@ class LayerQuantizer {
   }
 
   Value Simulated(const Encoded& x) {
-    if (x.block_columns == 0)
-      return Rescaled(b_.Linear(x.codes, KeptPacked(w_.codes), {}, DType::kF32), x.scales,
-                      w_.scales);
+    if (x.block_columns == 0) return RescaledProduct(x, KeptPacked(w_.codes), DType::kF32);
     if (quantizer_.scheme() == Scheme::kNvfp4 && capabilities_.is_accelerator) {
       const Value nibbles = UnpackNibbles(b_, KeptPacked(PackNibbles(b_, w_.codes)));
       w_.codes = b_.Bitcast(b_.Cast(nibbles, DType::kU4), DType::kF4E2M1);
@@ -236,6 +256,13 @@ Graph Quantize(const Graph& graph, ShapeEnv& env, const Quantization& quantizati
   Graph result = Rewrite(
       graph, env,
       [&](Builder& b, Value old, std::span<const Value> operands) -> std::optional<Value> {
+        const bool is_sparse =
+            graph[old].op == Op::kSparseLinear || graph[old].op == Op::kUnrolledLinear;
+        if (is_sparse && quantization.quantizer.scheme() != Scheme::kNone) {
+          ledger.Note(&Report::fallbacks,
+                      absl::StrCat(quantization.quantizer.ToString(),
+                                   " leaves csr and codegen layers unquantized"));
+        }
         if (!IsQuantizable(graph, old)) return {};
         const auto chosen = quantization.layers.find(LayerNameOf(graph[old]));
         const bool is_chosen = chosen != quantization.layers.end();

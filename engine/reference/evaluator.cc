@@ -47,6 +47,7 @@ void Dispatch(Op op, const reference::Call& call) {
     case Op::kArgSort: return reference::ArgSort(call);
     case Op::kMatMul: return reference::MatMul(call);
     case Op::kLinear: return reference::Linear(call);
+    case Op::kUnrolledLinear:
     case Op::kSparseLinear: return reference::SparseLinear(call);
     case Op::kConv: return reference::Conv(call);
     case Op::kSoftmax: return reference::Softmax(call);

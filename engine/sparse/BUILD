@@ -8,10 +8,12 @@ cc_library(
     srcs = [
         "choose_sparse.cc",
         "csr_matrix.cc",
+        "two_of_four.cc",
     ],
     hdrs = [
         "choose_sparse.h",
         "csr_matrix.h",
+        "two_of_four.h",
     ],
     deps = [
         "//engine/compiler:backend",

@@ -9,7 +9,7 @@
 
 namespace gauntlet {
 
-Graph ChooseSparseForms(const Graph& graph, ShapeEnv& env, SparseMode mode,
+Graph ChooseSparseForms(const Graph& graph, ShapeEnv& env, const Options& options,
                         const Capabilities& capabilities, Ledger& ledger);
 
 }  // namespace gauntlet

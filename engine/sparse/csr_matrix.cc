@@ -44,6 +44,14 @@ Value VectorConstant(Builder& b, DType dtype, const std::vector<T>& values) {
   return b.Constant(FromVector(dtype, {std::ssize(values)}, values));
 }
 
+Value SparseProduct(Builder& b, Op op, Value x, const CsrMatrix& matrix) {
+  return b.Add({.op = op,
+                .type = {b.dtype(x)},
+                .operands = {x, VectorConstant(b, DType::kI32, matrix.offsets),
+                             VectorConstant(b, DType::kI32, matrix.indices),
+                             VectorConstant(b, b.dtype(x), matrix.values)}});
+}
+
 }  // namespace
 
 std::optional<CsrMatrix> SparseOperandOf(const Graph& graph, const Node& product) {
@@ -89,14 +97,15 @@ std::optional<CsrMatrix> MostlyZeroWeightOf(const Graph& graph, const Node& line
 }
 
 Value CsrProduct(Builder& b, Value x, const CsrMatrix& matrix) {
-  return b.Add({.op = Op::kSparseLinear,
-                .type = {matrix.dtype},
-                .operands = {x, VectorConstant(b, DType::kI32, matrix.offsets),
-                             VectorConstant(b, DType::kI32, matrix.indices),
-                             VectorConstant(b, matrix.dtype, matrix.values)}});
+  return SparseProduct(b, Op::kSparseLinear, x, matrix);
 }
 
-Value DenseProduct(Builder& b, Value x, const CsrMatrix& matrix) {
+Value UnrolledProduct(Builder& b, Value x, const CsrMatrix& matrix) {
+  const Value wide = b.Cast(x, AtLeastF32(matrix.dtype));
+  return b.Cast(SparseProduct(b, Op::kUnrolledLinear, wide, matrix), matrix.dtype);
+}
+
+Value DenseWeight(Builder& b, const CsrMatrix& matrix) {
   Tensor dense = ValueOrThrow(Tensor::Zeros(matrix.dtype, {matrix.rows(), matrix.columns}));
   for (int64_t n = 0; n < matrix.rows(); ++n) {
     for (int64_t entry = matrix.offsets[n]; entry < matrix.offsets[n + 1]; ++entry) {
@@ -105,27 +114,7 @@ Value DenseProduct(Builder& b, Value x, const CsrMatrix& matrix) {
       WriteElements(matrix.dtype, &matrix.values[entry], 1, element, 1);
     }
   }
-  return b.Linear(x, b.Constant(std::move(dense)));
-}
-
-Value UnrolledProduct(Builder& b, Value x, const CsrMatrix& matrix) {
-  const int last = b.rank(x) - 1;
-  const DType wide = AtLeastF32(matrix.dtype);
-  Shape column = b.shape(x);
-  column.back() = 1;
-  std::vector<Value> sums;
-  for (int64_t n = 0; n < matrix.rows(); ++n) {
-    std::optional<Value> sum;
-    for (int64_t entry = matrix.offsets[n]; entry < matrix.offsets[n + 1]; ++entry) {
-      const Value term =
-          b.MapScalar(ScalarFn::kMul, b.Cast(b.SliceAxis(x, last, matrix.indices[entry], 1), wide),
-                      matrix.values[entry]);
-      sum = sum ? b.Map(ScalarFn::kAdd, {*sum, term}) : term;
-    }
-    sums.push_back(sum ? b.Cast(*sum, matrix.dtype)
-                       : b.BroadcastTo(b.Scalar(matrix.dtype, 0), column));
-  }
-  return b.Concat(std::move(sums), last);
+  return b.Constant(std::move(dense));
 }
 
 }  // namespace gauntlet

@@ -33,11 +33,11 @@ std::optional<CsrMatrix> SparseOperandOf(const Graph& graph, const Node& product
 std::optional<CsrMatrix> MostlyZeroWeightOf(const Graph& graph, const Node& linear,
                                             double highest_density);
 
-// x [.., columns] times the matrix's transpose, in each of three ways.
+// x [.., columns] times the matrix's transpose, as a step of its own or within a fused kernel.
 Value CsrProduct(Builder& builder, Value x, const CsrMatrix& matrix);
-Value DenseProduct(Builder& builder, Value x, const CsrMatrix& matrix);
-// A sum of slices of x for each row, which fuses with whatever computes x.
 Value UnrolledProduct(Builder& builder, Value x, const CsrMatrix& matrix);
+
+Value DenseWeight(Builder& builder, const CsrMatrix& matrix);
 
 }  // namespace gauntlet
 

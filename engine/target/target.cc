@@ -23,7 +23,6 @@ constexpr Architecture Ampere(int compute_capability, int64_t shared_kib) {
           .bf16_mma = true,
           .async_copy = true,
           .structured_sparsity = true,
-          .cudnn_attention = true,
           .gemm_workspace_bytes = 4 * kMib};
 }
 
@@ -35,7 +34,7 @@ constexpr Architecture Ada() {
 
 constexpr Architecture Hopper() {
   Architecture hopper = Ampere(90, 227);
-  hopper.dependent_launch = hopper.fp8_gemm = true;
+  hopper.dependent_launch = hopper.fp8_gemm = hopper.warpgroup_mma = true;
   hopper.fp8_row_scales = hopper.fp8_block_scales = true;
   hopper.gemm_workspace_bytes = 32 * kMib;
   return hopper;
@@ -107,7 +106,7 @@ Architecture ArchitectureOf(int compute_capability) {
   }
   Architecture unknown = Ampere(compute_capability, 48);
   unknown.supported = compute_capability > 75;
-  unknown.structured_sparsity = unknown.cudnn_attention = false;
+  unknown.structured_sparsity = false;
   return unknown;
 }
 

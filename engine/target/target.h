@@ -25,7 +25,7 @@ struct Architecture {
   bool fp8_block_scales = false;     // cuBLASLt's 1x128 and 128x128 scales
   bool microscaled_gemm = false;     // MXFP8 and NVFP4
   bool structured_sparsity = false;  // 2:4
-  bool cudnn_attention = false;
+  bool warpgroup_mma = false;        // wgmma and tensor copies, in code for this architecture alone
   int64_t gemm_workspace_bytes = 0;
 };
 

@@ -4,6 +4,7 @@ gauntlet_suite(
     name = "ops",
     srcs = [
         "faults_test.cc",
+        "long_attention_test.cc",
         "quantized_models_test.cc",
         "random_models_test.cc",
     ],

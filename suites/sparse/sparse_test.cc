@@ -1,38 +1,11 @@
 // Sparse operands inside one graph.
 
-#include "engine/base/dtype.h"
-#include "engine/base/elements.h"
-#include "suites/harness/cell_test.h"
+#include "suites/sparse/sparse_test.h"
+
+#include "absl/strings/str_replace.h"
 
 namespace gauntlet {
 namespace {
-
-class SparseTest : public CellTest {
- protected:
-  // About one element in `spacing`, and none in the first row.
-  SparseInitializer RandomPattern(int64_t rows, int64_t columns, int64_t spacing) {
-    std::vector<int64_t> positions;
-    for (int64_t at = columns; at < rows * columns; at += RandomSize(1, 2 * spacing - 1))
-      positions.push_back(at);
-    return {{rows, columns},
-            FromVector(DType::kI64, {std::ssize(positions)}, positions),
-            Random({std::ssize(positions)})};
-  }
-
-  Subject LoadWhole(std::string_view text, const TextModelOptions& parts) {
-    Options whole = options();
-    whole.fullgraph = true;
-    return Load(text, parts, whole);
-  }
-
-  void ExpectChosenPath(const Subject& subject) {
-    if (options().sparse == SparseMode::kCsr) ExpectPath(subject, "sparse:csr");
-    if (options().sparse == SparseMode::kCodegen) ExpectPath(subject, "sparse:codegen");
-    if (options().sparse == SparseMode::kDense) {
-      EXPECT_FALSE(HasPath(subject, "sparse:"));
-    }
-  }
-};
 
 TEST_F(SparseTest, TimesAFlattenedOuterProduct) {
   Subject subject = LoadWhole(R"(
@@ -68,10 +41,35 @@ TEST_F(SparseTest, ADenseWeightThatIsMostlyZero) {
 
 TEST_F(SparseTest, AHugeOperandIsNeverMadeDense) {
   constexpr int64_t kSide = 200'000;
-  Subject subject = LoadWhole("g (float[200000,n] x) => (float[200000,n] y) { y = MatMul(s, x) }",
-                              {.sparse_initializers = {{"s", RandomPattern(kSide, kSide, kSide)}}});
+  Subject subject =
+      LoadWhole("g (float[200000,n] x) => (float[200000,n] y) { y = MatMul(s, x) }",
+                {.sparse_initializers = {{"s", RandomPattern(kSide, kSide, kSide / 5)}}});
   ExpectReference(subject, {Random({kSide, 2})});
   ExpectPath(subject, "sparse:csr");
+  EXPECT_LT(subject.model.counters().peak_memory_bytes, int64_t{1} << 26);
+}
+
+TEST_F(SparseTest, RandomPatterns) {
+  constexpr std::pair<std::string_view, bool> kForms[] = {
+      {"g (float[K,n] x) => (float[] y) { y = MatMul(s, x) }", true},
+      {"g (float[n,K] x) => (float[] y) { y = Gemm <transB = 1, alpha = 0.5> (x, s) }", false},
+      {"g (float[R,n] x) => (float[] y) { y = Gemm <transA = 1> (s, x) }", true},
+      {R"(g (float[n,R] x) => (float[] y) { p = Einsum <equation = "nr,rk->kn"> (x, s)  y = Tanh(p) })",
+       false}};
+  for (int trial = 0; trial < (can_run() ? 12 : 4); ++trial) {
+    const auto& [form, is_on_left] = kForms[trial % 4];
+    const int64_t rows = RandomSize(2, 70);
+    const int64_t columns = RandomSize(1, 70);
+    const std::string text =
+        absl::StrReplaceAll(form, {{"K", absl::StrCat(columns)}, {"R", absl::StrCat(rows)}});
+    SCOPED_TRACE(text);
+    Subject subject = LoadWhole(
+        text, {.sparse_initializers = {{"s", RandomPattern(rows, columns, RandomSize(4, 60))}}});
+    const int64_t depth = trial % 4 < 2 ? columns : rows;
+    const int64_t n = RandomSize(1, 200);
+    ExpectReference(subject, {is_on_left ? Random({depth, n}, 0.3) : Random({n, depth}, 0.3)});
+    ExpectChosenPath(subject);
+  }
 }
 
 }  // namespace

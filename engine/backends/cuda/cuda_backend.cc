@@ -7,6 +7,7 @@
 
 #include "engine/backends/cuda/exec/executor.h"
 #include "engine/backends/cuda/exec/step_preparer.h"
+#include "engine/base/hash.h"
 #include "engine/plan/weight_cache.h"
 
 namespace gauntlet::cuda {
@@ -21,29 +22,52 @@ struct LoweredPlans {
   std::map<KernelSource, int64_t> shared_bytes;  // of every kernel
 };
 
-absl::Status LowerWithRecipes(const Target& target, const Plan& plan, LoweredPlans& lowered) {
+absl::Status LowerWithRecipes(const Target& target, const Plan& plan, bool to_tune,
+                              LoweredPlans& lowered) {
   std::vector<LoweredStep>& steps = lowered.steps[&plan];
   for (const Step& step : plan.steps) {
-    ASSIGN_OR_RETURN(steps.emplace_back(), LowerStep(target, plan, step));
-    for (const std::optional<KernelLaunch>* launch : {&steps.back().kernel, &steps.back().decode}) {
-      if (launch->has_value()) lowered.shared_bytes[(*launch)->source] = (*launch)->shared_bytes;
-    }
+    ASSIGN_OR_RETURN(steps.emplace_back(), LowerStep(target, plan, step, to_tune));
+    for (const KernelLaunch& kernel : steps.back().kernels)
+      lowered.shared_bytes[kernel.source] = kernel.shared_bytes;
+    if (const auto& decode = steps.back().decode)
+      lowered.shared_bytes[decode->source] = decode->shared_bytes;
   }
+  // A recipe runs once, so tuning it cannot pay.
   for (const Weight& weight : plan.weights) {
     if (weight.recipe != nullptr)
-      RETURN_IF_ERROR(LowerWithRecipes(target, *weight.recipe, lowered));
+      RETURN_IF_ERROR(LowerWithRecipes(target, *weight.recipe, false, lowered));
   }
   return absl::OkStatus();
+}
+
+// Another architecture cannot emulate the instructions that are one architecture's alone.
+Target AsRunOn(Target target, const ProbedGpu* gpu) {
+  if (gpu != nullptr) target.architecture.warpgroup_mma &= gpu->target.architecture.warpgroup_mma;
+  return target;
+}
+
+Capabilities CapabilitiesHere(const Target& target, const ProbedGpu* gpu) {
+  Capabilities capabilities = CapabilitiesOf(target);
+  if (gpu == nullptr) return capabilities;
+  capabilities.why_no_compressed_gemm = [of_target =
+                                             capabilities.why_no_compressed_gemm](DType operand) {
+    std::optional<std::string> obstacle = of_target(operand);
+    if (const absl::Status library = obstacle ? absl::OkStatus() : CusparseLtInfo().status();
+        !library.ok())
+      obstacle = library.message();
+    return obstacle;
+  };
+  return capabilities;
 }
 
 class CudaBackend : public Backend {
  public:
   CudaBackend(const Target& target, const ProbedGpu* gpu, const Options& options,
               std::shared_ptr<Ledger> ledger)
-      : target_(target),
+      : target_(AsRunOn(target, gpu)),
         gpu_(gpu),
         is_emulated_(gpu != nullptr && gpu->target.name != target.name),
-        capabilities_(CapabilitiesOf(target)),
+        capabilities_(CapabilitiesHere(target, gpu)),
         ledger_(std::move(ledger)),
         compiler_(target.architecture, is_emulated_, options.cache_directory, ledger_),
         settings_{
@@ -76,7 +100,7 @@ class CudaBackend : public Backend {
       std::shared_ptr<const Plan> plan) override {
     RETURN_IF_ERROR(CheckMemory(*plan));
     LoweredPlans lowered;
-    RETURN_IF_ERROR(LowerWithRecipes(target_, *plan, lowered));
+    RETURN_IF_ERROR(LowerWithRecipes(target_, *plan, settings_.tuning.autotune, lowered));
     for (const LoweredStep& step : lowered.steps[plan.get()])
       ledger_->Note(&Report::paths, step.path);
     lowered.shared_bytes[CopyKernel()] = 0;
@@ -137,9 +161,11 @@ class CudaBackend : public Backend {
     auto executable = std::make_shared<CudaExecutable>(plan);
     for (LoweredStep& step : lowered.steps[plan.get()]) {
       CudaExecutable::LoadedStep& loaded = executable->steps.emplace_back(std::move(step));
-      if (loaded.lowered.kernel)
-        loaded.kernel =
-            kernels_[std::exchange(loaded.lowered.kernel->source, {loaded.lowered.path})];
+      for (KernelLaunch& kernel : loaded.lowered.kernels) {
+        if (loaded.lowered.kernels.size() > 1)
+          loaded.fingerprint = Fingerprint(loaded.fingerprint + kernel.source.text);
+        loaded.kernels.push_back(kernels_[std::exchange(kernel.source, {loaded.lowered.path})]);
+      }
       if (loaded.lowered.decode)
         loaded.decode =
             kernels_[std::exchange(loaded.lowered.decode->source, {loaded.lowered.path})];
@@ -235,7 +261,8 @@ std::vector<LibraryReport> ReportLibraries() {
   return {report("NVRTC", "compiling for any GPU", NvrtcInfo()),
           report("cuBLASLt", "matmuls", CublasLtInfo()),
           report("cuDNN", "convolutions", CudnnInfo()),
-          report("cuSPARSE", "sparse=csr", CusparseInfo())};
+          report("cuSPARSE", "sparse=csr", CusparseInfo()),
+          report("cuSPARSELt", "sparse=2:4", CusparseLtInfo())};
 }
 
 }  // namespace gauntlet::cuda

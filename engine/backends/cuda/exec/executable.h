@@ -15,7 +15,8 @@ namespace gauntlet::cuda {
 struct CudaExecutable : Executable {
   struct LoadedStep {
     LoweredStep lowered;
-    LoadedKernel kernel;
+    std::vector<LoadedKernel> kernels;
+    std::string fingerprint;  // of their sources, if there is a choice
     LoadedKernel decode;
   };
 

@@ -323,8 +323,7 @@ class CublasGemms : public Gemms {
     ASSIGN_OR_RETURN(const std::shared_ptr<void> workspace,
                      device_.Allocate(settings_.workspace_bytes));
     ASSIGN_OR_RETURN(const Owned<CUstream> stream, device_.NewStream());
-    // This byte makes an ordinary number in every type.
-    RETURN_IF_ERROR(device_.Fill(read.get(), 0x3B, 2 * read_bytes, stream.get()));
+    RETURN_IF_ERROR(device_.Fill(read.get(), kOrdinaryByte, 2 * read_bytes, stream.get()));
     const void* scales = p.scaling == Scaling::kNone ? nullptr : read.get();
     const Pointers pointers{read.get(),
                             static_cast<char*>(read.get()) + read_bytes,
@@ -340,8 +339,7 @@ class CublasGemms : public Gemms {
       matmul.choice = candidate;
       const absl::StatusOr<double> seconds = TimeOnDevice(
           device_, stream.get(), 8, [&] { return Enqueue(matmul, pointers, stream.get()); });
-      // A later candidate must win by more than noise.
-      if (seconds.ok() && *seconds < 0.98 * least)
+      if (seconds.ok() && *seconds < kClearlyQuicker * least)
         std::tie(least, fastest) = std::pair(*seconds, candidate);
     }
     matmul.choice = fastest;

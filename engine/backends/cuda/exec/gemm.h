@@ -6,19 +6,12 @@
 #include <memory>
 
 #include "engine/backends/cuda/exec/launch.h"
-#include "engine/backends/cuda/lower/disk_cache.h"
+#include "engine/backends/cuda/exec/tuning.h"
 #include "engine/backends/cuda/lower/kernel_compiler.h"
 
 namespace gauntlet::cuda {
 
 absl::StatusOr<LibraryInfo> CublasLtInfo();
-
-struct TuningSettings {
-  bool autotune = false;  // time the library's candidates instead of taking its first
-  DiskCache choices;
-  std::string device_name;
-  int64_t workspace_bytes = 0;
-};
 
 // For one thread. It chooses an algorithm once per problem, and must outlive its launches.
 class Gemms {

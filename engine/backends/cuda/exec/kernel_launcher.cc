@@ -32,6 +32,39 @@ CUlaunchConfig ConfigOf(int64_t blocks, int64_t block_rows, int threads, int64_t
           static_cast<unsigned>(shared_bytes)};
 }
 
+// A tensor map but for its address. Its axes are listed from the last.
+struct MapGeometry {
+  size_t argument = 0;
+  std::array<cuuint64_t, 4> sizes{};
+  std::array<cuuint64_t, 3> byte_strides{};
+};
+
+MapGeometry GeometryOf(const KernelLaunch& launch, size_t argument, const Bindings& bindings) {
+  const std::vector<int64_t> shape = Evaluate(launch.arguments[argument].shape, bindings);
+  const std::vector<int64_t> strides = Evaluate(launch.arguments[argument].strides, bindings);
+  // Nothing is copied from an empty tensor or along an axis of one, but the driver checks them too.
+  MapGeometry geometry{argument};
+  for (int i = 0; i < 4; ++i) {
+    geometry.sizes[i] = std::max<int64_t>(shape[3 - i], 1);
+    if (i > 0)
+      geometry.byte_strides[i - 1] =
+          shape[3 - i] > 1 ? std::max<int64_t>(2 * strides[3 - i], 16) : 16;
+  }
+  return geometry;
+}
+
+absl::Status Encode(const Device& device, const MapGeometry& geometry, void* address,
+                    CUtensorMap& map) {
+  constexpr std::array<cuuint32_t, 4> kPanel = {kPanelColumns, kPanelRows, 1, 1};
+  constexpr std::array<cuuint32_t, 4> kSteps = {1, 1, 1, 1};
+  return device->Check(device->cuTensorMapEncodeTiled(
+                           &map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 4, address, geometry.sizes.data(),
+                           geometry.byte_strides.data(), kPanel.data(), kSteps.data(),
+                           CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                           CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+                       "describing a tensor");
+}
+
 }  // namespace
 
 absl::StatusOr<LoadedKernel> LoadKernel(const Device& device, const std::string& image,
@@ -64,11 +97,15 @@ absl::StatusOr<Launch> PrepareKernel(const Device& device, const LoadedKernel& k
   // The driver reads as many of each word's bytes as the parameter has; x86 has the low ones first.
   std::vector<int64_t> words;
   words.reserve(launch.arguments.size());
+  std::vector<MapGeometry> geometries;
   for (const KernelArgument& argument : launch.arguments) {
+    if (argument.kind == Kind::kTensorMap)
+      geometries.push_back(GeometryOf(launch, words.size(), bindings));
     words.push_back(argument.kind == Kind::kStepNumber ? step_number
                                                        : Evaluate(argument.value, bindings));
   }
   return Launch{[&device, &kernel, &launch, words = std::move(words),
+                 geometries = std::move(geometries),
                  config = ConfigOf(blocks, 1, launch.threads, launch.shared_bytes)](
                     const LaunchContext& context) {
     absl::InlinedVector<int64_t, 48> values(words.begin(), words.end());
@@ -80,6 +117,14 @@ absl::StatusOr<Launch> PrepareKernel(const Device& device, const LoadedKernel& k
       if (argument.kind == Kind::kErrorFlag)
         values[i] = reinterpret_cast<int64_t>(context.error_flag);
       parameters.push_back(&values[i]);
+    }
+    std::vector<CUtensorMap> maps(geometries.size());
+    for (size_t i = 0; i < maps.size(); ++i) {
+      const size_t argument = geometries[i].argument;
+      RETURN_IF_ERROR(Encode(device, geometries[i],
+                             context.addresses[launch.arguments[argument].buffer] + words[argument],
+                             maps[i]));
+      parameters[argument] = &maps[i];
     }
     CUlaunchConfig on_stream = config;
     on_stream.hStream = context.stream;

@@ -40,6 +40,15 @@ absl::StatusOr<Launch> StepPreparer::Prepare(const CudaExecutable& executable, i
     }
     return sparse_products_->Prepare(*sparse, bindings);
   }
+  const auto* compress = std::get_if<CompressStep>(&step.work);
+  if (const auto* gemm = std::get_if<CompressedGemmStep>(&step.work);
+      gemm != nullptr || compress != nullptr) {
+    if (compressed_gemms_ == nullptr) {
+      ASSIGN_OR_RETURN(compressed_gemms_, CompressedGemms::Create(device_, tuning_));
+    }
+    return gemm != nullptr ? compressed_gemms_->Prepare(*gemm, bindings)
+                           : compressed_gemms_->Prepare(*compress, bindings);
+  }
   if (const auto* packed = std::get_if<PackedGemmStep>(&step.work);
       packed != nullptr && loaded.lowered.decode &&
       Evaluate(packed->x.shape[0], bindings) > kMostPackedGemmRows) {
@@ -47,8 +56,10 @@ absl::StatusOr<Launch> StepPreparer::Prepare(const CudaExecutable& executable, i
                                                   bindings, index + 1));
     return PrepareDecodedGemm(*packed, std::move(decode), bindings);
   }
-  if (!loaded.lowered.kernel) return EngineBug("the step has no kernel");
-  return PrepareKernel(device_, loaded.kernel, *loaded.lowered.kernel, bindings, index + 1);
+  if (loaded.kernels.empty()) return EngineBug("the step has no kernel");
+  ASSIGN_OR_RETURN(const size_t choice, tuner_.Choose(executable, index, bindings));
+  return PrepareKernel(device_, loaded.kernels[choice], loaded.lowered.kernels[choice], bindings,
+                       index + 1);
 }
 
 }  // namespace gauntlet::cuda

@@ -3,9 +3,11 @@
 #ifndef ENGINE_BACKENDS_CUDA_EXEC_STEP_PREPARER_H_
 #define ENGINE_BACKENDS_CUDA_EXEC_STEP_PREPARER_H_
 
+#include "engine/backends/cuda/exec/compressed_gemm.h"
 #include "engine/backends/cuda/exec/conv.h"
 #include "engine/backends/cuda/exec/executable.h"
 #include "engine/backends/cuda/exec/gemm.h"
+#include "engine/backends/cuda/exec/kernel_tuner.h"
 #include "engine/backends/cuda/exec/sparse.h"
 
 namespace gauntlet::cuda {
@@ -14,7 +16,7 @@ namespace gauntlet::cuda {
 class StepPreparer {
  public:
   StepPreparer(Device device, TuningSettings tuning)
-      : device_(std::move(device)), tuning_(std::move(tuning)) {}
+      : device_(std::move(device)), tuning_(std::move(tuning)), tuner_(device_, tuning_) {}
 
   absl::StatusOr<Launch> Prepare(const CudaExecutable& executable, int index,
                                  const Bindings& bindings);
@@ -26,7 +28,9 @@ class StepPreparer {
 
   const Device device_;
   const TuningSettings tuning_;
+  KernelTuner tuner_;
   std::unique_ptr<Gemms> gemms_;
+  std::unique_ptr<CompressedGemms> compressed_gemms_;
   std::unique_ptr<Convolutions> convolutions_;
   std::unique_ptr<SparseProducts> sparse_products_;
 };

@@ -56,24 +56,16 @@ struct QueryTile {
   int batch, head, key_head, first;
 
   template <typename Arguments>
-  QueryTile(const Arguments& a, int rows) {
+  QueryTile(const Arguments& a, int rows, U32 number = blockIdx.x) {
     const int tiles = (a.queries + rows - 1) / rows;
-    first = blockIdx.x % tiles * rows;
-    head = blockIdx.x / tiles % a.heads;
-    batch = blockIdx.x / tiles / a.heads;
+    first = number % tiles * rows;
+    head = number / tiles % a.heads;
+    batch = number / tiles / a.heads;
     key_head = head / a.heads_per_key;
   }
 };
 
-constexpr float kLog2E = 1.44269504F;
-
 inline float MinusInfinity() { return __uint_as_float(0xFF800000); }
-
-inline float FastExp2(float x) {
-  float result;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
-  return result;
-}
 
 // What to subtract from a row's scores: until a key is kept, anything but -inf.
 inline float FiniteOrZero(float peak) { return peak == MinusInfinity() ? 0 : peak; }

@@ -76,77 +76,120 @@ struct Int4Codes {
 
 constexpr int kGroup = 128;
 
-// A block of kWarps warps makes 16 columns of 8 rows. kDepth is a multiple of kGroup.
-template <typename Format, typename Codes, int kDepth, int kWarps>
-void PackedGemm(const U16* x, const U8* codes, const float* scales, const U16* bias, U16* out,
-                int rows, int columns) {
-  constexpr bool kIsGrouped = Codes::kPerByte == 2;
-  constexpr int kGroups = kDepth / kGroup;
-  constexpr int kLoads = 2 / Codes::kPerByte;  // per group and weight row
+// What a thread needs of one group of its two weight rows.
+template <typename Codes>
+struct GroupShare {
+  static constexpr bool kIsGrouped = Codes::kPerByte == 2;
+  static constexpr int kLoads = 2 / Codes::kPerByte;
   using Words = Vector<U32, 4>;
 
-  const int row_tiles = (rows + 7) / 8;
-  const int first_row = blockIdx.x % row_tiles * 8;
-  const int first_column = blockIdx.x / row_tiles * 16;
-  const int warp = threadIdx.x / 32;
-  const int g = threadIdx.x % 32 / 4;
-  const int t = threadIdx.x % 4;
-  const I64 column[2] = {min(first_column + g, columns - 1),
-                         min(first_column + g + 8, columns - 1)};
-  const Words* x_row =
-      reinterpret_cast<const Words*>(x + static_cast<I64>(min(first_row + g, rows - 1)) * kDepth);
+  Words words[kLoads][2];
+  float2 lines[2];  // scale and offset
 
-  AwaitPreviousKernel();
-  float total[4] = {};
-#pragma unroll 3
-  for (int round = 0; round < (kGroups + kWarps - 1) / kWarps; ++round) {
-    const int group = round * kWarps + warp;
-    if (kGroups % kWarps != 0 && group >= kGroups) break;
+  static int VectorOf(int group, int load) { return (group * kLoads + load) * 4 + threadIdx.x % 4; }
+
+  template <int kDepth>
+  void Load(const U8* codes, const float* scales, const I64 (&column)[2], int group) {
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      const auto* row =
+          reinterpret_cast<const uint4*>(codes + column[i] * (kDepth / Codes::kPerByte));
+#pragma unroll
+      for (int load = 0; load < kLoads; ++load) {
+        U32* w = words[load][i].lane;
+        // The neighbouring warps want the rest of these 256 bytes.
+        asm volatile(
+#if __CUDA_ARCH__ >= 800
+            "ld.global.nc.L1::no_allocate.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
+#else
+            "ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
+#endif
+            : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
+            : "l"(row + VectorOf(group, load)));
+      }
+      if constexpr (kIsGrouped)
+        lines[i] = reinterpret_cast<const float2*>(scales)[column[i] * (kDepth / kGroup) + group];
+    }
+  }
+
+  template <typename Format>
+  void AddProducts(const Words* x_row, int group, float (&total)[4]) const {
     float dot[4] = {};
     float x_sum[4] = {};
 #pragma unroll
-    for (int load = 0; load < kLoads; ++load) {
-      const int vector = (group * kLoads + load) * 4 + t;
-      Words w[2];
+    for (int i = 0; i < kLoads * 4; ++i) {
+      const int vector = VectorOf(group, i / 4);
+      const int word = i % 4;
+      U32 upper[4];
+      U32 lower[4];
+      Codes::template ToPairs<Format>(words[i / 4][0].lane[word], upper);
+      Codes::template ToPairs<Format>(words[i / 4][1].lane[word], lower);
+      if constexpr (kIsGrouped) {
+        constexpr U32 kOnes = kIsF16<Format> ? 0x3C003C00 : 0x3F803F80;
+        const Words v = x_row[vector * 4 + word];
 #pragma unroll
-      for (int i = 0; i < 2; ++i) {
-        const uint4 words =
-            __ldcs(reinterpret_cast<const uint4*>(codes + column[i] * (kDepth / Codes::kPerByte)) +
-                   vector);
-        w[i] = {{words.x, words.y, words.z, words.w}};
-      }
-#pragma unroll
-      for (int word = 0; word < 4; ++word) {
-        U32 upper[4];
-        U32 lower[4];
-        Codes::template ToPairs<Format>(w[0].lane[word], upper);
-        Codes::template ToPairs<Format>(w[1].lane[word], lower);
-        if constexpr (kIsGrouped) {
-          constexpr U32 kOnes = kIsF16<Format> ? 0x3C003C00 : 0x3F803F80;
-          const Words v = x_row[vector * 4 + word];
-#pragma unroll
-          for (int i = 0; i < 2; ++i) {
-            const U32 b0 = __byte_perm(v.lane[i], v.lane[i + 2], 0x5410);
-            const U32 b1 = __byte_perm(v.lane[i], v.lane[i + 2], 0x7632);
-            MultiplyAdd<Format>(
-                dot, {upper[2 * i], lower[2 * i], upper[2 * i + 1], lower[2 * i + 1]}, b0, b1);
-            MultiplyAdd<Format>(x_sum, {kOnes, kOnes, kOnes, kOnes}, b0, b1);
-          }
-        } else {
-          const Words v = x_row[vector * 2 + word / 2];
-          MultiplyAdd<Format>(total, {upper[0], lower[0], upper[1], lower[1]}, v.lane[word % 2 * 2],
-                              v.lane[word % 2 * 2 + 1]);
+        for (int j = 0; j < 2; ++j) {
+          const U32 b0 = __byte_perm(v.lane[j], v.lane[j + 2], 0x5410);
+          const U32 b1 = __byte_perm(v.lane[j], v.lane[j + 2], 0x7632);
+          MultiplyAdd<Format>(dot, {upper[2 * j], lower[2 * j], upper[2 * j + 1], lower[2 * j + 1]},
+                              b0, b1);
+          MultiplyAdd<Format>(x_sum, {kOnes, kOnes, kOnes, kOnes}, b0, b1);
         }
+      } else {
+        const Words v = x_row[vector * 2 + word / 2];
+        MultiplyAdd<Format>(total, {upper[0], lower[0], upper[1], lower[1]}, v.lane[word % 2 * 2],
+                            v.lane[word % 2 * 2 + 1]);
       }
     }
     if constexpr (kIsGrouped) {
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
-        const float2 line =
-            reinterpret_cast<const float2*>(scales)[column[i / 2] * kGroups + group];
-        total[i] +=
-            line.x * (dot[i] - Codes::template kBias<Format> * x_sum[i]) + line.y * x_sum[i];
+        total[i] += lines[i / 2].x * (dot[i] - Codes::template kBias<Format> * x_sum[i]) +
+                    lines[i / 2].y * x_sum[i];
       }
+    }
+  }
+};
+
+// A block of kWarps warps makes 16 columns of 8 rows. kDepth is a multiple of kGroup. Each warp has
+// kAhead groups on their way from memory.
+template <typename Format, typename Codes, int kDepth, int kWarps, int kAhead>
+void PackedGemm(const U16* x, const U8* codes, const float* scales, const U16* bias, U16* out,
+                int rows, int columns) {
+  using Share = GroupShare<Codes>;
+  constexpr bool kIsGrouped = Share::kIsGrouped;
+  constexpr int kGroups = kDepth / kGroup;
+  constexpr int kStride = kAhead * kWarps;
+
+  const int row_tiles = (rows + 7) / 8;
+  const int first_row = blockIdx.x % row_tiles * 8;
+  const int first_column = blockIdx.x / row_tiles * 16;
+  const int warp = threadIdx.x / 32 % kWarps;
+  const int g = threadIdx.x % 32 / 4;
+  const int t = threadIdx.x % 4;
+  const I64 column[2] = {min(first_column + g, columns - 1),
+                         min(first_column + g + 8, columns - 1)};
+  const auto* x_row = reinterpret_cast<const typename Share::Words*>(
+      x + static_cast<I64>(min(first_row + g, rows - 1)) * kDepth);
+
+  // No kernel writes the weights, so these loads overlap the end of the previous one.
+  Share ahead[kAhead];
+#pragma unroll
+  for (int i = 0; i < kAhead; ++i) {
+    if (i * kWarps + warp < kGroups)
+      ahead[i].template Load<kDepth>(codes, scales, column, i * kWarps + warp);
+  }
+  AwaitPreviousKernel();
+  float total[4] = {};
+#pragma unroll 2
+  for (int first = 0; first < kGroups; first += kStride) {
+#pragma unroll
+    for (int i = 0; i < kAhead; ++i) {
+      const int group = first + i * kWarps + warp;
+      if (group >= kGroups) break;
+      ahead[i].template AddProducts<Format>(x_row, group, total);
+      if (group + kStride < kGroups)
+        ahead[i].template Load<kDepth>(codes, scales, column, group + kStride);
     }
   }
 

@@ -41,6 +41,26 @@ To BitCast(From from) {
   return to;
 }
 
+constexpr float kLog2E = 1.44269504F;
+
+inline float FastExp2(float x) {
+  float result;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
+#if __CUDA_ARCH__ >= 800
+// One instruction each, where the templates take three.
+inline float Min(float a, float b) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+inline float Max(float a, float b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+#endif
+
 // Each float format converts between its stored code and float.
 struct F16 {
   static float Decode(U16 code) {
@@ -60,9 +80,10 @@ struct BF16 {
   static float Decode(U16 code) { return __uint_as_float(static_cast<U32>(code) << 16); }
   static U16 Encode(float value, bool = false) {
 #if __CUDA_ARCH__ >= 800
-    U16 code;
-    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(code) : "f"(value));
-    return code;
+    // The form for one value runs at a quarter of this one's rate.
+    U32 pair;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(0.0F), "f"(value));
+    return static_cast<U16>(pair);
 #else
     const U32 bits = __float_as_uint(value);
     return value != value ? BFloat16().nan : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;

@@ -26,23 +26,44 @@ int64_t SharedBytes(DType dtype, Tiles tiles, int64_t key_size, int64_t value_si
   return 2 * ((tiles.queries + tiles.keys) * pitch(key_size) + tiles.keys * pitch(value_size));
 }
 
-Tiles MmaTiles(const Target& target, const AttentionStep& step, const Bindings& hints) {
+Dim TilesOf(const AttentionStep& step, int queries) {
+  return step.q.shape[0] * step.q.shape[1] * CeilDiv(step.q.shape[2], queries);
+}
+
+// Those that fit, the likely quickest first.
+std::vector<Tiles> MmaTiles(const Target& target, const AttentionStep& step,
+                            const Bindings& hints) {
   const int64_t key_size = step.q.shape[3].constant();
   const int64_t value_size = step.v.shape[3].constant();
-  const int64_t queries = Evaluate(step.q.shape[2], hints);
-  const int64_t large_tiles = Evaluate(step.q.shape[0] * step.q.shape[1], hints) * (queries / 128);
-  // Twice the queries per warp halve the reads of shared memory, if there are blocks to spare.
-  const bool prefers_large =
-      value_size <= 128 && large_tiles >= int64_t{4} * target.multiprocessors;
-  for (const Tiles tiles : {Tiles{128, value_size <= 64 ? 64 : 32},
-                            Tiles{64, value_size <= 128 ? 64 : 32}, Tiles{64, 32}}) {
-    if ((tiles.queries == 64 || prefers_large) &&
-        SharedBytes(step.q.dtype, tiles, key_size, value_size) <=
-            target.architecture.shared_memory_per_block) {
-      return tiles;
-    }
+  std::vector<Tiles> tiles = {{64, 32}, kSmallestMmaTiles};
+  if (value_size <= 128) {
+    tiles.insert(tiles.begin(), {64, 64});
+    // Twice the queries per warp halve the reads of shared memory, if there are blocks to spare.
+    const bool prefers_large =
+        Evaluate(TilesOf(step, 128), hints) >= int64_t{4} * target.multiprocessors &&
+        Evaluate(step.q.shape[2], hints) >= 128;
+    tiles.insert(prefers_large ? tiles.begin() : tiles.end(), {128, value_size <= 64 ? 64 : 32});
   }
-  return kSmallestMmaTiles;
+  std::erase_if(tiles, [&](Tiles each) {
+    return SharedBytes(step.q.dtype, each, key_size, value_size) >
+           target.architecture.shared_memory_per_block;
+  });
+  return tiles;
+}
+
+// It takes longer to compile and to start, which only long sequences repay.
+bool SuitsWarpgroups(const Target& target, const AttentionStep& step, const Bindings& hints) {
+  const auto has_tensor_map = [](const View& view) {
+    for (int axis = 0; axis < 3; ++axis) {
+      if (view.shape[axis] != 1 &&
+          (view.strides[axis] == 0 || !IsPlainlyNonNegative(view.strides[axis])))
+        return false;
+    }
+    return view.shape[3].constant() <= 128;
+  };
+  return target.architecture.warpgroup_mma && has_tensor_map(step.q) && has_tensor_map(step.k) &&
+         has_tensor_map(step.v) && static_cast<float>(step.scale) > 0 &&
+         Evaluate(step.q.shape[2], hints) >= 512 && Evaluate(step.k.shape[2], hints) >= 512;
 }
 
 std::string MaskType(const std::optional<View>& mask) {
@@ -72,6 +93,51 @@ std::string ArgumentsOf(const AttentionStep& step, Signature& signature) {
   return StrCat(text, step.zero_empty_rows ? "true" : "false", "}");
 }
 
+std::string MaskParameters(const AttentionStep& step) {
+  return StrCat(MaskType(step.mask),
+                step.mask && step.mask->strides[2] != 0 ? ", true" : ", false");
+}
+
+KernelLaunch TiledAttention(const AttentionStep& step, Tiles tiles) {
+  const DType dtype = step.q.dtype;
+  const bool is_f32 = dtype == DType::kF32;
+  const int64_t key_size = step.q.shape[3].constant();
+  const int64_t value_size = step.v.shape[3].constant();
+  const std::string function =
+      is_f32 ? StrCat("AttentionF32<", key_size, ", ", value_size, ", ", MaskType(step.mask), ">")
+             : StrCat("AttentionMma<", FormatOf(dtype), ", ", key_size, ", ", value_size, ", ",
+                      tiles.queries / 64, ", ", tiles.keys, ", ", MaskParameters(step), ">");
+  Signature signature;
+  const std::string body = StrCat("  ", function, "(", ArgumentsOf(step, signature), ");\n");
+  const std::string name = is_f32 ? "attention_f32" : "attention_mma";
+  return std::move(signature).Finish(name, name + ".cuh", body, TilesOf(step, tiles.queries),
+                                     kThreads, SharedBytes(dtype, tiles, key_size, value_size));
+}
+
+KernelLaunch WarpgroupAttention(const Target& target, const AttentionStep& step, int stages,
+                                bool takes_turns) {
+  constexpr int kWarpgroups = 3;
+  constexpr int64_t kAlignmentAndBarrierBytes = 1024 + 128;
+  const auto tile_bytes = [](const View& view) {
+    return CeilDiv(view.shape[3], kPanelColumns).constant() * kPanelRows * kPanelColumns * 2;
+  };
+  Signature signature;
+  std::string maps;
+  for (const View* view : {&step.q, &step.k, &step.v})
+    absl::StrAppend(&maps, signature.TensorMap(*view), ", ");
+  std::string body = StrCat("  const AttentionArguments<U16, ", MaskType(step.mask), "> a",
+                            ArgumentsOf(step, signature), ";\n");
+  const Dim tiles = TilesOf(step, kPanelRows);
+  absl::StrAppend(&body, "  WarpgroupAttention<", FormatOf(step.q.dtype), ", ", step.q.shape[3],
+                  ", ", step.v.shape[3], ", ", stages, takes_turns ? ", true, " : ", false, ",
+                  MaskParameters(step), ">(a).Run(", maps, signature.Int32(tiles), ");\n");
+  return std::move(signature).Finish("attention_wgmma", "attention_wgmma.cuh", body,
+                                     Min(tiles, target.multiprocessors), kWarpgroups * 128,
+                                     tile_bytes(step.q) +
+                                         stages * (tile_bytes(step.k) + tile_bytes(step.v)) +
+                                         kAlignmentAndBarrierBytes);
+}
+
 }  // namespace
 
 bool HasAttentionKernel(const Target& target, DType dtype, int64_t key_size, int64_t value_size) {
@@ -83,26 +149,21 @@ bool HasAttentionKernel(const Target& target, DType dtype, int64_t key_size, int
                      value_size) <= target.architecture.shared_memory_per_block;
 }
 
-KernelLaunch LowerAttention(const Target& target, const AttentionStep& step,
-                            const Bindings& hints) {
-  const DType dtype = step.q.dtype;
-  const bool is_f32 = dtype == DType::kF32;
-  const int64_t key_size = step.q.shape[3].constant();
-  const int64_t value_size = step.v.shape[3].constant();
-  const Tiles tiles = is_f32 ? kF32Tiles : MmaTiles(target, step, hints);
-  const bool mask_has_rows = step.mask && step.mask->strides[2] != 0;
-  const std::string function =
-      is_f32 ? StrCat("AttentionF32<", key_size, ", ", value_size, ", ", MaskType(step.mask), ">")
-             : StrCat("AttentionMma<", FormatOf(dtype), ", ", key_size, ", ", value_size, ", ",
-                      tiles.queries / 64, ", ", tiles.keys, ", ", MaskType(step.mask), ", ",
-                      mask_has_rows ? "true" : "false", ">");
-  Signature signature;
-  const std::string body = StrCat("  ", function, "(", ArgumentsOf(step, signature), ");\n");
-  const std::string name = is_f32 ? "attention_f32" : "attention_mma";
-  return std::move(signature).Finish(
-      name, name + ".cuh", body,
-      step.q.shape[0] * step.q.shape[1] * CeilDiv(step.q.shape[2], tiles.queries), kThreads,
-      SharedBytes(dtype, tiles, key_size, value_size));
+std::vector<KernelLaunch> LowerAttention(const Target& target, const AttentionStep& step,
+                                         const Bindings& hints, bool all) {
+  if (step.q.dtype == DType::kF32) return {TiledAttention(step, kF32Tiles)};
+  std::vector<KernelLaunch> kernels;
+  if (SuitsWarpgroups(target, step, hints)) {
+    for (const auto& [stages, takes_turns] : {std::pair(2, true), {3, true}, {2, false}}) {
+      if (all || kernels.empty())
+        kernels.push_back(WarpgroupAttention(target, step, stages, takes_turns));
+    }
+    return kernels;
+  }
+  for (const Tiles tiles : MmaTiles(target, step, hints)) {
+    if (all || kernels.empty()) kernels.push_back(TiledAttention(step, tiles));
+  }
+  return kernels;
 }
 
 }  // namespace gauntlet::cuda

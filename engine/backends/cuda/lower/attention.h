@@ -10,7 +10,9 @@ namespace gauntlet::cuda {
 
 bool HasAttentionKernel(const Target& target, DType dtype, int64_t key_size, int64_t value_size);
 
-KernelLaunch LowerAttention(const Target& target, const AttentionStep& step, const Bindings& hints);
+// The likely quickest first, and with `all` the others that are worth timing.
+std::vector<KernelLaunch> LowerAttention(const Target& target, const AttentionStep& step,
+                                         const Bindings& hints, bool all);
 
 }  // namespace gauntlet::cuda
 

@@ -117,11 +117,66 @@ std::string ChunkWriter::Compute(const Instruction& instruction, int lane) {
     default:
       break;
   }
-  const std::string value =
-      body_.Let(ComputeTypeOf(dtype), ScalarExpression(instruction.fn, operands));
+  const std::string value = body_.Let(ComputeTypeOf(dtype), Map(instruction, operands));
   const bool wraps =
       !IsFloat(dtype) && ElementBits(dtype) < 64 && !FactsOf(instruction.fn).is_predicate;
   return wraps ? body_.Decode(dtype, body_.Encode(dtype, dtype, value, false)) : value;
+}
+
+std::string ChunkWriter::Map(const Instruction& instruction,
+                             const std::vector<std::string>& operands) {
+  const ScalarFn fn = instruction.fn;
+  if (Is16BitFloat(instruction.dtype)) {
+    if (fn == ScalarFn::kExp) return StrCat("ExpOf16Bits(", operands[0], ")");
+    if (fn == ScalarFn::kSigmoid) return StrCat("SigmoidOf16Bits(", operands[0], ")");
+    if (fn == ScalarFn::kGeluTanh) return StrCat("GeluTanhOf16Bits(", operands[0], ")");
+  }
+  if (fn == ScalarFn::kDiv && instruction.dtype == DType::kF32 && lanes_ > 1 &&
+      ValueOf(instruction.operands[1], 0) == ValueOf(instruction.operands[1], lanes_ - 1) &&
+      IsOnlyCastToFp8(instruction))
+    return StrCat(body_.Let("Divisor", StrCat("Divisor(", operands[1], ")")), ".Into(", operands[0],
+                  ")");
+  return ScalarExpression(fn, operands);
+}
+
+bool ChunkWriter::IsOnlyCastToFp8(const Instruction& instruction) const {
+  const auto self = static_cast<Register>(&instruction - kernel_.instructions.data());
+  return std::ranges::all_of(kernel_.instructions, [&](const Instruction& reader) {
+    return std::ranges::count(reader.operands, self) == 0 ||
+           (reader.kind == Kind::kCast && reader.saturate && reader.dtype == DType::kF8E4M3);
+  });
+}
+
+std::string ChunkWriter::RunType(std::span<const Register> run) const {
+  const Instruction& first = kernel_.instructions[run.front()];
+  return StrCat("Run<", StoredTypeOf(first.dtype), ", ",
+                kernel_.instructions[run.back()].index - first.index + 1, ">");
+}
+
+std::string ChunkWriter::RunAddress(std::span<const Register> run) {
+  const Access access = AccessOf(kernel_.instructions[run.front()]);
+  return StrCat(access.pointer, ", Index(", body_.Index(access.indices[0]), ")");
+}
+
+void ChunkWriter::LoadRun(std::span<const Register> run) {
+  const std::string loaded =
+      body_.Let(RunType(run), StrCat(RunType(run), "::Load(", RunAddress(run), ")"));
+  for (Register i : run) {
+    const Instruction& load = kernel_.instructions[i];
+    Define(i, body_.Decode(load.dtype,
+                           StrCat(loaded, ".element[",
+                                  load.index - kernel_.instructions[run.front()].index, "]")));
+  }
+}
+
+void ChunkWriter::StoreRun(std::span<const Register> run) {
+  std::vector<std::string> codes;
+  for (Register i : run) {
+    const Instruction& store = kernel_.instructions[i];
+    codes.push_back(body_.Encode(store.dtype, store.dtype, ValueOf(store.operands[0], 0), false));
+  }
+  body_.Line(
+      StrCat(RunType(run), "{{", absl::StrJoin(codes, ", "), "}}.Store(", RunAddress(run), ");"));
 }
 
 std::string ChunkWriter::Bitcast(const Instruction& instruction, int lane) {

@@ -3,6 +3,7 @@
 #ifndef ENGINE_BACKENDS_CUDA_LOWER_CHUNK_WRITER_H_
 #define ENGINE_BACKENDS_CUDA_LOWER_CHUNK_WRITER_H_
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,9 @@ class ChunkWriter {
 
   // All that it reads must have been written. A kReduce is given by Define instead.
   void Write(Register i);
+  // Runs are as InRuns gives them, in a chunk of one lane.
+  void LoadRun(std::span<const Register> run);
+  void StoreRun(std::span<const Register> run);
   void Define(Register i, std::string value) { values_[i] = {std::move(value)}; }
   bool Has(Register i) const { return !values_[i].empty() || (row_ != nullptr && row_->Has(i)); }
   const std::string& ValueOf(Register i, int lane) const;
@@ -39,6 +43,10 @@ class ChunkWriter {
   std::string VectorType(DType dtype) const;
 
   std::string Compute(const Instruction& instruction, int lane);
+  std::string Map(const Instruction& instruction, const std::vector<std::string>& operands);
+  bool IsOnlyCastToFp8(const Instruction& instruction) const;
+  std::string RunType(std::span<const Register> run) const;
+  std::string RunAddress(std::span<const Register> run);
   std::string Bitcast(const Instruction& instruction, int lane);
   std::vector<std::string> Load(const Instruction& instruction);
   void Store(const Instruction& instruction);

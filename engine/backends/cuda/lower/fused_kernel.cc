@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "engine/backends/cuda/lower/chunk_writer.h"
-#include "engine/backends/cuda/lower/schedule.h"
+#include "engine/backends/cuda/lower/runs.h"
 
 namespace gauntlet::cuda {
 namespace {
@@ -15,10 +15,10 @@ using Kind = Instruction::Kind;
 
 class FusedKernelWriter {
  public:
-  FusedKernelWriter(const Plan& plan, const Kernel& kernel)
+  FusedKernelWriter(const Kernel& kernel, const Schedule& schedule)
       : kernel_(kernel),
         count_(static_cast<Register>(kernel.instructions.size())),
-        schedule_(ScheduleOf(plan, kernel)),
+        schedule_(schedule),
         body_(kernel.wide_indices),
         chunk_extents_(kernel.extents) {
     chunk_extents_.back() = FloorDiv(chunk_extents_.back(), schedule_.lanes);
@@ -26,16 +26,21 @@ class FusedKernelWriter {
 
   KernelLaunch Write() && {
     body_.Line("AwaitPreviousKernel();");
-    const bool reduces = kernel_.reduced_axes > 0;
-    const Dim blocks = reduces ? WriteRows() : WritePoints();
-    KernelLaunch launch = std::move(body_.signature())
-                              .Finish(reduces ? "fused_reduction" : "fused_elementwise",
-                                      "prelude.cuh", body_.text(), blocks, schedule_.block_threads);
+    if (kernel_.reduced_axes > 0) return Finish("fused_reduction", WriteRows(), 0);
+    if (!kernel_.is_unrolled) return Finish("fused_elementwise", WritePoints(), 0);
+    return Finish("fused_unrolled", WriteUnrolled(),
+                  kRunBytesPerWarp * schedule_.block_threads / 32);
+  }
+
+ private:
+  KernelLaunch Finish(std::string_view name, const Dim& blocks, int64_t shared_bytes) {
+    KernelLaunch launch =
+        std::move(body_.signature())
+            .Finish(name, "fused.cuh", body_.text(), blocks, schedule_.block_threads, shared_bytes);
     launch.source.fuses_multiply_add = false;
     return launch;
   }
 
- private:
   Kind KindOf(Register i) const { return kernel_.instructions[i].kind; }
 
   // `outer` followed by the coordinates of a chunk within the remaining loops.
@@ -60,6 +65,25 @@ class FusedKernelWriter {
       }
     }
     return CeilDiv(chunks, schedule_.block_threads);
+  }
+
+  // A thread per point. Spare threads repeat the last one, as warps move their runs together.
+  Dim WriteUnrolled() {
+    const Dim points = Product(kernel_.extents);
+    const std::string point =
+        body_.Let("Index", StrCat("Min<Index>(Index(blockIdx.x) * ", schedule_.block_threads,
+                                  " + threadIdx.x, ", body_.Index(points - 1), ")"));
+    ChunkWriter writer(kernel_, body_, PointOf({}, KernelBody::Variable(point)), 1);
+    for (const std::vector<Register>& run : InRuns(kernel_)) {
+      if (run.size() == 1) {
+        writer.Write(run[0]);
+      } else if (KindOf(run[0]) == Kind::kLoad) {
+        writer.LoadRun(run);
+      } else {
+        writer.StoreRun(run);
+      }
+    }
+    return CeilDiv(points, schedule_.block_threads);
   }
 
   // A group of threads per row. Spare threads repeat the last row or chunk, so none has to branch.
@@ -204,8 +228,8 @@ class FusedKernelWriter {
 
 }  // namespace
 
-KernelLaunch LowerFusedKernel(const Plan& plan, const Kernel& kernel) {
-  return FusedKernelWriter(plan, kernel).Write();
+KernelLaunch LowerFusedKernel(const Kernel& kernel, const Schedule& schedule) {
+  return FusedKernelWriter(kernel, schedule).Write();
 }
 
 }  // namespace gauntlet::cuda

@@ -4,10 +4,11 @@
 #define ENGINE_BACKENDS_CUDA_LOWER_FUSED_KERNEL_H_
 
 #include "engine/backends/cuda/lower/kernel_launch.h"
+#include "engine/backends/cuda/lower/schedule.h"
 
 namespace gauntlet::cuda {
 
-KernelLaunch LowerFusedKernel(const Plan& plan, const Kernel& kernel);
+KernelLaunch LowerFusedKernel(const Kernel& kernel, const Schedule& schedule);
 
 }  // namespace gauntlet::cuda
 

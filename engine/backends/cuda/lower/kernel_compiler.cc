@@ -122,6 +122,7 @@ KernelCompiler::KernelCompiler(const Architecture& architecture, bool portable,
 absl::StatusOr<std::string> KernelCompiler::ImageOf(const KernelSource& source,
                                                     const std::string& version) const {
   std::vector<std::string> flags = flags_;
+  if (source.uses_warpgroups) flags[0] += "a";
   if (!source.fuses_multiply_add) flags.emplace_back("--fmad=false");
   const std::string key = absl::StrCat("nvrtc ", version, " ", absl::StrJoin(flags, " "), " ",
                                        FingerprintOfHeaders(), "\n", source.text);

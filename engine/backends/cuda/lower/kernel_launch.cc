@@ -49,16 +49,27 @@ std::string Signature::ErrorFlag() {
   return absl::StrCat("{", address, ", ", Add("int", {.kind = Kind::kStepNumber}), "}");
 }
 
+std::string Signature::TensorMap(const View& view) {
+  return Add("const __grid_constant__ TensorMap",
+             {Kind::kTensorMap, view.buffer, view.offset * ElementBytes(view.dtype), view.shape,
+              view.strides});
+}
+
 KernelLaunch Signature::Finish(std::string_view name, std::string_view header,
                                std::string_view body, const Dim& blocks, int threads,
                                int64_t shared_bytes) && {
+  const bool uses_warpgroups =
+      std::ranges::count(arguments_, Kind::kTensorMap, &KernelArgument::kind) > 0;
   // The bound makes the compiler keep to the registers that a block of this size can have.
-  std::string text =
-      absl::StrCat("#include \"engine/backends/cuda/kernels/", header,
-                   "\"\n\nextern \"C\" __global__ void __launch_bounds__(", threads, ") ", name,
-                   "(", absl::StrJoin(parameters_, ", "), ") {\n", body, "}\n");
-  return {
-      {std::string(name), std::move(text)}, std::move(arguments_), blocks, threads, shared_bytes};
+  std::string text = absl::StrCat("#include \"engine/backends/cuda/kernels/", header,
+                                  "\"\n\nextern \"C\" __global__ void __launch_bounds__(", threads,
+                                  uses_warpgroups ? ", 1) " : ") ", name, "(",
+                                  absl::StrJoin(parameters_, ", "), ") {\n", body, "}\n");
+  return {{.name = std::string(name), .text = std::move(text), .uses_warpgroups = uses_warpgroups},
+          std::move(arguments_),
+          blocks,
+          threads,
+          shared_bytes};
 }
 
 std::string_view StoredTypeOf(DType dtype) {

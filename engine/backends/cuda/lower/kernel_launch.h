@@ -17,18 +17,34 @@ struct KernelSource {
   std::string text;
   // A fused multiply-add rounds once, so a kernel that must match the CPU bit for bit has none.
   bool fuses_multiply_add = true;
+  // It runs on its own architecture and no later one, with one block to a multiprocessor.
+  bool uses_warpgroups = false;
 
   auto operator<=>(const KernelSource&) const = default;
 };
 
 struct KernelArgument {
-  enum class Kind : uint8_t { kPointer, kInt32, kInt64, kFloat, kErrorFlag, kStepNumber };
+  enum class Kind : uint8_t {
+    kPointer,
+    kInt32,
+    kInt64,
+    kFloat,
+    kErrorFlag,
+    kStepNumber,
+    kTensorMap
+  };
   Kind kind = Kind::kInt64;
   BufferId buffer = 0;
   Dim value;  // of an integer; the offset in bytes of a pointer; the bits of a float
+  // Of a tensor map, which is otherwise a pointer: four axes of 16-bit elements, the last dense.
+  Shape shape, strides;
 
   bool operator==(const KernelArgument&) const = default;
 };
+
+// What one copy through a tensor map moves, of the last two axes.
+inline constexpr int kPanelRows = 128;
+inline constexpr int kPanelColumns = 64;
 
 struct KernelLaunch {
   KernelSource source;
@@ -48,6 +64,7 @@ class Signature {
   std::string Int64(const Dim& value);
   std::string Float(float value);
   std::string ErrorFlag();
+  std::string TensorMap(const View& view);
 
   // `header` is one of the files in kernels/.
   KernelLaunch Finish(std::string_view name, std::string_view header, std::string_view body,

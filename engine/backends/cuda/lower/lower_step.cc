@@ -1,6 +1,7 @@
 #include "engine/backends/cuda/lower/lower_step.h"
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "engine/backends/cuda/lower/attention.h"
 #include "engine/backends/cuda/lower/fused_kernel.h"
 #include "engine/base/dtype.h"
@@ -18,13 +19,31 @@ std::string CallOf(std::string_view function, std::initializer_list<std::string>
   return StrCat("  ", function, "(", absl::StrJoin(arguments, ", "), ");\n");
 }
 
+KernelLaunch PackedGemm(const PackedGemmStep& gemm, std::string_view types, int warps, int ahead) {
+  const Dim& rows = gemm.x.shape[0];
+  const Dim& columns = gemm.out.shape[1];
+  Signature s;
+  const std::string body =
+      CallOf(StrCat("PackedGemm<", types, ", ", warps, ", ", ahead, ">"),
+             {s.Pointer(gemm.x), "(U8*)" + s.Pointer(gemm.codes), s.Pointer(gemm.scales),
+              gemm.bias ? s.Pointer(*gemm.bias) : "nullptr", s.Pointer(gemm.out), s.Int32(rows),
+              s.Int32(columns)});
+  return std::move(s).Finish("packed_gemm", "packed_gemm.cuh", body,
+                             CeilDiv(rows, 8) * CeilDiv(columns, 16), 32 * warps);
+}
+
 class StepLowerer {
  public:
-  StepLowerer(const Target& target, const Plan& plan) : target_(target), plan_(plan) {}
+  StepLowerer(const Target& target, const Plan& plan, bool to_tune)
+      : target_(target), plan_(plan), to_tune_(to_tune) {}
 
   LoweredStep operator()(const Kernel& kernel) const {
-    return {kernel.reduced_axes > 0 ? "fused:reduction" : "fused:elementwise",
-            LowerFusedKernel(plan_, kernel)};
+    LoweredStep lowered{kernel.reduced_axes > 0 ? "fused:reduction" : "fused:elementwise"};
+    if (kernel.is_unrolled) lowered.path = "fused:unrolled";
+    for (const Schedule& schedule :
+         to_tune_ ? SchedulesToTime(plan_, kernel) : std::vector{ScheduleOf(plan_, kernel)})
+      lowered.kernels.push_back(LowerFusedKernel(kernel, schedule));
+    return lowered;
   }
 
   LoweredStep operator()(const GemmStep& gemm) const {
@@ -53,14 +72,14 @@ class StepLowerer {
     if (has_few_rows || !rows.is_constant()) {
       // With few columns, more warps share each one's depth to fill the GPU.
       const int warps = columns.constant() / 16 >= int64_t{4} * target_.multiprocessors ? 4 : 8;
-      Signature s;
-      const std::string body =
-          CallOf(StrCat("PackedGemm<", types, ", ", warps, ">"),
-                 {s.Pointer(gemm.x), "(U8*)" + s.Pointer(gemm.codes), s.Pointer(gemm.scales),
-                  gemm.bias ? s.Pointer(*gemm.bias) : "nullptr", s.Pointer(gemm.out), s.Int32(rows),
-                  s.Int32(columns)});
-      lowered.kernel = std::move(s).Finish("packed_gemm", "packed_gemm.cuh", body,
-                                           CeilDiv(rows, 8) * CeilDiv(columns, 16), 32 * warps);
+      const int ahead = gemm.scaling == Scaling::kGroup128 ? 2 : 3;
+      lowered.kernels = {PackedGemm(gemm, types, warps, ahead)};
+      for (const int other_warps : {4, 8}) {
+        for (const int other_ahead : {2, 3, 6}) {
+          if (to_tune_ && (other_warps != warps || other_ahead != ahead))
+            lowered.kernels.push_back(PackedGemm(gemm, types, other_warps, other_ahead));
+        }
+      }
     }
     if (!has_few_rows || !rows.is_constant()) {
       const Dim count = Product(gemm.scratch.shape);
@@ -75,8 +94,9 @@ class StepLowerer {
   }
 
   LoweredStep operator()(const AttentionStep& attention) const {
-    return {attention.q.dtype == DType::kF32 ? "attention:f32" : "attention:mma",
-            LowerAttention(target_, attention, plan_.hints)};
+    std::vector<KernelLaunch> kernels = LowerAttention(target_, attention, plan_.hints, to_tune_);
+    std::string path = absl::StrReplaceAll(kernels.front().source.name, {{"_", ":"}});
+    return {std::move(path), std::move(kernels)};
   }
 
   LoweredStep operator()(const ConvStep& conv) const {
@@ -84,6 +104,12 @@ class StepLowerer {
   }
 
   LoweredStep operator()(const SparseStep& /*sparse*/) const { return {"sparse:csr"}; }
+
+  LoweredStep operator()(const CompressStep& /*compress*/) const { return {"compress"}; }
+
+  LoweredStep operator()(const CompressedGemmStep& gemm) const {
+    return {StrCat("sparse:2:4:", DTypeName(gemm.x.dtype), gemm.bias ? "+bias" : "")};
+  }
 
   LoweredStep operator()(const ScatterStep& scatter) const {
     const DType dtype = scatter.out.dtype;
@@ -99,8 +125,8 @@ class StepLowerer {
                            s.Int64(scatter.out.shape[0]), s.Int64(scatter.out.shape[1]),
                            s.ErrorFlag(), StrCat("[](auto* target, auto update) { ", apply, " }")});
     return {"scatter",
-            std::move(s).Finish("scatter", "indexed.cuh", body,
-                                CeilDiv(Product(scatter.updates.shape), kThreads), kThreads)};
+            {std::move(s).Finish("scatter", "indexed.cuh", body,
+                                 CeilDiv(Product(scatter.updates.shape), kThreads), kThreads)}};
   }
 
   LoweredStep operator()(const ScanStep& scan) const {
@@ -110,8 +136,9 @@ class StepLowerer {
         CallOf("Scan",
                {s.Pointer(scan.x), s.Pointer(scan.out), s.Int64(shape[0] * shape[2]),
                 s.Int64(shape[1]), s.Int64(shape[2]), CombinerLambda(scan.combiner, scan.x.dtype)});
-    return {"scan", std::move(s).Finish("scan", "indexed.cuh", body,
-                                        CeilDiv(shape[0] * shape[2], kThreads / 32), kThreads)};
+    return {"scan",
+            {std::move(s).Finish("scan", "indexed.cuh", body,
+                                 CeilDiv(shape[0] * shape[2], kThreads / 32), kThreads)}};
   }
 
   LoweredStep operator()(const SortStep& sort) const {
@@ -122,13 +149,15 @@ class StepLowerer {
                       sort.descending ? "true" : "false", ">"),
                {s.Pointer(sort.x), s.Pointer(sort.out), s.Int64(Product(shape)), s.Int64(shape[1]),
                 s.Int64(shape[2])});
-    return {"sort", std::move(s).Finish("argsort", "indexed.cuh", body,
-                                        CeilDiv(Product(shape), kThreads), kThreads)};
+    return {"sort",
+            {std::move(s).Finish("argsort", "indexed.cuh", body, CeilDiv(Product(shape), kThreads),
+                                 kThreads)}};
   }
 
  private:
   const Target& target_;
   const Plan& plan_;
+  const bool to_tune_;
 };
 
 }  // namespace
@@ -140,6 +169,15 @@ Capabilities CapabilitiesOf(const Target& target) {
       .is_accelerator = true,
       .gemm_types = {{DType::kI8, DType::kI32}},
       .gemm_epilogues = true,
+      .why_no_compressed_gemm = [target](DType operand) -> std::optional<std::string> {
+        if (!target.architecture.structured_sparsity)
+          return target.name + " has no sparse tensor cores";
+        if (Is16BitFloat(operand) || operand == DType::kI8 ||
+            (operand == DType::kF8E4M3 && target.architecture.fp8_gemm))
+          return {};
+        return StrCat("the sparse tensor cores of ", target.name, " do not take ",
+                      DTypeName(operand));
+      },
       .has_attention =
           [target](DType dtype, int64_t key_size, int64_t value_size) {
             return HasAttentionKernel(target, dtype, key_size, value_size);
@@ -166,11 +204,12 @@ Capabilities CapabilitiesOf(const Target& target) {
   return capabilities;
 }
 
-absl::StatusOr<LoweredStep> LowerStep(const Target& target, const Plan& plan, const Step& step) {
-  LoweredStep lowered = std::visit(StepLowerer(target, plan), step.work);
-  if (lowered.kernel &&
-      lowered.kernel->shared_bytes > target.architecture.shared_memory_per_block) {
-    return EngineBug(step.origin, ": ", lowered.path, " needs ", lowered.kernel->shared_bytes,
+absl::StatusOr<LoweredStep> LowerStep(const Target& target, const Plan& plan, const Step& step,
+                                      bool to_tune) {
+  LoweredStep lowered = std::visit(StepLowerer(target, plan, to_tune), step.work);
+  for (const KernelLaunch& kernel : lowered.kernels) {
+    if (kernel.shared_bytes <= target.architecture.shared_memory_per_block) continue;
+    return EngineBug(step.origin, ": ", lowered.path, " needs ", kernel.shared_bytes,
                      " bytes of shared memory, and ", target.name, " has ",
                      target.architecture.shared_memory_per_block);
   }

@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "engine/backends/cuda/lower/kernel_launch.h"
 #include "engine/compiler/backend.h"
@@ -18,13 +19,15 @@ Capabilities CapabilitiesOf(const Target& target);
 inline constexpr int64_t kMostPackedGemmRows = 32;
 
 struct LoweredStep {
-  std::string path;                    // such as "cublaslt:f16+bias"
-  std::optional<KernelLaunch> kernel;  // none for a call of a library
+  std::string path;  // such as "cublaslt:f16+bias"
+  // Each does the whole step, and the first is likely the quickest. None for a call of a library.
+  std::vector<KernelLaunch> kernels;
   std::optional<KernelLaunch> decode;  // of a PackedGemmStep's weights
 };
 
-// Fails if a kernel would not fit the target.
-absl::StatusOr<LoweredStep> LowerStep(const Target& target, const Plan& plan, const Step& step);
+// Fails if a kernel would not fit the target. Without `to_tune`, there is at most one kernel.
+absl::StatusOr<LoweredStep> LowerStep(const Target& target, const Plan& plan, const Step& step,
+                                      bool to_tune);
 
 // Copies up to kCopiesPerLaunch blocks. Its one argument lists each one's source, destination and
 // size, and each takes a row of the grid.

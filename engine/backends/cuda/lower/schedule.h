@@ -17,10 +17,15 @@ struct Schedule {
   // The chunks of a row that each thread keeps in registers between reductions. Zero if the row
   // is too long, or of unknown length: it is then read again for each reduction.
   int resident_chunks = 0;
+
+  bool operator==(const Schedule&) const = default;
 };
 
 // Right for any sizes, and quick near the plan's hints.
 Schedule ScheduleOf(const Plan& plan, const Kernel& kernel);
+
+// That one, and then the others that are worth timing.
+std::vector<Schedule> SchedulesToTime(const Plan& plan, const Kernel& kernel);
 
 }  // namespace gauntlet::cuda
 

@@ -1,0 +1,69 @@
+#include "engine/backends/cuda/exec/kernel_tuner.h"
+
+#include <cmath>
+
+#include "absl/strings/numbers.h"
+
+namespace gauntlet::cuda {
+
+absl::StatusOr<size_t> KernelTuner::Choose(const CudaExecutable& executable, int index,
+                                           const Bindings& bindings) {
+  constexpr size_t kMostChoices = 8192;
+  const CudaExecutable::LoadedStep& step = executable.steps[index];
+  if (step.kernels.size() == 1) return 0;
+  device_.ledger().Note(&Report::paths, "kernels:autotuned");
+  const KernelLaunch& likely = step.lowered.kernels.front();
+  std::string key = absl::StrCat("kernels ", settings_.device_name, " ", step.fingerprint, " ",
+                                 Evaluate(likely.blocks, bindings));
+  for (const KernelArgument& argument : likely.arguments) {
+    if (argument.kind == KernelArgument::Kind::kInt32 ||
+        argument.kind == KernelArgument::Kind::kInt64)
+      absl::StrAppend(&key, " ", Evaluate(argument.value, bindings));
+  }
+  if (const auto known = choices_.find(key); known != choices_.end()) return known->second;
+
+  size_t choice = 0;
+  if (!absl::SimpleAtoi(settings_.choices.Read(key).value_or(""), &choice) ||
+      choice >= step.kernels.size()) {
+    ASSIGN_OR_RETURN(choice, Time(executable, index, bindings));
+    settings_.choices.Write(key, absl::StrCat(choice));
+  }
+  if (choices_.size() >= kMostChoices) choices_.clear();
+  return choices_[key] = choice;
+}
+
+// On memory of its own, so that the caller's data plays no part.
+absl::StatusOr<size_t> KernelTuner::Time(const CudaExecutable& executable, int index,
+                                         const Bindings& bindings) const {
+  const Plan& plan = *executable.plan;
+  const CudaExecutable::LoadedStep& step = executable.steps[index];
+  ASSIGN_OR_RETURN(const Owned<CUstream> stream, device_.NewStream());
+  ASSIGN_OR_RETURN(const std::shared_ptr<void> error_flag, device_.Allocate(sizeof(int)));
+  std::vector<std::shared_ptr<void>> memory;
+  std::vector<char*> addresses(plan.buffers.size());
+  for (BufferId id : BuffersOf(plan.steps[index])) {
+    if (addresses[id] != nullptr) continue;
+    const int64_t bytes = AlignedBytes(BytesOf(plan.buffers[id], bindings));
+    ASSIGN_OR_RETURN(memory.emplace_back(), device_.Allocate(bytes));
+    addresses[id] = static_cast<char*>(memory.back().get());
+    RETURN_IF_ERROR(device_.Fill(addresses[id], kOrdinaryByte, bytes, stream.get()));
+  }
+  const LaunchContext context{stream.get(), addresses, nullptr,
+                              static_cast<int*>(error_flag.get())};
+
+  size_t fastest = 0;
+  double least = HUGE_VAL;
+  for (size_t i = 0; i < step.kernels.size(); ++i) {
+    ASSIGN_OR_RETURN(
+        const Launch launch,
+        PrepareKernel(device_, step.kernels[i], step.lowered.kernels[i], bindings, index + 1));
+    if (launch.enqueue == nullptr) break;
+    ASSIGN_OR_RETURN(const double seconds, TimeOnDevice(device_, stream.get(), 8,
+                                                        [&] { return launch.enqueue(context); }));
+    if (seconds < kClearlyQuicker * least) std::tie(least, fastest) = std::pair(seconds, i);
+  }
+  RETURN_IF_ERROR(device_->Check(device_->cuStreamSynchronize(stream.get()), "tuning a kernel"));
+  return fastest;
+}
+
+}  // namespace gauntlet::cuda

@@ -1,0 +1,121 @@
+// Hopper's asynchronous units: tensor copies, the barriers that they complete on, and matrix
+// instructions that four warps issue together. Shared memory is named by 32-bit addresses.
+
+#pragma once
+
+#include "engine/backends/cuda/kernels/mma.cuh"
+
+// Made by the host. Describes 16-bit [batch, head, row, column] data that is copied in panels.
+struct alignas(64) TensorMap {
+  U64 opaque[16];
+};
+
+// A panel is rows of 64 elements, swizzled in groups of eight rows. It starts on such a group.
+constexpr int kPanelColumns = 64;
+constexpr int kPanelRowBytes = 2 * kPanelColumns;
+constexpr int kSwizzleBytes = 8 * kPanelRowBytes;
+
+struct Barrier {
+  U32 address;
+
+  void Init(int arrivals) const {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals)
+                 : "memory");
+  }
+  void Arrive() const {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
+  }
+  void ArriveExpecting(int bytes) const {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)
+                 : "memory");
+  }
+  // Until the latest phase with this parity is complete. At first, an odd one counts as complete.
+  void Await(U32 parity) const {
+    asm volatile(
+        "{\n.reg .pred done;\nagain:\n"
+        "mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n@!done bra again;\n}" ::"r"(
+            address),
+        "r"(parity)
+        : "memory");
+  }
+};
+
+inline void PublishBarriers() {
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+  __syncthreads();
+}
+
+// What lies outside the tensor arrives as zeros.
+inline void StartPanelCopy(U32 panel, const TensorMap& map, int batch, int head, int row,
+                           int column, Barrier arrived) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes "
+      "[%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(panel),
+      "l"(&map), "r"(column), "r"(row), "r"(head), "r"(batch), "r"(arrived.address)
+      : "memory");
+}
+
+// Names an operand of a matrix instruction. Adding n moves it on by 16 n bytes.
+inline U64 MatrixAt(U32 address, U32 panel_bytes) {
+  constexpr U64 kSwizzleOf128Bytes = U64{1} << 62;
+  return kSwizzleOf128Bytes | U64{kSwizzleBytes / 16} << 32 | panel_bytes / 16 << 16 |
+         (address & 0x3FFFF) / 16;
+}
+
+inline void BeginProducts() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+inline void CommitProducts() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+// Keeps the compiler from moving a use of these registers across this point.
+template <int kCount>
+void Pin(float (&values)[kCount]) {
+#pragma unroll
+  for (float& value : values) asm volatile("" : "+f"(value)::"memory");
+}
+
+// Until all but the last kPending groups of products are done, the one that makes `sums` among
+// them.
+template <int kPending, int kCount>
+void AwaitProducts(float (&sums)[kCount]) {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
+  Pin(sums);
+}
+
+// clang-format off
+#define GAUNTLET_SUMS_8(c, i) \
+  "+f"(c[i]), "+f"(c[i + 1]), "+f"(c[i + 2]), "+f"(c[i + 3]), "+f"(c[i + 4]), "+f"(c[i + 5]), "+f"(c[i + 6]), "+f"(c[i + 7])
+#define GAUNTLET_SUMS_32(c, i) \
+  GAUNTLET_SUMS_8(c, i), GAUNTLET_SUMS_8(c, i + 8), GAUNTLET_SUMS_8(c, i + 16), GAUNTLET_SUMS_8(c, i + 24)
+#define GAUNTLET_FIRST_32 \
+  "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, " \
+  "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define GAUNTLET_FIRST_64 GAUNTLET_FIRST_32 ", " \
+  "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
+  "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define GAUNTLET_WGMMA(columns, operands, ...)                                                       \
+  if constexpr (kIsF16<Format>) {                                                                    \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32.f16.f16 " operands : __VA_ARGS__);   \
+  } else {                                                                                           \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32.bf16.bf16 " operands : __VA_ARGS__); \
+  }
+
+// In both products each warp has 16 of the rows, and holds every 8 columns as in MultiplyAdd.
+
+// c [64, 128] = a [64, 16] * b [128, 16]^T, plus c if kAdds.
+template <typename Format, bool kAdds>
+void StartProduct(float (&c)[64], U64 a, U64 b) {
+  GAUNTLET_WGMMA(128, "{" GAUNTLET_FIRST_64 "}, %64, %65, %66, 1, 1, 0, 0;",
+                 GAUNTLET_SUMS_32(c, 0), GAUNTLET_SUMS_32(c, 32) : "l"(a), "l"(b), "n"(int{kAdds}))
+}
+
+// c [64, N] += a [64, 16] * b [16, N], for an N of 64 or 128, with `a` in registers.
+template <typename Format, int kCount>
+void StartProduct(float (&c)[kCount], const U32* a, U64 b) {
+  if constexpr (kCount == 32) {
+    GAUNTLET_WGMMA(64, "{" GAUNTLET_FIRST_32 "}, {%32, %33, %34, %35}, %36, 1, 1, 1, 1;",
+                   GAUNTLET_SUMS_32(c, 0) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
+  } else {
+    GAUNTLET_WGMMA(128, "{" GAUNTLET_FIRST_64 "}, {%64, %65, %66, %67}, %68, 1, 1, 1, 1;",
+                   GAUNTLET_SUMS_32(c, 0), GAUNTLET_SUMS_32(c, 32) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
+  }
+}
+// clang-format on

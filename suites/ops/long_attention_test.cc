@@ -1,0 +1,75 @@
+// Attention over sequences long enough for many tiles, which some GPUs have a kernel of its own
+// for.
+
+#include "absl/strings/str_replace.h"
+#include "engine/target/target.h"
+#include "suites/harness/cell_test.h"
+
+namespace gauntlet {
+namespace {
+
+class LongAttentionTest : public CellTest {
+ protected:
+  void ExpectKernel(const Subject& subject) {
+    const Target* target = FindTarget(subject.model.report().gpu);
+    if (target != nullptr && options().fusion && !options().emulate)
+      ExpectPath(subject, target->architecture.warpgroup_mma ? "attention:wgmma" : "attention:");
+  }
+
+  // Large enough that a few keys decide each row, so that a misplaced one shows.
+  Tensor Heads(int64_t batch, int64_t heads, int64_t length, int64_t size,
+               DType dtype = DType::kF16) {
+    return Random({batch, heads, length, size}, 1.5, dtype);
+  }
+};
+
+constexpr char kUnmasked[] =
+    "g (T[b,h,m,d] q, T[b,g,n,d] k, T[b,g,n,e] v) => (T[] y) { y = Attention(q, k, v) }";
+
+std::string Unmasked(std::string_view type, int64_t heads, int64_t key_heads, int64_t key_size,
+                     int64_t value_size) {
+  return absl::StrReplaceAll(kUnmasked, {{"T[", absl::StrCat(type, "[")},
+                                         {",h,", absl::StrCat(",", heads, ",")},
+                                         {",g,", absl::StrCat(",", key_heads, ",")},
+                                         {",d]", absl::StrCat(",", key_size, "]")},
+                                         {",e]", absl::StrCat(",", value_size, "]")}});
+}
+
+TEST_F(LongAttentionTest, HeadSizesWithPartialTiles) {
+  for (const auto& [key_size, value_size] : {std::pair(128, 128), {40, 40}, {80, 64}}) {
+    const DType dtype = key_size == 128 ? DType::kBF16 : DType::kF16;
+    Subject subject =
+        Load(Unmasked(key_size == 128 ? "bfloat16" : "float16", 2, 1, key_size, value_size));
+    ExpectReference(subject, {Heads(1, 2, 530, key_size, dtype), Heads(1, 1, 701, key_size, dtype),
+                              Heads(1, 1, 701, value_size, dtype)});
+    ExpectKernel(subject);
+  }
+}
+
+TEST_F(LongAttentionTest, MoreTilesThanMultiprocessorsAndThenShortSequences) {
+  Subject subject = Load(Unmasked("float16", 12, 4, 8, 8));
+  ExpectReference(subject, {Heads(3, 12, 512, 8), Heads(3, 4, 640, 8), Heads(3, 4, 640, 8)});
+  ExpectKernel(subject);
+  for (const int64_t keys : {3, 128, 129}) {
+    if (can_run())
+      ExpectReference(subject, {Heads(20, 12, 5, 8), Heads(20, 4, keys, 8), Heads(20, 4, keys, 8)});
+  }
+}
+
+TEST_F(LongAttentionTest, MasksAndHeadsThatAreInterleaved) {
+  constexpr int64_t kLength = 515;
+  for (const bool is_causal : {false, true}) {
+    Subject subject =
+        Load(absl::StrCat("g (float16[2,n,64] q, float16[2,n,64] k, float16[2,n,64] v, "
+                          "bool[2,1,1,n] keep) => (float16[] y) "
+                          "{ y = Attention <q_num_heads = 2, kv_num_heads = 2, is_causal = ",
+                          is_causal ? 1 : 0, "> (q, k, v, keep) }"));
+    const auto tokens = [&] { return Random({2, kLength, 64}, 1.5, DType::kF16); };
+    ExpectReference(subject,
+                    {tokens(), tokens(), tokens(), Random({2, 1, 1, kLength}, 1, DType::kBool)});
+    ExpectKernel(subject);
+  }
+}
+
+}  // namespace
+}  // namespace gauntlet
