@@ -1,8 +1,8 @@
 """The rows of the table: which figure of Gauntlet's is held against which, and the target."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from workloads import LAYERS
+from workloads import LARGE_LAYERS, ONE_ROW_LAYERS
 
 
 @dataclass(frozen=True)
@@ -22,16 +22,8 @@ class Row:
         return {*self.workloads, self.against_own} - {""}
 
 
-def per_layer(name: str, workload: str, peer: str, target: float, against_own: str = "") -> Row:
-    return Row(
-        name,
-        (workload,),
-        peer,
-        target,
-        figure="back_to_back_ms",
-        divisor=LAYERS,
-        against_own=against_own,
-    )
+def per_layer(name: str, workload: str, layers: int, peer: str, target: float) -> Row:
+    return Row(name, (workload,), peer, target, figure="back_to_back_ms", divisor=layers)
 
 
 GRAPHED = "torch.compile, CUDA graphs"
@@ -46,14 +38,17 @@ ROWS = [
     Row("flux_bf16", ("flux_bf16",), "torch.compile", 1.0),
     Row("flux_fp8", ("flux_fp8",), TORCHAO, 0.9),
     Row("flux_fp8_first_result", ("flux_fp8",), TORCHAO, 0.07, "first_result_ms"),
-    per_layer("linear_int8", "linear_int8", "cuBLAS bf16", 0.6),
-    per_layer("linear_int4", "linear_int4", "PyTorch's int4 kernel", 1.0),
+    per_layer("linear_int8", "linear_int8", ONE_ROW_LAYERS, "cuBLAS bf16", 0.6),
+    per_layer("linear_int4", "linear_int4", ONE_ROW_LAYERS, "PyTorch's int4 kernel", 1.0),
     Row("sd15", ("sd15_controlnet", "sd15_unet_inpaint"), GRAPHED, None),
     Row("distilgpt2", ("distilgpt2",), GRAPHED, None, "tokens_per_second"),
     Row("flux_bf16_memory", ("flux_bf16",), WEIGHTS, 1.0, "peak_memory_bytes"),
     Row("flux_fp8_memory", ("flux_fp8",), WEIGHTS, 1.0, "peak_memory_bytes"),
     Row("minilm_cpu", ("minilm_cpu",), "ONNX Runtime", 2.0),
     Row("clebsch_gordan", ("clebsch_gordan",), "best of CSR, compiled dense", 0.15),
-    per_layer("sparse_2_4", "linear_2_4", "Gauntlet, dense", 0.8, "linear_2_4_dense"),
-    per_layer("sparse_2_4_cublas", "linear_2_4", "cuBLAS bf16", 0.8),
+    replace(
+        per_layer("sparse_2_4", "linear_2_4", LARGE_LAYERS, "Gauntlet, dense", 0.8),
+        against_own="linear_2_4_dense",
+    ),
+    per_layer("sparse_2_4_cublas", "linear_2_4", LARGE_LAYERS, "cuBLAS bf16", 0.8),
 ]

@@ -11,16 +11,19 @@ import numpy as np
 import onnx
 from contraction import contraction_model
 from onnx import TensorProto, helper, numpy_helper
-from workloads import GRAPHS, LAYERS
+from workloads import GRAPHS
+
+# They take turns, so that no layer finds its weight in the L2 cache.
+WEIGHTS = 4
 
 
-def layers(depth: str, width: str, *, pruned: bool) -> onnx.ModelProto:
+def layers(count: str, depth: str, width: str, *, pruned: bool) -> onnx.ModelProto:
     """Independent bf16 linear layers. Each has an input of its own, so that none can be merged."""
     k, n = int(depth), int(width)
     random = np.random.default_rng(0)
     patterns = np.array([p for p in itertools.product((False, True), repeat=4) if sum(p) == 2])
     weights = []
-    for i in range(LAYERS):
+    for i in range(WEIGHTS):
         weight = random.standard_normal((n, k), np.float32) * k**-0.5
         if pruned:
             kept = patterns[random.integers(len(patterns), size=(n, k // 4))]
@@ -30,12 +33,12 @@ def layers(depth: str, width: str, *, pruned: bool) -> onnx.ModelProto:
     def matrices(name: str, columns: int) -> list[onnx.ValueInfoProto]:
         return [
             helper.make_tensor_value_info(f"{name}{i}", TensorProto.BFLOAT16, ["rows", columns])
-            for i in range(LAYERS)
+            for i in range(int(count))
         ]
 
     nodes = [
-        helper.make_node("Gemm", [f"x{i}", f"w{i}"], [f"y{i}"], f"layer{i}", transB=1)
-        for i in range(LAYERS)
+        helper.make_node("Gemm", [f"x{i}", f"w{i % WEIGHTS}"], [f"y{i}"], f"layer{i}", transB=1)
+        for i in range(int(count))
     ]
     graph = helper.make_graph(nodes, "layers", matrices("x", k), matrices("y", n), weights)
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=8)

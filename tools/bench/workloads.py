@@ -6,8 +6,9 @@ from pathlib import Path
 ROOT = Path(__file__).absolute().parents[2]
 GRAPHS = ROOT / "suites/models/full"
 
-# The linear layers take turns, so that none finds its weight in the L2 cache.
-LAYERS = 4
+# Linear layers in one call: enough of the short ones to hide what a call itself costs.
+ONE_ROW_LAYERS = 16
+LARGE_LAYERS = 4
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def all_workloads(small: bool) -> list[Workload]:
     )
     one_row = Workload(
         "linear_int8",
-        recipe=("layers", "256", "512") if small else ("layers", "3072", "18432"),
+        recipe=("layers", str(ONE_ROW_LAYERS), *(("256", "512") if small else ("3072", "18432"))),
         sizes={"rows": 1},
         flags=("--back-to-back",),
         settings={"quant": "int8-weight", "cudagraph": "on"},
@@ -75,7 +76,11 @@ def all_workloads(small: bool) -> list[Workload]:
     two_of_four = replace(
         one_row,
         name="linear_2_4",
-        recipe=("pruned_layers", "256", "512") if small else ("pruned_layers", "3072", "12288"),
+        recipe=(
+            "pruned_layers",
+            str(LARGE_LAYERS),
+            *(("256", "512") if small else ("3072", "12288")),
+        ),
         sizes={"rows": 32 if small else 4608},
         settings={"sparse": "2:4", "cudagraph": "on"},
         tolerance=0.01,

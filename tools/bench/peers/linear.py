@@ -1,5 +1,6 @@
 """Linear layers through PyTorch's library calls, with the weights of the generated model."""
 
+import itertools
 from collections.abc import Callable
 from functools import partial
 
@@ -20,13 +21,16 @@ COMPARED_ROWS = 256
 
 
 def measure(job: Job, make_layer: Callable[[Tensor], Layer]) -> None:
-    arrays = [numpy_helper.to_array(tensor) for tensor in graph_in(job.folder).initializer]
+    graph = graph_in(job.folder)
+    arrays = [numpy_helper.to_array(tensor) for tensor in graph.initializer]
     weights = [torch.tensor(a.view(np.int16)).view(torch.bfloat16).to(job.device) for a in arrays]
     layers = [make_layer(weight) for weight in weights]
-    inputs = [w.new_empty(job.sizes["rows"], w.shape[1]).normal_() for w in weights]
+    inputs = [
+        weights[0].new_empty(job.sizes["rows"], arrays[0].shape[1]).normal_() for _ in graph.input
+    ]
 
     def call() -> list[Tensor]:
-        return [layer(x) for layer, x in zip(layers, inputs, strict=True)]
+        return [layer(x) for layer, x in zip(itertools.cycle(layers), inputs)]
 
     job.report(back_to_back_ms=back_to_back_ms(job, call))
     write_call(job.folder, [x[:COMPARED_ROWS] for x in inputs], [y[:COMPARED_ROWS] for y in call()])
