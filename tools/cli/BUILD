@@ -1,3 +1,5 @@
+load("//tools/package:version.bzl", "VERSION")
+
 package(default_visibility = ["//tools:__subpackages__"])
 
 cc_library(
@@ -15,6 +17,7 @@ cc_library(
         "-O0",
         "-U_FORTIFY_SOURCE",
     ],
+    local_defines = ["GAUNTLET_VERSION='\"%s\"'" % VERSION],
     deps = [
         ":command",
         "//matrix/base",
@@ -74,6 +77,19 @@ cc_library(
     alwayslink = True,
 )
 
+cc_library(
+    name = "setup_commands",
+    srcs = [
+        "completions_command.cc",
+        "init_command.cc",
+    ],
+    deps = [
+        ":shared_flags",
+        "//matrix/starter",
+    ],
+    alwayslink = True,
+)
+
 # The commands that need no engine. Their tests use this, and so do not rerun when a kernel changes.
 cc_binary(
     name = "gauntlet_matrix",
@@ -82,6 +98,7 @@ cc_binary(
     deps = [
         ":main",
         ":matrix_commands",
+        ":setup_commands",
     ],
 )
 
@@ -91,6 +108,7 @@ cc_binary(
     deps = [
         ":main",
         ":matrix_commands",
+        ":setup_commands",
         "//tools/cli/engine",
     ],
 )

@@ -50,6 +50,7 @@ int RunCommand(Command& command) {
 int Main(int argc, char** argv) {
   CLI::App parser("Which GPU and option combinations work, and did this change break one?",
                   "gauntlet");
+  parser.set_version_flag("--version", "gauntlet " GAUNTLET_VERSION);
   parser.require_subcommand(0, 1);
   parser.footer("Exit codes: 0 good, 1 red verdict, 2 bad usage or input, 3 the machine failed.");
   std::ranges::sort(Commands(), {}, [](const RegisteredCommand& command) {
