@@ -4,6 +4,15 @@ exports_files([
 ])
 
 filegroup(
+    name = "front_pages",
+    srcs = [
+        "LICENSE",
+        "README.md",
+    ],
+    visibility = ["//tools:__subpackages__"],
+)
+
+filegroup(
     name = "workflows",
     srcs = glob([".github/**"]),
     visibility = ["//tools:__subpackages__"],

@@ -2,6 +2,9 @@ exports_files(glob(["*.md"]))
 
 filegroup(
     name = "pages",
-    srcs = glob(["*.md"]),
+    srcs = glob([
+        "*.md",
+        "*.png",
+    ]),
     visibility = ["//tools:__subpackages__"],
 )

@@ -18,6 +18,7 @@ cc_library(
 exports_files([
     "gauntlet.schema.json",
     "gauntlet.yaml",
+    "properties.h",
 ])
 
 filegroup(

@@ -21,6 +21,11 @@ ASSETS = {
     "kStyleSheet": ["assets/style.css"],
 }
 
+filegroup(
+    name = "assets",
+    srcs = glob(["assets/*"]),
+)
+
 genrule(
     name = "embed_assets",
     srcs = [file for files in ASSETS.values() for file in files],

@@ -8,7 +8,16 @@ exports_files(
     visibility = ["//engine/quant:__pkg__"],
 )
 
-# The public interface.
+filegroup(
+    name = "public_headers",
+    srcs = glob(
+        ["*.h"],
+        exclude = ["model_access.h"],
+    ),
+    visibility = ["//tools/package:__pkg__"],
+)
+
+# The public interface. Its parts are always linked, as nothing in libgauntlet.so calls them.
 cc_library(
     name = "api",
     srcs = [
@@ -34,6 +43,7 @@ cc_library(
         "//engine/runtime",
         "//engine/runtime:select_backend",
     ],
+    alwayslink = True,
 )
 
 # The public value types, which the engine uses inside too.
@@ -51,6 +61,7 @@ cc_library(
         "//engine/quant:quantizer",
         "//engine/target",
     ],
+    alwayslink = True,
 )
 
 cc_library(
@@ -74,6 +85,7 @@ cc_library(
         ":api",
         "@gauntlet_libs//:prometheus",
     ],
+    alwayslink = True,
 )
 
 cc_test(

@@ -4,12 +4,13 @@
 # shellcheck disable=SC2329  # The checks are called by name, at the end.
 set -uo pipefail
 cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../.." || exit 1
+# shellcheck source=/dev/null
+source tools/checks/run_checks.sh
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 fixture=//matrix/bazel/fixture
 logs=bazel-testlogs/matrix/bazel/fixture
-failures=0
 
 tools/bazel build //matrix/testing:libcuda.so.1 //tools/cli:gauntlet_matrix 2>"$scratch/log" ||
   { cat "$scratch/log" && exit 1; }
@@ -83,16 +84,7 @@ cut_off_events_are_a_failure() {
     gauntlet export --commit cut | grep 'failed.*cut off'
 }
 
-for check in absent_gpus_are_compiled_for config_gpu_fails_without_a_gpu \
+run_checks absent_gpus_are_compiled_for config_gpu_fails_without_a_gpu \
   a_pass_outlives_no_change_of_driver_or_gpu tags_pick_one_model a_crash_takes_no_other_cell \
   events_keep_cells_and_evidence events_have_shards_and_attempts cached_results_give_no_new_samples \
-  cut_off_events_are_a_failure; do
-  if "$check" >"$scratch/log" 2>&1; then
-    echo "passed: $check"
-  else
-    sed 's/^/  /' "$scratch/log"
-    echo "failed: $check"
-    failures=$((failures + 1))
-  fi
-done
-((failures == 0))
+  cut_off_events_are_a_failure

@@ -61,7 +61,8 @@ def write_compile_commands() -> dict[str, Command]:
     """Writes compile_commands.json, and returns its entries by source file."""
     execution_root = Path(bazel("info", "execution_root").strip())
     # Some sources include generated files.
-    bazel("build", "--show_result=0", *bazel("query", "kind(genrule, //...)").split())
+    generators = bazel("query", "kind(genrule, //... - //tools/package:all)").split()
+    bazel("build", "--show_result=0", *generators)
     query = 'mnemonic("CppCompile", //...)'
     graph = json.loads(bazel("aquery", query, "--output=jsonproto", "--noinclude_artifacts"))
     commands: dict[str, Command] = {}

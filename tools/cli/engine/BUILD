@@ -12,6 +12,7 @@ cc_library(
     deps = [
         "//engine/api:model_access",
         "//engine/backends/cuda",
+        "//engine/backends/cuda/libraries",
         "//engine/check",
         "//engine/onnx:files",
         "//engine/reduce",

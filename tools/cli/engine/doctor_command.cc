@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "engine/backends/cuda/cuda_backend.h"
+#include "engine/backends/cuda/libraries/library_folders.h"
 #include "tools/cli/command.h"
 #include "tools/cli/engine/report_output.h"
 #include "tools/engine_results/engine_results.h"
@@ -22,6 +23,17 @@ bool IsOnPath(std::string_view program) {
     return access(absl::StrCat(folder, "/", program).c_str(), X_OK) == 0;
   });
 }
+
+struct Source {
+  std::string_view library;
+  std::string_view wheel;
+  std::string_view conda_package;
+};
+constexpr Source kSources[] = {{"NVRTC", "'nvidia-cuda-nvrtc==13.*'", "cuda-nvrtc"},
+                               {"cuBLASLt", "'nvidia-cublas==13.*'", "libcublas"},
+                               {"cuDNN", "'nvidia-cudnn-cu13==9.*'", "libcudnn"},
+                               {"cuSPARSE", "'nvidia-cusparse==12.*'", "libcusparse"},
+                               {"cuSPARSELt", "nvidia-cusparselt-cu13", "cusparselt"}};
 
 class DoctorCommand : public Command {
  public:
@@ -43,6 +55,7 @@ class DoctorCommand : public Command {
                              : absl::StrCat("missing, and needed for ", library.needed_for, ": ",
                                             library.status.message()));
     }
+    SayHowToGetTheRest(libraries);
     text_ += "\nOther\n";
     found_["kernel_cache"] = DefaultCacheDirectory();
     Line("cache", DefaultCacheDirectory().empty()
@@ -64,6 +77,28 @@ class DoctorCommand : public Command {
  private:
   void Line(std::string_view name, std::string_view value) {
     absl::StrAppendFormat(&text_, "  %-10s %s\n", name, value);
+  }
+
+  void SayHowToGetTheRest(std::span<const cuda::LibraryReport> libraries) {
+    const cuda::LibraryFolders& folders = cuda::ProcessLibraryFolders();
+    std::vector<std::string> searched = folders.chosen;
+    searched.emplace_back("the loader's path");
+    searched.insert(searched.end(), folders.usual.begin(), folders.usual.end());
+    found_["searched"] = searched;
+    std::string wheels;
+    std::string conda_packages;
+    for (const Source& source : kSources) {
+      const auto found = std::ranges::find(libraries, source.library, &cuda::LibraryReport::name);
+      if (found == libraries.end() || found->status.ok()) continue;
+      absl::StrAppend(&wheels, " ", source.wheel);
+      absl::StrAppend(&conda_packages, " ", source.conda_package);
+    }
+    if (wheels.empty()) return;
+    Line("searched", absl::StrJoin(searched, ", "));
+    text_ += "\nTo get the rest, one of\n";
+    Line("wheels", "pip install" + wheels);
+    Line("conda", "conda install -c conda-forge cuda-version=13" + conda_packages);
+    Line("elsewhere", "set GAUNTLET_CUDA_PATH to a toolkit, an environment or a library's folder");
   }
 
   void ExamineGpus(bool can_compile) {
@@ -112,7 +147,7 @@ class DoctorCommand : public Command {
 
 const Registration<DoctorCommand> kRegistration(
     {.name = "doctor",
-     .group = "Models",
+     .group = "Setting up",
      .summary = "Say what this machine can run, and what it lacks",
      .example = "gauntlet doctor"});
 

@@ -17,7 +17,7 @@ SCHEMA = json.loads((ROOT / "matrix/gauntlet.schema.json").read_text())
 MANUAL_EXAMPLES = [
     block
     for page in sorted(ROOT.glob("docs/*.md"))
-    for block in re.findall(r"```yaml\n(axes:.*?)```", page.read_text(), re.DOTALL)
+    for block in re.findall(r"```yaml\n((?:#[^\n]*\n)?axes:.*?)```", page.read_text(), re.DOTALL)
 ]
 SHIPPED = [path.read_text() for path in sorted(ROOT.glob("matrix/**/gauntlet.yaml"))]
 

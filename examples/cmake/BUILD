@@ -1,0 +1,15 @@
+filegroup(
+    name = "files",
+    srcs = [
+        "CMakeLists.txt",
+        "embed.cc",
+    ],
+    visibility = ["//tools:__subpackages__"],
+)
+
+# So that the linters see it.
+cc_binary(
+    name = "embed",
+    srcs = ["embed.cc"],
+    deps = ["//engine/api"],
+)

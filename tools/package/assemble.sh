@@ -1,0 +1,85 @@
+#!/usr/bin/env bash
+# Lays the package out as an install prefix, with every library that it needs, and archives it.
+# Usage: assemble.sh ARCHIVE BUILD_ENVIRONMENT VERSION [--into FOLDER PATH_START FILE...]...
+# shellcheck disable=SC2016  # $ORIGIN is for the loader.
+set -euo pipefail
+
+archive=$1 environment=$2 version=$3
+shift 3
+root=$(mktemp -d)
+trap 'rm -rf "$root"' EXIT
+umask 022
+private=$root/lib/gauntlet
+licences=$root/share/licenses/gauntlet
+# Compiled into the binaries, so that no library shows them.
+header_only=(include/CLI/CLI.hpp include/httplib.h include/nlohmann/json.hpp)
+
+copy_own_files() {
+  local folder start path
+  while (($#)); do
+    if [[ $1 == --into ]]; then
+      folder=$2 start=$3
+      shift 2
+    else
+      path=${1#bazel-out/*/bin/}
+      install -D -m 644 "$1" "$root/$folder/${path#"$start"/}"
+    fi
+    shift
+  done
+  chmod 755 "$root/bin/gauntlet" "$root/lib/libgauntlet.so"
+  sed -i "s/@VERSION@/$version/" "$root"/lib/cmake/gauntlet/*
+  cp -RL "$environment"/include/{absl,prometheus} "$root/include/gauntlet"
+}
+
+# The names of the build environment's libraries that these files load. NVIDIA's are not among
+# them, as they are opened by name. What the headers of Abseil offer must also link.
+needed_libraries() {
+  local abseil
+  mapfile -t abseil < <(find "$environment/lib" -name 'libabsl_*.so.*' ! -name '*mock*' ! -name '*test*' ! -name '*matchers*')
+  {
+    printf '%s\n' "${abseil[@]}"
+    ldd "$@" "${abseil[@]}" | sed -n 's/.* => \(.*\) (0x.*/\1/p' | grep -F "$environment/"
+  } | sed 's|.*/||' | sort -u
+}
+
+relocate() {
+  "$environment/bin/x86_64-conda-linux-gnu-strip" --strip-unneeded "$1"
+  # RPATH, unlike RUNPATH, comes before a user's LD_LIBRARY_PATH and its other versions.
+  "$environment/bin/patchelf" --force-rpath --set-rpath "$2" "$1"
+}
+
+# For each package that owns one of these files of the environment.
+copy_licences() {
+  local record package
+  mkdir -p "$licences"
+  cp "$root/share/doc/gauntlet/LICENSE" "$licences"
+  printf '"%s"\n' "$@" | grep -lF -f /dev/stdin "$environment"/conda-meta/*.json | while read -r record; do
+    package=$(basename "$record" .json)
+    echo "${package%-*}: $(sed -n 's/^ *"license": "\(.*\)",\?$/\1/p' "$record")"
+    [[ ! -d $environment/licences/$package ]] || cp -R "$environment/licences/$package" "$licences/${package%-*}"
+  done >"$licences/THIRD_PARTY.txt"
+  cp -RL "$environment/share/licenses/gcc-libs" "$licences/gcc-runtime"
+}
+
+write_completions() {
+  local shell path
+  for shell in bash:bash-completion/completions/gauntlet zsh:zsh/site-functions/_gauntlet \
+    fish:fish/vendor_completions.d/gauntlet.fish; do
+    path=$root/share/${shell#*:}
+    mkdir -p "$(dirname "$path")"
+    "$root/bin/gauntlet" completions "${shell%%:*}" >"$path"
+  done
+}
+
+copy_own_files "$@"
+mapfile -t libraries < <(needed_libraries "$root/bin/gauntlet" "$root/lib/libgauntlet.so")
+for library in "${libraries[@]}"; do
+  install -D -m 755 "$environment/lib/$library" "$private/$library"
+  relocate "$private/$library" '$ORIGIN'
+done
+relocate "$root/bin/gauntlet" '$ORIGIN/../lib/gauntlet'
+relocate "$root/lib/libgauntlet.so" '$ORIGIN/gauntlet'
+copy_licences "${libraries[@]/#/lib/}" "${header_only[@]}"
+write_completions
+tar --create --sort=name --owner=0 --group=0 --numeric-owner --mtime=2020-01-01T00:00Z \
+  --directory "$root" bin include lib share | gzip --no-name >"$archive"
