@@ -34,6 +34,40 @@ cc_test(
 )
 
 sh_test(
+    name = "init_test",
+    srcs = ["//matrix/testing:pytest.sh"],
+    args = [
+        "$(rootpath init_test.py)",
+        "jsonschema",
+        "yaml",
+        "/usr/bin/cmake",
+        "/usr/include/gtest",
+    ],
+    data = COMMAND + [
+        "init_test.py",
+        "//matrix:samples",
+    ],
+    env_inherit = ["GAUNTLET_REQUIRE_TOOLS"],
+)
+
+sh_test(
+    name = "manual_test",
+    size = "large",
+    srcs = ["//matrix/testing:pytest.sh"],
+    args = ["$(rootpath manual_test.py)"],
+    data = [
+        "manual_test.py",
+        "//:front_pages",
+        "//docs:pages",
+        "//matrix/testing:libcuda.so.1",
+        "//suites/models/cases",
+        "//suites/models/full",
+        "//tools/cli:gauntlet",
+    ],
+    env_inherit = ["GAUNTLET_REQUIRE_TOOLS"],
+)
+
+sh_test(
     name = "files_test",
     size = "large",
     srcs = ["//matrix/testing:pytest.sh"],
