@@ -45,6 +45,7 @@ class KeyingReader : public InputReader {
 
 absl::Status CheckOptions(const Options& options, const Program& program) {
   if (options.recompile_limit < 1) return BadInput("recompile_limit must be at least 1");
+  if (options.cpu_threads < 0) return BadInput("cpu_threads cannot be negative");
   if (options.graph_cache_size < 1) return BadInput("graph_cache_size must be at least 1");
   if (!(options.quant.error_budget >= 0)) return BadInput("the error budget cannot be negative");
   const std::vector<std::string_view> passes = OptionalPasses();

@@ -11,7 +11,6 @@ cc_library(
         "//engine/onnx:onnx_text",
         "//engine/reference",
         "//tools/engine_results",
-        "@gauntlet_libs//:blas",
         "@gauntlet_libs//:gtest_main",
     ],
 )

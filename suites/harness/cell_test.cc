@@ -6,7 +6,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
-#include "cblas.h"
 #include "engine/api/model_access.h"
 #include "engine/base/dtype.h"
 #include "engine/base/elements.h"
@@ -53,8 +52,6 @@ absl::StatusOr<std::vector<TensorRef>> Prepare(Context& context,
 }  // namespace
 
 void CellTest::SetUp() {
-  // Cells run side by side, and the BLAS's threads spin while they wait for each other.
-  openblas_set_num_threads(1);
   const ::testing::TestInfo& test = *::testing::UnitTest::GetInstance()->current_test_info();
   const uint64_t seed = StableHash(absl::StrCat(test.test_suite_name(), ".", test.name()));
   random_.seed(seed);

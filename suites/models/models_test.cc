@@ -35,7 +35,7 @@ class ModelsTest : public CellTest {
   void CheckTransformer(const std::string& name) {
     const Subject subject = Check(name);
     EXPECT_EQ(HasPath(subject, "pass:fuse-attention"), options().fusion);
-    EXPECT_EQ(HasPath(subject, "attention:"), options().fusion && on_gpu());
+    EXPECT_EQ(HasPath(subject, "attention:"), options().fusion);
     ExpectPath(subject, "fused:reduction");
     ExpectPath(subject, on_gpu() ? "cublaslt:" : "blas:");
     if (options().quant.quantizer != Quantizer())

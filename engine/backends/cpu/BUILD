@@ -1,8 +1,3 @@
-package(default_visibility = [
-    "//engine:__subpackages__",
-    "//suites:__subpackages__",
-])
-
 cc_library(
     name = "vector_math",
     srcs = ["vector_math.cc"],
@@ -15,23 +10,74 @@ cc_library(
 )
 
 cc_library(
-    name = "cpu",
+    name = "threads",
     srcs = [
-        "cpu_backend.cc",
-        "index_program.cc",
-        "interpreter.cc",
-        "steps.cc",
+        "cores.cc",
+        "thread_pool.cc",
     ],
     hdrs = [
-        "cpu_backend.h",
-        "index_program.h",
-        "interpreter.h",
-        "steps.h",
+        "cores.h",
+        "thread_pool.h",
     ],
+    deps = ["@gauntlet_libs//:absl"],
+)
+
+cc_library(
+    name = "cpu",
+    srcs = [
+        "attention.cc",
+        "attention.h",
+        "cpu_backend.cc",
+        "gemm.cc",
+        "gemm.h",
+        "gemm_avx512.cc",
+        "gemm_avx512.h",
+        "index_program.cc",
+        "index_program.h",
+        "interpreter.cc",
+        "interpreter.h",
+        "step_context.h",
+        "steps.cc",
+        "steps.h",
+        "tiled_kernel.cc",
+        "tiled_kernel.h",
+    ],
+    hdrs = ["cpu_backend.h"],
     copts = ["-O2"],
+    visibility = [
+        "//engine:__subpackages__",
+        "//suites:__subpackages__",
+    ],
     deps = [
+        ":threads",
         ":vector_math",
+        "//engine/base:lru_cache",
         "//engine/compiler:backend",
         "@gauntlet_libs//:blas",
+    ],
+)
+
+cc_test(
+    name = "threads_test",
+    size = "small",
+    srcs = ["threads_test.cc"],
+    deps = [
+        ":threads",
+        "@gauntlet_libs//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "cpu_test",
+    size = "small",
+    srcs = ["cpu_test.cc"],
+    deps = [
+        ":vector_math",
+        "//engine/api:model_access",
+        "//engine/check",
+        "//engine/onnx:onnx_text",
+        "//engine/reference",
+        "//engine/reference:compare",
+        "@gauntlet_libs//:gtest_main",
     ],
 )

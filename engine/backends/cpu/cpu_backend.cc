@@ -6,7 +6,10 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "engine/backends/cpu/cores.h"
+#include "engine/backends/cpu/gemm.h"
 #include "engine/backends/cpu/steps.h"
+#include "engine/base/lru_cache.h"
 #include "engine/plan/arena.h"
 #include "engine/plan/weight_cache.h"
 
@@ -14,6 +17,10 @@ namespace gauntlet::cpu {
 namespace {
 
 using Memory = WeightCache::Memory;
+
+// OpenBLAS has working memory for a fixed number of threads, which callers' own threads share.
+constexpr int kMostThreads = 64;
+constexpr size_t kSizesKept = 8;
 
 // The system may grant more than it has, and then kill the process that uses it.
 absl::Status CheckFits(int64_t bytes) {
@@ -40,15 +47,31 @@ struct CpuExecutable : Executable {
   CpuExecutable(std::shared_ptr<const Plan> compiled, std::vector<Memory> prepared)
       : plan(std::move(compiled)), weights(std::move(prepared)), arena(*plan) {}
 
+  using Steps = std::shared_ptr<const std::vector<SizedStep>>;
+
+  Steps StepsAt(const Bindings& bindings) const {
+    const std::scoped_lock lock(mutex_);
+    if (const Steps* known = sized_.Find(bindings)) return *known;
+    auto steps = std::make_shared<std::vector<SizedStep>>();
+    steps->reserve(plan->steps.size());
+    for (const Step& step : plan->steps) steps->emplace_back(step, bindings);
+    if (sized_.size() == kSizesKept) sized_.TakeOldest();
+    return sized_.Insert(bindings, std::move(steps));
+  }
+
   std::shared_ptr<const Plan> plan;
   std::vector<Memory> weights;
   ArenaPlanner arena;
+
+ private:
+  mutable std::mutex mutex_;
+  mutable LruCache<Bindings, Steps> sized_;
 };
 
 class CpuExecutor : public Executor {
  public:
-  CpuExecutor(bool poison, std::shared_ptr<Ledger> ledger)
-      : poison_(poison), ledger_(std::move(ledger)) {}
+  CpuExecutor(bool poison, int threads, std::shared_ptr<Ledger> ledger)
+      : poison_(poison), ledger_(std::move(ledger)), scratches_(threads) {}
 
   absl::Status Run(const Call& call) override {
     const auto& executable = static_cast<const CpuExecutable&>(*call.executable);
@@ -76,9 +99,15 @@ class CpuExecutor : public Executor {
       addresses.push_back(static_cast<char*>(address));
     }
 
-    for (const Step& step : plan.steps) {
+    const CpuExecutable::Steps steps = executable.StepsAt(call.bindings);
+    for (const SizedStep& sized : *steps) {
+      const Step& step = sized.step();
       const auto start = std::chrono::steady_clock::now();
-      RETURN_IF_ERROR(RunStep(step, call.bindings, addresses));
+      try {
+        RETURN_IF_ERROR(sized.Run({call.bindings, addresses, scratches_}));
+      } catch (const std::bad_alloc&) {
+        return absl::ResourceExhaustedError(step.origin + ": no host memory to work in");
+      }
       if (call.profile == nullptr) continue;
       const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
       const StepCost cost = CostOf(plan, step, call.bindings);
@@ -101,6 +130,7 @@ class CpuExecutor : public Executor {
 
   const bool poison_;
   const std::shared_ptr<Ledger> ledger_;
+  std::vector<Scratch> scratches_;
   Memory arena_;
   int64_t arena_bytes_ = 0;
 };
@@ -110,7 +140,10 @@ class CpuBackend : public Backend {
   CpuBackend(const Options& options, std::shared_ptr<Ledger> ledger)
       : poison_(options.poison_buffers),
         compile_only_(options.compile_only),
+        threads_(
+            std::min(options.cpu_threads > 0 ? options.cpu_threads : UsableCores(), kMostThreads)),
         ledger_(std::move(ledger)) {
+    KeepBlasOnCallingThreads();
     ledger_->Update([&](Counters&, Report& report) {
       report.gpu = "cpu";
       report.evidence = compile_only_ ? Evidence::kCompiled : Evidence::kRan;
@@ -134,7 +167,7 @@ class CpuBackend : public Backend {
   absl::StatusOr<std::unique_ptr<Executor>> NewExecutor() override {
     if (compile_only_)
       return absl::FailedPreconditionError("the model was compiled with compile_only");
-    return std::make_unique<CpuExecutor>(poison_, ledger_);
+    return std::make_unique<CpuExecutor>(poison_, threads_, ledger_);
   }
 
  private:
@@ -156,7 +189,7 @@ class CpuBackend : public Backend {
         Memory memory,
         AllocateCounted(BytesOf(weight.recipe->buffers[weight.recipe->outputs[0]], {}), ledger_));
     call.outputs = {{memory.get()}};
-    RETURN_IF_ERROR(CpuExecutor(poison_, ledger_).Run(call));
+    RETURN_IF_ERROR(CpuExecutor(poison_, threads_, ledger_).Run(call));
     return memory;
   }
 
@@ -165,11 +198,13 @@ class CpuBackend : public Backend {
       .gemm_types = {{DType::kF32, DType::kF32}, {DType::kF64, DType::kF64}},
       .gemm_batch_axes = 8,
       .sparse_types = {DType::kF32, DType::kF64},
+      .has_attention = [](DType dtype, int64_t, int64_t) { return dtype == DType::kF32; },
       // The interpreter holds a whole row in each register.
       .parallel_rows = std::numeric_limits<int64_t>::max(),
   };
   const bool poison_;
   const bool compile_only_;
+  const int threads_;
   const std::shared_ptr<Ledger> ledger_;
   WeightCache weights_;
 };

@@ -1,4 +1,4 @@
-// Runs plans on the host: fused kernels in an interpreter, matmuls in a BLAS.
+// Runs plans on the host: fused kernels in an interpreter and matmuls in a BLAS, on every core.
 
 #ifndef ENGINE_BACKENDS_CPU_CPU_BACKEND_H_
 #define ENGINE_BACKENDS_CPU_CPU_BACKEND_H_

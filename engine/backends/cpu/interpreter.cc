@@ -1,10 +1,9 @@
 #include "engine/backends/cpu/interpreter.h"
 
 #include <algorithm>
-#include <array>
+#include <atomic>
 #include <type_traits>
 
-#include "engine/backends/cpu/index_program.h"
 #include "engine/backends/cpu/vector_math.h"
 #include "engine/base/dtype.h"
 #include "engine/base/elements.h"
@@ -12,129 +11,120 @@
 namespace gauntlet::cpu {
 namespace {
 
+template <typename T>
+void ReadValues(DType dtype, const void* source, int64_t stride, int64_t count, T* out) {
+  if constexpr (std::is_same_v<T, float>) {
+    ReadFloats(dtype, source, stride, count, out);
+  } else {
+    ReadElements(dtype, source, stride, count, out);
+  }
+}
+
+template <typename T>
+void WriteValues(DType dtype, const T* values, int64_t count, void* destination, int64_t stride,
+                 bool saturate) {
+  if constexpr (std::is_same_v<T, float>) {
+    WriteFloats(dtype, values, count, destination, stride, saturate);
+  } else {
+    WriteElements(dtype, values, count, destination, stride, saturate);
+  }
+}
+
 using Kind = Instruction::Kind;
+using Slot = TiledKernel::Slot;
 
-// Small enough that a kernel's registers stay in the cache.
-constexpr int64_t kTileElements = 1024;
-
-// A line is a run along the last loop. A tile is some whole rows, or a part of one line.
+// The state of one thread.
 class Interpreter {
  public:
-  Interpreter(const Kernel& kernel, const Bindings& bindings, std::span<char* const> addresses)
-      : kernel_(kernel),
-        addresses_(addresses),
-        extents_(Evaluate(kernel.extents, bindings)),
-        loops_(static_cast<int>(extents_.size())),
-        variables_(loops_ + kernel.instructions.size()) {
-    const bool reduces = kernel.reduced_axes > 0;
-    const int row_axes = reduces ? kernel.row_axes() : loops_ - 1;
-    rows_ = ElementCount(std::span(extents_).first(row_axes));
-    lines_per_row_ = ElementCount(std::span(extents_).first(loops_ - 1).subspan(row_axes));
-    full_width_ = reduces ? extents_.back() : std::min(extents_.back(), kTileElements);
-    const int64_t row_size = lines_per_row_ * full_width_;
-    rows_per_tile_ = std::clamp<int64_t>(kTileElements / std::max<int64_t>(row_size, 1), 1,
-                                         std::max<int64_t>(rows_, 1));
-
-    const std::vector<bool> varies = VariesFrom(kernel, row_axes);
-    const std::vector<bool> varies_in_line = VariesFrom(kernel, loops_ - 1);
-    for (const Instruction& instruction : kernel.instructions) {
-      Slot& slot = slots_.emplace_back(IndexProgram(instruction.index, bindings, loops_),
-                                       Evaluate(instruction.extent, bindings));
-      slot.varies = varies[slots_.size() - 1];
-      slot.stride = slot.index.StrideOf(loops_ - 1);
-      for (Register position : slot.index.positions()) {
-        if (varies_in_line[position]) slot.stride.reset();
-      }
-      slot.values.resize(rows_per_tile_ * (slot.varies ? row_size : 1));
-    }
-    scratch_.resize(rows_per_tile_ * std::max<int64_t>(row_size, 1));
-    line_coordinates_.resize(rows_per_tile_ * lines_per_row_ * loops_);
-    row_coordinates_.resize(rows_per_tile_ * loops_);
+  Interpreter(const TiledKernel& tiled, std::span<char* const> addresses, Scratch& scratch)
+      : tiled_(tiled), kernel_(tiled.kernel), addresses_(addresses), loops_(tiled.loops) {
+    const int64_t variables = loops_ + std::ssize(tiled.slots);
+    const int64_t coordinates = tiled.tile_rows * loops_;
+    words_ =
+        scratch.Take<int64_t>(tiled.words + variables + coordinates * (1 + tiled.lines_per_row));
+    variables_ = words_ + tiled.words;
+    row_coordinates_ = variables_ + variables;
+    line_coordinates_ = row_coordinates_ + coordinates;
   }
 
-  bool Run() {
-    // A row of a reduction has a result even if it is empty.
-    const int64_t columns = kernel_.reduced_axes > 0 ? 1 : extents_.back();
-    for (int64_t row = 0; row < rows_; row += rows_per_tile_) {
-      for (int64_t column = 0; column < columns; column += kTileElements) {
-        StartTile(row, column);
-        for (Register i = 0; i < std::ssize(slots_); ++i) {
-          VisitComputeType(kernel_.instructions[i].dtype, [&]<typename T>(T) { Execute<T>(i); });
-        }
+  bool Run(int64_t first_tile, int64_t end_tile) {
+    for (int64_t tile = first_tile; tile < end_tile; ++tile) {
+      StartTile(tile / tiled_.tiles_per_row * tiled_.tile_rows,
+                tile % tiled_.tiles_per_row * tiled_.tile_width);
+      for (Register i = 0; i < std::ssize(tiled_.slots); ++i) {
+        VisitComputeType(kernel_.instructions[i].dtype, [&]<typename T>(T) {
+          Execute<T>(i);
+          Repeat<T>(tiled_.slots[i]);
+        });
       }
     }
     return indices_in_range_;
   }
 
  private:
-  struct Slot {
-    IndexProgram index;
-    int64_t extent = 0;
-    bool varies = false;             // within a row; if not, it has one value per row
-    std::optional<int64_t> stride;   // of the index along a line
-    std::vector<uint64_t> values;    // wide enough for any compute type
-    std::vector<uint64_t> repeated;  // the values of a row, for each of its elements
-    bool is_repeated = false;
-  };
-
-  int64_t RowSize() const { return lines_per_row_ * width_; }
+  int64_t RowSize() const { return tiled_.lines_per_row * width_; }
   int64_t CountOf(const Slot& slot) const { return tile_rows_ * (slot.varies ? RowSize() : 1); }
 
   void StartTile(int64_t first_row, int64_t first_column) {
-    tile_rows_ = std::min(rows_per_tile_, rows_ - first_row);
-    width_ = std::min(full_width_, extents_.back() - first_column);
+    tile_rows_ = std::min(tiled_.tile_rows, tiled_.rows - first_row);
+    width_ = std::min(tiled_.tile_width, tiled_.extents.back() - first_column);
     const int row_axes = std::min(kernel_.row_axes(), loops_ - 1);
     const auto unflatten = [&](int64_t flat, int first, int last, int64_t* out) {
       for (int axis = last - 1; axis >= first; --axis) {
-        out[axis] = flat % extents_[axis];
-        flat /= extents_[axis];
+        out[axis] = flat % tiled_.extents[axis];
+        flat /= tiled_.extents[axis];
       }
     };
     for (int64_t row = 0; row < tile_rows_; ++row) {
       int64_t* of_row = &row_coordinates_[row * loops_];
       unflatten(first_row + row, 0, row_axes, of_row);
-      for (int64_t line = 0; line < lines_per_row_; ++line) {
-        int64_t* of_line = &line_coordinates_[(row * lines_per_row_ + line) * loops_];
+      for (int64_t line = 0; line < tiled_.lines_per_row; ++line) {
+        int64_t* of_line = &line_coordinates_[(row * tiled_.lines_per_row + line) * loops_];
         std::copy_n(of_row, row_axes, of_line);
         unflatten(line, row_axes, loops_ - 1, of_line);
         of_line[loops_ - 1] = first_column;
       }
     }
-    for (Slot& slot : slots_) slot.is_repeated = false;
   }
 
   template <typename T>
-  T* ValuesOf(Register i) {
-    return reinterpret_cast<T*>(slots_[i].values.data());
+  T* At(int64_t place) const {
+    return reinterpret_cast<T*>(words_ + place);
   }
 
   // The register with one value per element if `per_element`, else as it is.
   template <typename T>
-  const T* Read(Register i, bool per_element) {
-    Slot& slot = slots_[i];
-    if (slot.varies || !per_element) return ValuesOf<T>(i);
-    slot.repeated.resize(scratch_.size());
-    T* repeated = reinterpret_cast<T*>(slot.repeated.data());
-    if (!std::exchange(slot.is_repeated, true)) {
-      for (int64_t row = 0; row < tile_rows_; ++row)
-        std::fill_n(repeated + row * RowSize(), RowSize(), ValuesOf<T>(i)[row]);
+  const T* Read(Register i, bool per_element) const {
+    const Slot& slot = tiled_.slots[i];
+    return At<T>(slot.varies || !per_element ? slot.values : slot.repeated);
+  }
+
+  template <typename T>
+  void Repeat(const Slot& slot) {
+    if (slot.repeated < 0) return;
+    for (int64_t row = 0; row < tile_rows_; ++row) {
+      T* const out = At<T>(slot.repeated) + row * RowSize();
+      if constexpr (std::is_same_v<T, float>) {
+        ReadFloats(DType::kF32, At<T>(slot.values) + row, 0, RowSize(), out);
+      } else {
+        std::fill_n(out, RowSize(), At<T>(slot.values)[row]);
+      }
     }
-    return repeated;
   }
 
   // Calls visit(first element, index, stride, count) for runs of elements that cover the slot.
   template <typename Visit>
   void ForEachRun(const Slot& slot, Visit visit) {
-    const int64_t lines = tile_rows_ * (slot.varies ? lines_per_row_ : 1);
+    const int64_t lines = tile_rows_ * (slot.varies ? tiled_.lines_per_row : 1);
     const int64_t width = slot.varies ? width_ : 1;
     const int64_t run = slot.stride ? std::max<int64_t>(width, 1) : 1;
     for (int64_t line = 0; line < lines; ++line) {
       std::copy_n(&(slot.varies ? line_coordinates_ : row_coordinates_)[line * loops_], loops_,
-                  variables_.begin());
+                  variables_);
       for (int64_t element = line * width; element < (line + 1) * width; element += run) {
         for (Register position : slot.index.positions())
           variables_[loops_ + position] = Read<int64_t>(position, slot.varies)[element];
-        visit(element, slot.index.Evaluate(variables_.data()), slot.stride.value_or(0), run);
+        visit(element, slot.index.Evaluate(variables_), slot.stride.value_or(0), run);
         ++variables_[loops_ - 1];
       }
     }
@@ -143,8 +133,8 @@ class Interpreter {
   template <typename T>
   void Execute(Register i) {
     const Instruction& instruction = kernel_.instructions[i];
-    const Slot& slot = slots_[i];
-    T* out = ValuesOf<T>(i);
+    const Slot& slot = tiled_.slots[i];
+    T* out = At<T>(slot.values);
     switch (instruction.kind) {
       case Kind::kImmediate:
         return ReadElements(instruction.dtype, instruction.immediate.data(), 0, CountOf(slot), out);
@@ -162,12 +152,12 @@ class Interpreter {
       case Kind::kStore: {
         const T* values = Read<T>(instruction.operands[0], slot.varies);
         return ForEachRun(slot, [&](int64_t first, int64_t index, int64_t stride, int64_t count) {
-          WriteElements(instruction.dtype, values + first, count, AddressOf(instruction, index),
-                        stride, false);
+          WriteValues(instruction.dtype, values + first, count, AddressOf(instruction, index),
+                      stride, false);
         });
       }
       case Kind::kPosition:
-        return Position(instruction, slot, ValuesOf<int64_t>(i));
+        return Position(instruction, slot, At<int64_t>(slot.values));
       case Kind::kMap:
         return Map(instruction, slot, out);
       case Kind::kCast:
@@ -199,8 +189,8 @@ class Interpreter {
           end = std::find(run + begin, run + count, 0) - run;
         }
         if (begin < end)
-          ReadElements(instruction.dtype, AddressOf(instruction, index + begin * stride), stride,
-                       end - begin, out + first + begin);
+          ReadValues(instruction.dtype, AddressOf(instruction, index + begin * stride), stride,
+                     end - begin, out + first + begin);
       }
     });
   }
@@ -230,10 +220,9 @@ class Interpreter {
     VisitComputeType(kernel_.instructions[operands[0]].dtype, [&]<typename U>(U) {
       const U* a = Read<U>(operands[0], slot.varies);
       const U* b = Read<U>(operands.back(), slot.varies);
-      U* result =
-          std::is_same_v<T, U> ? reinterpret_cast<U*>(out) : reinterpret_cast<U*>(scratch_.data());
+      U* result = std::is_same_v<T, U> ? reinterpret_cast<U*>(out) : reinterpret_cast<U*>(words_);
       if constexpr (std::is_same_v<U, float>) {
-        ApplyToFloats(instruction.fn, a, b, b, result, count);
+        ApplyToFloats(instruction.fn, a, b, result, count);
       } else {
         ApplyScalarFn(instruction.fn, a, b, b, result, count);
       }
@@ -247,8 +236,8 @@ class Interpreter {
   template <typename T>
   void Wrap(DType dtype, T* values, int64_t count) {
     if (IsFloat(dtype) || ElementBits(dtype) == 64) return;
-    WriteElements(dtype, values, count, scratch_.data(), 1);
-    ReadElements(dtype, scratch_.data(), 1, count, values);
+    WriteElements(dtype, values, count, words_, 1);
+    ReadElements(dtype, words_, 1, count, values);
   }
 
   // Through memory: a cast writes the new type, and a bitcast the old one.
@@ -257,16 +246,16 @@ class Interpreter {
     const DType from = kernel_.instructions[instruction.operands[0]].dtype;
     const int64_t count = CountOf(slot);
     VisitComputeType(from, [&]<typename U>(U) {
-      WriteElements(instruction.kind == Kind::kCast ? instruction.dtype : from,
-                    Read<U>(instruction.operands[0], slot.varies), count, scratch_.data(), 1,
-                    instruction.saturate);
+      WriteValues(instruction.kind == Kind::kCast ? instruction.dtype : from,
+                  Read<U>(instruction.operands[0], slot.varies), count, words_, 1,
+                  instruction.saturate);
     });
     if (instruction.kind == Kind::kBitcast && ElementBits(from) < 8) {
       // Only the low bits count, whatever sign the byte was extended with.
-      auto* bytes = reinterpret_cast<uint8_t*>(scratch_.data());
+      auto* bytes = reinterpret_cast<uint8_t*>(words_);
       for (int64_t k = 0; k < count; ++k) bytes[k] &= (1 << ElementBits(from)) - 1;
     }
-    ReadElements(instruction.dtype, scratch_.data(), 1, count, out);
+    ReadValues(instruction.dtype, words_, 1, count, out);
     if (instruction.kind == Kind::kBitcast) Wrap(instruction.dtype, out, count);
   }
 
@@ -278,7 +267,7 @@ class Interpreter {
         out[row] = CombineFloats(instruction.fn, values + row * RowSize(), RowSize());
     } else {
       const T identity = ToVector<T>(CombinerIdentity(instruction.fn, instruction.dtype))[0];
-      T* partial = reinterpret_cast<T*>(scratch_.data());
+      T* partial = reinterpret_cast<T*>(words_);
       for (int64_t row = 0; row < tile_rows_; ++row) {
         // Folding the row in halves keeps each call long.
         int64_t count = RowSize();
@@ -293,30 +282,31 @@ class Interpreter {
     }
   }
 
+  const TiledKernel& tiled_;
   const Kernel& kernel_;
   const std::span<char* const> addresses_;
-  const std::vector<int64_t> extents_;
   const int loops_;
-  std::vector<int64_t> variables_;
-  int64_t rows_ = 0;
-  int64_t lines_per_row_ = 0;
-  int64_t full_width_ = 0;
-  int64_t rows_per_tile_ = 0;
-  std::vector<Slot> slots_;
-  std::vector<uint64_t> scratch_;
+  int64_t* words_;
+  int64_t* variables_;
   bool indices_in_range_ = true;
 
   // The current tile.
   int64_t tile_rows_ = 0;
   int64_t width_ = 0;
-  std::vector<int64_t> row_coordinates_;
-  std::vector<int64_t> line_coordinates_;
+  int64_t* row_coordinates_;
+  int64_t* line_coordinates_;
 };
 
 }  // namespace
 
-bool Interpret(const Kernel& kernel, const Bindings& bindings, std::span<char* const> addresses) {
-  return Interpreter(kernel, bindings, addresses).Run();
+bool Interpret(const TiledKernel& kernel, const StepContext& context) {
+  std::atomic<bool> in_range = true;
+  context.ForEach(kernel.tiles, kernel.tile_cycles,
+                  [&](int64_t begin, int64_t end, Scratch& scratch) {
+                    if (!Interpreter(kernel, context.addresses, scratch).Run(begin, end))
+                      in_range = false;
+                  });
+  return in_range;
 }
 
 }  // namespace gauntlet::cpu

@@ -3,14 +3,13 @@
 #ifndef ENGINE_BACKENDS_CPU_INTERPRETER_H_
 #define ENGINE_BACKENDS_CPU_INTERPRETER_H_
 
-#include <span>
-
-#include "engine/plan/plan.h"
+#include "engine/backends/cpu/step_context.h"
+#include "engine/backends/cpu/tiled_kernel.h"
 
 namespace gauntlet::cpu {
 
-// `addresses` is indexed by buffer. Returns false if a gathered index was out of range.
-bool Interpret(const Kernel& kernel, const Bindings& bindings, std::span<char* const> addresses);
+// Returns false if a gathered index was out of range.
+bool Interpret(const TiledKernel& kernel, const StepContext& context);
 
 }  // namespace gauntlet::cpu
 

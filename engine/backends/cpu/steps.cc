@@ -1,33 +1,30 @@
 #include "engine/backends/cpu/steps.h"
 
 #include <algorithm>
-#include <climits>
 #include <cstring>
 #include <numeric>
 
-#include "absl/strings/str_split.h"
-#include "cblas.h"
+#include "engine/backends/cpu/attention.h"
+#include "engine/backends/cpu/gemm.h"
 #include "engine/backends/cpu/interpreter.h"
 #include "engine/base/dtype.h"
 #include "engine/base/elements.h"
 #include "engine/base/status.h"
-#include "engine/plan/matrices.h"
 
 namespace gauntlet::cpu {
 namespace {
 
 class StepRunner {
  public:
-  StepRunner(const Step& step, const Bindings& bindings, std::span<char* const> addresses)
-      : step_(step), bindings_(bindings), addresses_(addresses) {}
-
-  absl::Status operator()(const Kernel& kernel) const {
-    return Interpret(kernel, bindings_, addresses_) ? absl::OkStatus() : IndexOutOfRange(step_);
-  }
+  StepRunner(const Step& step, const StepContext& context)
+      : step_(step), context_(context), bindings_(context.bindings) {}
 
   absl::Status operator()(const GemmStep& gemm) const {
-    return gemm.out.dtype == DType::kF64 ? Gemm<double>(gemm, cblas_dgemm)
-                                         : Gemm<float>(gemm, cblas_sgemm);
+    return RunGemm(gemm, context_) ? absl::OkStatus() : TooLargeForBlas();
+  }
+
+  absl::Status operator()(const AttentionStep& attention) const {
+    return RunAttention(attention, context_) ? absl::OkStatus() : TooLargeForBlas();
   }
 
   absl::Status operator()(const SparseStep& sparse) const {
@@ -97,40 +94,11 @@ class StepRunner {
  private:
   template <typename T>
   T* DataOf(const View& view) const {
-    return reinterpret_cast<T*>(addresses_[view.buffer] +
-                                Evaluate(view.offset, bindings_) * ElementBytes(view.dtype));
+    return context_.DataOf<T>(view);
   }
 
-  template <typename T, typename Blas>
-  absl::Status Gemm(const GemmStep& gemm, Blas blas) const {
-    const MatrixLayout a = MatrixLayoutOf(gemm.a, bindings_);
-    const MatrixLayout b = MatrixLayoutOf(gemm.b, bindings_);
-    if (std::max({a.rows, a.columns, a.leading, b.columns, b.leading}) > INT_MAX) {
-      return Refusal(step_.origin, ": the BLAS takes matrices with sides below 2^31");
-    }
-    if (a.rows == 0 || b.columns == 0) return absl::OkStatus();
-    const auto batch_of = [&](const Shape& dims) {
-      return Evaluate(std::span(dims).first(dims.size() - 2), bindings_);
-    };
-    const std::vector<int64_t> batch = batch_of(gemm.a.shape);
-    const std::vector<int64_t> a_strides = batch_of(gemm.a.strides);
-    const std::vector<int64_t> b_strides = batch_of(gemm.b.strides);
-    const T* const first_a = DataOf<T>(gemm.a);
-    const T* const first_b = DataOf<T>(gemm.b);
-    T* out = DataOf<T>(gemm.out);
-    for (int64_t item = 0; item < ElementCount(batch); ++item, out += a.rows * b.columns) {
-      const T* left = first_a;
-      const T* right = first_b;
-      for (int64_t axis = std::ssize(batch) - 1, rest = item; axis >= 0; rest /= batch[axis--]) {
-        left += rest % batch[axis] * a_strides[axis];
-        right += rest % batch[axis] * b_strides[axis];
-      }
-      if (a.columns == 0) std::fill_n(out, a.rows * b.columns, T{0});
-      blas(CblasRowMajor, a.is_row_major ? CblasNoTrans : CblasTrans,
-           b.is_row_major ? CblasNoTrans : CblasTrans, a.rows, b.columns, a.columns, 1, left,
-           a.leading, right, b.leading, 0, out, b.columns);
-    }
-    return absl::OkStatus();
+  absl::Status TooLargeForBlas() const {
+    return Refusal(step_.origin, ": the BLAS takes matrices with sides below 2^31");
   }
 
   template <typename T>
@@ -142,47 +110,50 @@ class StepRunner {
     const T* values = DataOf<T>(sparse.values);
     const T* x = DataOf<T>(sparse.x);
     T* out = DataOf<T>(sparse.out);
-    for (int64_t row = 0; row < shape[0]; ++row, x += strides[0]) {
-      for (int64_t n = 0; n < shape[1]; ++n) {
+    if (shape[1] == 0) return absl::OkStatus();
+    const double cycles = 4.0 * offsets[shape[1]] / static_cast<double>(shape[1]);
+    context_.ForEach(shape[0] * shape[1], cycles, [&](int64_t begin, int64_t end, Scratch&) {
+      for (int64_t i = begin; i < end; ++i) {
+        const T* row = x + i / shape[1] * strides[0];
+        const int64_t n = i % shape[1];
         double sum = 0;
         for (int32_t entry = offsets[n]; entry < offsets[n + 1]; ++entry)
-          sum += double{values[entry]} * x[columns[entry] * strides[1]];
-        *out++ = static_cast<T>(sum);
+          sum += double{values[entry]} * row[columns[entry] * strides[1]];
+        out[i] = static_cast<T>(sum);
       }
-    }
+    });
     return absl::OkStatus();
   }
 
   const Step& step_;
+  const StepContext& context_;
   const Bindings& bindings_;
-  std::span<char* const> addresses_;
 };
 
 }  // namespace
 
-absl::Status RunStep(const Step& step, const Bindings& bindings, std::span<char* const> addresses) {
-  return std::visit(StepRunner(step, bindings, addresses), step.work);
+SizedStep::SizedStep(const Step& step, const Bindings& bindings) : step_(step) {
+  if (const auto* kernel = std::get_if<Kernel>(&step.work)) kernel_.emplace(*kernel, bindings);
+}
+
+absl::Status SizedStep::Run(const StepContext& context) const {
+  if (kernel_) return Interpret(*kernel_, context) ? absl::OkStatus() : IndexOutOfRange(step_);
+  return std::visit(StepRunner(step_, context), step_.work);
 }
 
 std::string PathOf(const Step& step) {
-  return std::visit(
-      Overloaded{
-          [](const Kernel& kernel) -> std::string {
-            return kernel.reduced_axes > 0 ? "fused:reduction" : "fused:elementwise";
-          },
-          [](const GemmStep& gemm) { return absl::StrCat("blas:", DTypeName(gemm.a.dtype)); },
-          [](const SparseStep&) -> std::string { return "sparse:csr"; },
-          [](const ScatterStep&) -> std::string { return "scatter"; },
-          [](const ScanStep&) -> std::string { return "scan"; },
-          [](const auto&) -> std::string { return "sort"; },
-      },
-      step.work);
-}
-
-std::string BlasVersion() {
-  // "OpenBLAS 0.3.34 DYNAMIC_ARCH ..."
-  const std::vector<std::string> words = absl::StrSplit(openblas_get_config(), ' ');
-  return words.size() > 1 ? words[1] : "unknown";
+  return std::visit(Overloaded{
+                        [](const Kernel& kernel) -> std::string {
+                          return kernel.reduced_axes > 0 ? "fused:reduction" : "fused:elementwise";
+                        },
+                        [](const GemmStep& gemm) { return GemmPath(gemm.a.dtype); },
+                        [](const AttentionStep&) -> std::string { return "attention:blas"; },
+                        [](const SparseStep&) -> std::string { return "sparse:csr"; },
+                        [](const ScatterStep&) -> std::string { return "scatter"; },
+                        [](const ScanStep&) -> std::string { return "scan"; },
+                        [](const auto&) -> std::string { return "sort"; },
+                    },
+                    step.work);
 }
 
 }  // namespace gauntlet::cpu

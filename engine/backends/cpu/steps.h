@@ -1,23 +1,34 @@
-// Runs one step of a plan on the host.
+// Runs the steps of a plan on the host.
 
 #ifndef ENGINE_BACKENDS_CPU_STEPS_H_
 #define ENGINE_BACKENDS_CPU_STEPS_H_
 
-#include <span>
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
+#include "engine/backends/cpu/step_context.h"
+#include "engine/backends/cpu/tiled_kernel.h"
 #include "engine/plan/plan.h"
 
 namespace gauntlet::cpu {
 
-// `addresses` is indexed by buffer.
-absl::Status RunStep(const Step& step, const Bindings& bindings, std::span<char* const> addresses);
+// A step with what can be worked out from the sizes alone. Threads may share it.
+class SizedStep {
+ public:
+  // `step` must outlive this.
+  SizedStep(const Step& step, const Bindings& bindings);
+
+  const Step& step() const { return step_; }
+  absl::Status Run(const StepContext& context) const;
+
+ private:
+  const Step& step_;
+  std::optional<TiledKernel> kernel_;
+};
 
 // Names the way that the step runs, such as "blas:f32".
 std::string PathOf(const Step& step);
-
-std::string BlasVersion();
 
 }  // namespace gauntlet::cpu
 

@@ -1,17 +1,22 @@
 #include "engine/backends/cpu/vector_math.h"
 
+#include <immintrin.h>
+
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
 
+#include "engine/base/elements.h"
 #include "engine/base/scalar_math.h"
 
-// Each loop is compiled twice, and the loader picks by the processor. Sanitizers' run-times start
-// too late for that.
+// Each loop is compiled for AVX-512, AVX2 and SSE2, and the loader picks by the processor.
+// Sanitizers' run-times start too late for that.
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(__clang__)
 #define GAUNTLET_WIDE_VECTORS
 #else
-#define GAUNTLET_WIDE_VECTORS __attribute__((target_clones("avx2", "default")))
+#define GAUNTLET_WIDE_VECTORS \
+  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #endif
 
 namespace gauntlet::cpu {
@@ -61,8 +66,21 @@ template <size_t kCount>
   return x * (x < 0 ? tail : 1 - tail);
 }
 
-GAUNTLET_WIDE_VECTORS bool ApplyUnary(ScalarFn fn, const float* x, float* out, int64_t count) {
+GAUNTLET_WIDE_VECTORS bool Apply(ScalarFn fn, const float* x, const float* y, float* out,
+                                 int64_t count) {
   switch (fn) {
+    case ScalarFn::kAdd:
+      for (int64_t i = 0; i < count; ++i) out[i] = x[i] + y[i];
+      return true;
+    case ScalarFn::kSub:
+      for (int64_t i = 0; i < count; ++i) out[i] = x[i] - y[i];
+      return true;
+    case ScalarFn::kMul:
+      for (int64_t i = 0; i < count; ++i) out[i] = x[i] * y[i];
+      return true;
+    case ScalarFn::kDiv:
+      for (int64_t i = 0; i < count; ++i) out[i] = x[i] / y[i];
+      return true;
     case ScalarFn::kExp:
       for (int64_t i = 0; i < count; ++i) out[i] = Exp(x[i]);
       return true;
@@ -93,8 +111,11 @@ template <typename Sum, typename Combine>
 #pragma GCC unroll 1
     for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = combine(lanes[lane], values[i + lane]);
   }
-  Sum total = identity;
-  for (Sum lane : lanes) total = combine(total, lane);
+#pragma GCC unroll 4
+  for (int half = kLanes / 2; half > 0; half /= 2) {
+    for (int lane = 0; lane < half; ++lane) lanes[lane] = combine(lanes[lane], lanes[lane + half]);
+  }
+  Sum total = lanes[0];
   for (; i < count; ++i) total = combine(total, values[i]);
   return static_cast<float>(total);
 }
@@ -112,15 +133,85 @@ GAUNTLET_WIDE_VECTORS float Combine(ScalarFn combiner, const float* values, int6
   }
 }
 
+GAUNTLET_WIDE_VECTORS void Hide(const float* keep, float* scores, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) scores[i] = keep[i] != 0 ? scores[i] : -HUGE_VALF;
+}
+
+GAUNTLET_WIDE_VECTORS void Normalize(float* scores, int64_t count, float peak) {
+  for (int64_t i = 0; i < count; ++i) scores[i] = Exp(scores[i] - peak);
+  const float inverse = 1 / InLanes(scores, count, 0.0, [](double a, double b) { return a + b; });
+  for (int64_t i = 0; i < count; ++i) scores[i] *= inverse;
+}
+
+GAUNTLET_WIDE_VECTORS void Fill(float value, float* out, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) out[i] = value;
+}
+
+// These two convert whole vectors, and return how many elements that was.
+[[gnu::target("avx,f16c")]] int64_t DecodeHalves(const void* source, int64_t count, float* out) {
+  const auto* codes = static_cast<const __m128i*>(source);
+  for (int64_t i = 0; i < count / 8; ++i)
+    _mm256_storeu_ps(out + 8 * i, _mm256_cvtph_ps(_mm_loadu_si128(codes + i)));
+  return count / 8 * 8;
+}
+
+[[gnu::target("avx,f16c")]] int64_t EncodeHalves(const float* values, int64_t count, void* out) {
+  for (int64_t i = 0; i < count / 8; ++i) {
+    const __m256 x = _mm256_loadu_ps(values + 8 * i);
+    // Every NaN gets the same code.
+    const __m256 plain =
+        _mm256_blendv_ps(x, _mm256_set1_ps(NAN), _mm256_cmp_ps(x, x, _CMP_UNORD_Q));
+    _mm_storeu_si128(static_cast<__m128i*>(out) + i,
+                     _mm256_cvtps_ph(plain, _MM_FROUND_TO_NEAREST_INT));
+  }
+  return count / 8 * 8;
+}
+
+// Every processor with AVX2 has F16C.
+bool HasHalfVectors(DType dtype, int64_t stride) {
+  return dtype == DType::kF16 && stride == 1 && __builtin_cpu_supports("avx2");
+}
+
 }  // namespace
 
-void ApplyToFloats(ScalarFn fn, const float* a, const float* b, const float* c, float* out,
-                   int64_t count) {
-  if (!ApplyUnary(fn, a, out, count)) ApplyScalarFn(fn, a, b, c, out, count);
+void ApplyToFloats(ScalarFn fn, const float* a, const float* b, float* out, int64_t count) {
+  if (!Apply(fn, a, b, out, count)) ApplyScalarFn(fn, a, b, b, out, count);
 }
 
 float CombineFloats(ScalarFn combiner, const float* values, int64_t count) {
   return Combine(combiner, values, count);
+}
+
+void HideScores(const float* keep, float* scores, int64_t count) { Hide(keep, scores, count); }
+
+void Softmax(float* scores, int64_t count, bool zero_if_empty) {
+  const float peak = Combine(ScalarFn::kMax, scores, count);
+  if (zero_if_empty && peak == -HUGE_VALF) return Fill(0, scores, count);
+  Normalize(scores, count, peak);
+}
+
+void ReadFloats(DType dtype, const void* source, int64_t stride, int64_t count, float* out) {
+  if (count == 0) return;
+  if (dtype == DType::kF32 && stride == 0)
+    return Fill(*static_cast<const float*>(source), out, count);
+  if (dtype == DType::kF32 && stride == 1) {
+    std::copy_n(static_cast<const float*>(source), count, out);
+    return;
+  }
+  const int64_t done = HasHalfVectors(dtype, stride) ? DecodeHalves(source, count, out) : 0;
+  ReadElements(dtype, static_cast<const char*>(source) + 2 * done, stride, count - done,
+               out + done);
+}
+
+void WriteFloats(DType dtype, const float* values, int64_t count, void* destination, int64_t stride,
+                 bool saturate) {
+  if (dtype == DType::kF32 && stride == 1) {
+    std::copy_n(values, count, static_cast<float*>(destination));
+    return;
+  }
+  const int64_t done = HasHalfVectors(dtype, stride) ? EncodeHalves(values, count, destination) : 0;
+  WriteElements(dtype, values + done, count - done, static_cast<char*>(destination) + 2 * done,
+                stride, saturate);
 }
 
 }  // namespace gauntlet::cpu

@@ -1,4 +1,4 @@
-// The float functions that dominate transformers, in forms that vectorize. The C library's do not.
+// The float loops that dominate transformers, in forms that vectorize as wide as the processor can.
 
 #ifndef ENGINE_BACKENDS_CPU_VECTOR_MATH_H_
 #define ENGINE_BACKENDS_CPU_VECTOR_MATH_H_
@@ -9,12 +9,22 @@
 
 namespace gauntlet::cpu {
 
-// As ApplyScalarFn, to within a few units in the last place.
-void ApplyToFloats(ScalarFn fn, const float* a, const float* b, const float* c, float* out,
-                   int64_t count);
+// As ApplyScalarFn with up to two operands, to within a few units in the last place.
+void ApplyToFloats(ScalarFn fn, const float* a, const float* b, float* out, int64_t count);
 
 // Combines `count` values, of which there may be none. Sums and products accumulate in double.
 float CombineFloats(ScalarFn combiner, const float* values, int64_t count);
+
+// Sets a score to -inf where `keep` is zero.
+void HideScores(const float* keep, float* scores, int64_t count);
+
+// In place. If every score is -inf, the results are zeros with `zero_if_empty`, else NaN.
+void Softmax(float* scores, int64_t count, bool zero_if_empty);
+
+// As ReadElements and WriteElements.
+void ReadFloats(DType dtype, const void* source, int64_t stride, int64_t count, float* out);
+void WriteFloats(DType dtype, const float* values, int64_t count, void* destination, int64_t stride,
+                 bool saturate = false);
 
 }  // namespace gauntlet::cpu
 

@@ -73,6 +73,7 @@ std::vector<Flag> ModelFlags::After(std::vector<Flag> own) {
        {"--error-budget", &error_budget_, "The relative error that quant=auto may cause", "ERROR"},
        {"--recipe", &recipe_, "Quantize as this saved recipe says", "FILE"},
        {"--emulate", &emulate_, "Run other GPUs' plans on the local GPU"},
+       {"--threads", &cpu_threads_, "Threads for gpu=cpu (default: one for each core)", "N"},
        {"--cache-dir", &cache_directory_,
         "Where compiled kernels persist (default: in Gauntlet's cache)", "DIR"},
        {"--no-cache", &no_cache_, "Neither read nor keep compiled kernels"},
@@ -120,6 +121,7 @@ absl::StatusOr<Options> ModelFlags::OptionsOf(const matrix::Cell& cell) const {
   options.quant.exclude = exclude_;
   options.quant.error_budget = error_budget_;
   options.recompile_limit = recompile_limit_;
+  options.cpu_threads = cpu_threads_;
   options.emulate = emulate_;
   if (!no_cache_)
     options.cache_directory = cache_directory_.empty() ? DefaultCacheDirectory() : cache_directory_;

@@ -38,6 +38,7 @@ class ModelFlags {
   std::string recipe_;
   double error_budget_;
   int recompile_limit_;
+  int cpu_threads_ = 0;
   std::string cache_directory_;
   std::string dump_directory_;
   bool no_cache_ = false;

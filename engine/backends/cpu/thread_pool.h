@@ -1,0 +1,23 @@
+// Spreads a loop over the cores. One set of threads serves every model and caller in the process.
+
+#ifndef ENGINE_BACKENDS_CPU_THREAD_POOL_H_
+#define ENGINE_BACKENDS_CPU_THREAD_POOL_H_
+
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+
+namespace gauntlet::cpu {
+
+// Does items [begin, end). No two calls at the same time have the same `seat`, which is below the
+// loop's number of threads, so it can index scratch memory.
+using LoopBody = absl::FunctionRef<void(int64_t begin, int64_t end, int seat)>;
+
+// Covers [0, count) once, on the calling thread and on up to `threads` - 1 others that are idle.
+// `cycles` is a rough cost of one item: a short loop is not worth waking anyone for. An exception
+// from `body` is thrown again here.
+void ParallelFor(int threads, int64_t count, double cycles, LoopBody body);
+
+}  // namespace gauntlet::cpu
+
+#endif  // ENGINE_BACKENDS_CPU_THREAD_POOL_H_
