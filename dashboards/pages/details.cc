@@ -3,7 +3,7 @@
 #include "absl/strings/str_split.h"
 #include "dashboards/pages/documents.h"
 #include "dashboards/pages/parts.h"
-#include "matrix/result/grid.h"
+#include "matrix/result/headline.h"
 
 namespace gauntlet::dashboards {
 namespace {

@@ -28,6 +28,8 @@ inline double Rounded(double value) {
   return absl::SimpleAtod(absl::StrCat(value), &value) ? value : 0;
 }
 
+inline Json RunOrNull(std::optional<int> run) { return run ? Json(*run) : Json(); }
+
 inline Json RunJson(const matrix::RunInfo& run) {
   return {{"row", run.row},
           {"id", run.id},
@@ -42,7 +44,15 @@ inline Json RunJson(const matrix::RunInfo& run) {
 using Links = std::set<int64_t>;
 
 Json GridDocument(matrix::Database& store, const Digest& digest, Links& links);
+Json OverviewDocument(matrix::Database& store, const TierDigest& tier, Links& links);
+Json HistoryDocument(const TierDigest& tier, Links& links);
+// Adds the names of the documents that it leads to.
+Json PerformanceDocument(matrix::Database& store, const TierDigest& tier,
+                         std::set<std::string>& details);
 Json CoverageDocument(const TierDigest& tier);
+
+// The gist, for a reader without scripts.
+std::string PlainHtml(const Digest& digest);
 
 }  // namespace gauntlet::dashboards
 

@@ -13,6 +13,7 @@
 #include "matrix/result/junit.h"
 #include "matrix/result/rules.h"
 #include "matrix/run/runs.h"
+#include "matrix/run/stored_run.h"
 #include "matrix/spec/matrix_file.h"
 #include "matrix/store/store.h"
 

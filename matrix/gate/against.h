@@ -6,6 +6,7 @@
 #include <string>
 
 #include "matrix/run/runs.h"
+#include "matrix/run/stored_run.h"
 
 namespace gauntlet::matrix {
 

@@ -6,7 +6,7 @@
 #include "matrix/base/progress.h"
 #include "matrix/base/status.h"
 #include "matrix/expand/planner.h"
-#include "matrix/result/grid.h"
+#include "matrix/result/headline.h"
 
 namespace gauntlet::matrix {
 namespace {

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "matrix/base/statistics.h"
 #include "matrix/history/signature.h"
-#include "matrix/result/grid.h"
+#include "matrix/result/headline.h"
 #include "matrix/result/rules.h"
 
 namespace gauntlet::matrix {

@@ -5,7 +5,7 @@
 
 #include "matrix/base/text.h"
 #include "matrix/history/metrics.h"
-#include "matrix/result/grid.h"
+#include "matrix/result/headline.h"
 #include "matrix/spec/matrix_file.h"
 
 namespace gauntlet::matrix {

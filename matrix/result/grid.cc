@@ -8,10 +8,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "matrix/base/statistics.h"
 #include "matrix/base/text.h"
-#include "matrix/result/json.h"
+#include "matrix/result/headline.h"
 
 namespace gauntlet::matrix {
 namespace {
@@ -164,11 +163,6 @@ std::string Failures(const Run& run, Cells cells, bool colour) {
   return text;
 }
 
-// The whole of GoogleTest's first line.
-bool IsPlace(std::string_view line) {
-  return line == "unknown file" || (!absl::StrContains(line, ' ') && absl::StrContains(line, ':'));
-}
-
 // One line for all fallbacks, and one for all simulated formats.
 std::string Caveats(Cells cells) {
   std::string text;
@@ -222,29 +216,6 @@ std::string Table(const Rows& rows) {
   return text;
 }
 
-std::string Headline(const CaseResult& result) {
-  if (result.status == Status::kXpass && result.message.empty()) {
-    return "passed, though waived: " + FirstLine(result.Property(kWaiverProperty));
-  }
-  const std::string_view message = result.message.empty() && !result.attempts.empty()
-                                       ? result.attempts[0].message
-                                       : result.message;
-  // GoogleTest starts with a bare "file:line", and spreads a comparison over several lines.
-  std::vector<std::string_view> lines = absl::StrSplit(message, '\n', absl::SkipWhitespace());
-  const bool after_place = lines.size() > 1 && IsPlace(lines[0]);
-  if (!lines.empty()) {
-    const auto first = lines.begin() + after_place;
-    const auto last = first + std::min<std::ptrdiff_t>(after_place ? 6 : 1, lines.end() - first);
-    std::string line = absl::StrJoin(first, last, " ");
-    absl::RemoveExtraAsciiWhitespace(&line);
-    if (result.name != kProcessCase) return FirstLine(line, 300);
-    lines = absl::StrSplit(result.log, '\n', absl::SkipWhitespace());
-    return FirstLine(line, 300) +
-           (lines.empty() ? "" : "; its last words: " + FirstLine(lines.back(), 200));
-  }
-  return result.log.empty() ? "no message" : FirstLine(result.log, 300);
-}
-
 std::string RunReport(const Run& run, Cells cells, bool colour) {
   if (cells.empty()) return "No cells.\n";
   const bool listed = cells.size() <= kMostListedCells || run.matrix_text.empty();
@@ -267,35 +238,6 @@ std::string RunReport(const Run& run, Cells cells, bool colour) {
                   by_cell.Text(), evidence.empty() ? "" : " (" + evidence + ")",
                   ". Cases: ", by_case.Text(), ".\n");
   return text;
-}
-
-std::string RunJson(const Run& run, Cells cells) {
-  // Written cell by cell, since one tree of a large run would take many times its size.
-  std::string text = Dump({{"run", run.id},
-                           {"commit", run.revision.commit},
-                           {"dirty", !run.revision.changes.empty()},
-                           {"tier", run.tier},
-                           {"kind", NameOf(run.kind)},
-                           {"left_out", run.left_out}});
-  text.back() = ',';
-  text += "\"results\":[";
-  for (const CellResult& cell : cells) {
-    Json entry = {{"suite", cell.suite},
-                  {"cell", ToJson(cell.cell)},
-                  {"status", NameOf(cell.status)},
-                  {"evidence", NameOf(cell.evidence)},
-                  {"counts", ToJson(cell.counts)},
-                  {"seconds", cell.seconds},
-                  {"device", cell.device},
-                  {"driver", cell.driver},
-                  {"note", cell.note},
-                  {"caveats", cell.caveats},
-                  {"repeat", run.RepeatCommand(cell.suite, cell.cell)},
-                  {"cases", Json::array()}};
-    for (const CaseResult& result : cell.cases) entry["cases"].push_back(ToJson(result));
-    absl::StrAppend(&text, &cell == cells.data() ? "\n" : ",\n", Dump(entry));
-  }
-  return text + "\n]}\n";
 }
 
 }  // namespace gauntlet::matrix

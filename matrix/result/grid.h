@@ -1,4 +1,4 @@
-// A run's outcome, for a terminal and for programs.
+// A run's outcome, for a terminal.
 
 #ifndef MATRIX_RESULT_GRID_H_
 #define MATRIX_RESULT_GRID_H_
@@ -17,12 +17,6 @@ std::string Table(const std::vector<std::vector<std::string>>& rows);
 // The grid, then each failure with the command that repeats it, then the totals. Failures come
 // from the cells' `cases`.
 std::string RunReport(const Run& run, std::span<const CellResult> cells, bool colour);
-
-// {"results": [{"cell": {...}, "status": ..., "evidence": ..., "cases": [...]}], ...}
-std::string RunJson(const Run& run, std::span<const CellResult> cells);
-
-// The line that says most about why a case failed.
-std::string Headline(const CaseResult& result);
 
 }  // namespace gauntlet::matrix
 

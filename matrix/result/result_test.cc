@@ -3,7 +3,7 @@
 #include "gtest/gtest.h"
 #include "matrix/properties.h"
 #include "matrix/result/google_benchmark.h"
-#include "matrix/result/grid.h"
+#include "matrix/result/headline.h"
 #include "matrix/result/result_file.h"
 #include "matrix/result/rules.h"
 #include "matrix/testing/project.h"

@@ -7,18 +7,11 @@
 #include "matrix/base/clock.h"
 #include "matrix/base/status.h"
 #include "matrix/base/text.h"
-#include "matrix/store/writer.h"
 
 namespace gauntlet::matrix {
 namespace {
 
 constexpr size_t kMostListed = 15;
-
-bool SameCells(std::span<const PlannedCell> plan, std::span<const CellResult> cells) {
-  return std::ranges::equal(plan, cells, [](const PlannedCell& a, const PlannedCell& b) {
-    return a.suite == b.suite && a.cell == b.cell;
-  });
-}
 
 }  // namespace
 
@@ -125,71 +118,6 @@ std::vector<Job> ShardOf(std::span<const Job> jobs, int index, int count) {
     if (bins[i] == index) shard.push_back(jobs[i]);
   }
   return shard;
-}
-
-absl::StatusOr<StoredRun> StoredRun::Add(Database& store, const Run& run, bool join) {
-  absl::StatusOr<StoredRun> stored;
-  ABSL_RETURN_IF_ERROR(store.Write([&] {
-    stored = StoredRun(store, join ? JoinRun(store, run) : AddRun(store, run));
-    return absl::OkStatus();
-  }));
-  return stored;
-}
-
-absl::StatusOr<std::optional<StoredRun>> StoredRun::FindToResume(Database& store, const Run& run) {
-  std::optional<StoredRun> found;
-  ABSL_RETURN_IF_ERROR(store.Read([&] {
-    for (const RunInfo& info : RunsOfCommit(store, run.revision.commit)) {
-      if (info.kind != run.kind || info.tier != run.tier) continue;
-      if (run.kind == RunKind::kAdHoc && !SameCells(run.plan, CellsOfRun(store, info.row)))
-        continue;
-      found = StoredRun(store, info.row);
-      if (info.revision.changes == run.revision.changes &&
-          found->header_.matrix_text == run.matrix_text)
-        break;
-      return Invalid("cannot resume the run ", info.id,
-                     ": the matrix file or the tree has changed since; run without --resume");
-    }
-    return absl::OkStatus();
-  }));
-  return found;
-}
-
-absl::Status StoredRun::Keep(JobResult job) const {
-  return store_->Write([&] { return AddJob(*store_, row_, std::move(job)); });
-}
-
-absl::StatusOr<StoredRun> StoreFinishedRun(Database& store, Run run,
-                                           std::vector<JobResult> results) {
-  for (const JobResult& result : results) run.plan.push_back({result.suite, result.cell});
-  ABSL_ASSIGN_OR_RETURN(StoredRun stored, StoredRun::Add(store, run));
-  for (JobResult& result : results) ABSL_RETURN_IF_ERROR(stored.Keep(std::move(result)));
-  return stored;
-}
-
-JobSink StoredRun::Sink() const { return std::bind_front(&StoredRun::Keep, this); }
-
-absl::StatusOr<std::vector<Job>> StoredRun::UnfinishedJobs() const {
-  std::vector<Job> jobs;
-  ABSL_RETURN_IF_ERROR(store_->Read([&] {
-    for (const CellResult& cell : CellsOfRun(*store_, row_)) {
-      const std::vector<int> finished = FinishedShards(*store_, cell.row);
-      for (Job& job : JobsOf({static_cast<const PlannedCell*>(&cell), 1})) {
-        if (!std::ranges::binary_search(finished, job.shard)) jobs.push_back(std::move(job));
-      }
-    }
-    return absl::OkStatus();
-  }));
-  return jobs;
-}
-
-absl::StatusOr<std::vector<CellResult>> StoredRun::Cells(Cases cases) const {
-  std::vector<CellResult> cells;
-  ABSL_RETURN_IF_ERROR(store_->Read([&] {
-    cells = CellsOfRun(*store_, row_, cases);
-    return absl::OkStatus();
-  }));
-  return cells;
 }
 
 }  // namespace gauntlet::matrix

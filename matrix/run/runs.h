@@ -1,4 +1,4 @@
-// Runs as the commands see them: planned from a request, and kept in a store as they go.
+// Runs as the commands see them: planned from a request, with what a store knows.
 
 #ifndef MATRIX_RUN_RUNS_H_
 #define MATRIX_RUN_RUNS_H_
@@ -49,35 +49,6 @@ std::set<std::string> SuitesOf(std::span<const Job> jobs);
 
 // Part `index` of `count`, such that the parts take about as long.
 std::vector<Job> ShardOf(std::span<const Job> jobs, int index, int count);
-
-// A run that is in a store.
-class StoredRun {
- public:
-  // With `join`, as JoinRun does.
-  static absl::StatusOr<StoredRun> Add(Database& store, const Run& run, bool join = false);
-  // The latest run that was started for the same commit, tier and matrix, if there is one.
-  static absl::StatusOr<std::optional<StoredRun>> FindToResume(Database& store, const Run& run);
-
-  const Run& header() const { return header_; }
-  int64_t row() const { return row_; }
-
-  absl::Status Keep(JobResult job) const;
-  JobSink Sink() const;
-  absl::StatusOr<std::vector<Job>> UnfinishedJobs() const;
-  absl::StatusOr<std::vector<CellResult>> Cells(Cases cases) const;
-
- private:
-  StoredRun(Database& store, int64_t row)
-      : store_(&store), row_(row), header_(LoadHeader(store, row)) {}
-
-  Database* store_;
-  int64_t row_;
-  Run header_;
-};
-
-// Stores a run whose plan is just the cells of these results.
-absl::StatusOr<StoredRun> StoreFinishedRun(Database& store, Run run,
-                                           std::vector<JobResult> results);
 
 }  // namespace gauntlet::matrix
 

@@ -159,8 +159,9 @@ Run LoadHeader(Database& store, int64_t run) {
 std::vector<CellResult> CellsOfRun(Database& store, int64_t run, Cases cases) {
   std::vector<CellResult> cells = CellsWhere(store, "run = ?", run);
   for (CellResult& cell : cells) {
-    if (cases > Cases::kNotable || cell.status > Status::kPassed)
-      cell.cases = CasesOfCell(store, cell.row, cases);
+    if (cases <= Cases::kNotable && cell.status <= Status::kPassed) continue;
+    ForEachCase(store, cell.row, cases,
+                [&](CaseResult result) { cell.cases.push_back(std::move(result)); });
   }
   return cells;
 }
@@ -200,18 +201,6 @@ void ForEachCase(Database& store, int64_t cell, Cases cases,
                              .value_or(0));
   }
   scan("WHERE cell = ? AND status <= 2 ORDER BY test");
-}
-
-std::vector<CaseResult> CasesOfCell(Database& store, int64_t cell, Cases cases) {
-  std::vector<CaseResult> results;
-  ForEachCase(store, cell, cases, [&](CaseResult result) { results.push_back(std::move(result)); });
-  return results;
-}
-
-std::optional<StoredCase> CaseAt(Database& store, int64_t cell, int64_t test) {
-  Rows row = store.Query(absl::StrCat(kCaseColumns, "WHERE cell = ? AND test = ?"), cell, test);
-  if (!row.Next()) return std::nullopt;
-  return CaseOf(store, cell, row, Cases::kAll);
 }
 
 std::optional<Status> StatusAt(Database& store, int64_t cell, int64_t test) {

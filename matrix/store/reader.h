@@ -65,8 +65,6 @@ struct StoredCase : CaseResult {
 void ForEachCase(Database& store, int64_t cell, Cases cases,
                  const std::function<void(StoredCase)>& visit, int64_t limit = -1,
                  int64_t offset = 0);
-std::vector<CaseResult> CasesOfCell(Database& store, int64_t cell, Cases cases);
-std::optional<StoredCase> CaseAt(Database& store, int64_t cell, int64_t test);
 std::optional<Status> StatusAt(Database& store, int64_t cell, int64_t test);
 std::string TestIdAt(Database& store, int64_t test);
 

@@ -37,13 +37,24 @@ cc_library(
 )
 
 cc_library(
+    name = "run_output",
+    srcs = ["run_output.cc"],
+    hdrs = ["run_output.h"],
+    deps = [
+        ":command",
+        "//matrix/run",
+    ],
+)
+
+cc_library(
     name = "ad_hoc",
     srcs = ["ad_hoc.cc"],
     hdrs = ["ad_hoc.h"],
     deps = [
         ":command",
-        ":shared_flags",
+        ":run_output",
         "//matrix/result",
+        "//matrix/run",
     ],
 )
 
@@ -66,6 +77,7 @@ cc_library(
         "work_command.cc",
     ],
     deps = [
+        ":run_output",
         ":shared_flags",
         "//dashboards/metrics",
         "//dashboards/pages",

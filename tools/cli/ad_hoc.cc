@@ -4,8 +4,9 @@
 
 #include "matrix/base/clock.h"
 #include "matrix/base/status.h"
+#include "matrix/run/runs.h"
 #include "matrix/store/store.h"
-#include "tools/cli/shared_flags.h"
+#include "tools/cli/run_output.h"
 
 namespace gauntlet::cli {
 

@@ -6,6 +6,7 @@
 #include "matrix/base/text.h"
 #include "matrix/gate/explain_run.h"
 #include "matrix/result/json.h"
+#include "matrix/run/stored_run.h"
 #include "matrix/spec/matrix_file.h"
 #include "matrix/store/store.h"
 #include "tools/cli/shared_flags.h"

@@ -5,6 +5,7 @@
 #include "matrix/gate/gate_report.h"
 #include "matrix/spec/matrix_file.h"
 #include "matrix/store/store.h"
+#include "tools/cli/run_output.h"
 #include "tools/cli/shared_flags.h"
 
 namespace gauntlet::cli {

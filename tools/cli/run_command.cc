@@ -6,6 +6,7 @@
 #include "matrix/gate/against.h"
 #include "matrix/run/slurm.h"
 #include "matrix/store/store.h"
+#include "tools/cli/run_output.h"
 #include "tools/cli/shared_flags.h"
 
 namespace gauntlet::cli {

@@ -1,8 +1,5 @@
 #include "tools/cli/shared_flags.h"
 
-#include <unistd.h>
-
-#include <algorithm>
 #include <iostream>
 
 #include "absl/strings/numbers.h"
@@ -10,7 +7,6 @@
 #include "matrix/base/status.h"
 #include "matrix/base/text.h"
 #include "matrix/gate/against.h"
-#include "matrix/result/grid.h"
 #include "matrix/spec/matrix_file.h"
 
 namespace gauntlet::cli {
@@ -119,22 +115,6 @@ absl::StatusOr<double> ParseDurationFlag(std::string_view flag, const std::strin
   if (!seconds.ok()) return Invalid(flag, ": ", seconds.status().message());
   if (*seconds <= 0) return Invalid(flag, " must be above zero");
   return seconds;
-}
-
-bool UseColour() { return isatty(STDOUT_FILENO) != 0 && getenv("NO_COLOR") == nullptr; }
-
-absl::StatusOr<Verdict> PrintRun(const matrix::StoredRun& run, bool json) {
-  ABSL_ASSIGN_OR_RETURN(std::vector<matrix::CellResult> cells, run.Cells(matrix::Cases::kNotable));
-  int64_t cases = 0;
-  for (const matrix::CellResult& cell : cells) cases += cell.counts.Total();
-  // A small run's grid also shows errors, latencies and reasons.
-  if (json || cases <= 20'000) {
-    ABSL_ASSIGN_OR_RETURN(cells, run.Cells(matrix::Cases::kAll));
-  }
-  std::cout << (json ? RunJson(run.header(), cells) : RunReport(run.header(), cells, UseColour()));
-  return std::ranges::count(cells, matrix::Status::kFailed, &matrix::CellResult::status) > 0
-             ? Verdict::kRed
-             : Verdict::kGreen;
 }
 
 }  // namespace gauntlet::cli

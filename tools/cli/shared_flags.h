@@ -1,4 +1,4 @@
-// Groups of flags that several of the matrix's commands take, and the way that they all end.
+// Groups of flags that several of the matrix's commands take.
 
 #ifndef TOOLS_CLI_SHARED_FLAGS_H_
 #define TOOLS_CLI_SHARED_FLAGS_H_
@@ -54,11 +54,6 @@ absl::StatusOr<ShardNumber> ParseShard(const std::string& text);
 
 // 0 for empty text. An error names `flag`.
 absl::StatusOr<double> ParseDurationFlag(std::string_view flag, const std::string& text);
-
-bool UseColour();
-
-// Prints the grid or its JSON. Red if any case failed.
-absl::StatusOr<Verdict> PrintRun(const matrix::StoredRun& run, bool json);
 
 }  // namespace gauntlet::cli
 

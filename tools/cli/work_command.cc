@@ -10,6 +10,7 @@
 #include "matrix/run/bundle.h"
 #include "matrix/spec/matrix_file.h"
 #include "matrix/store/store.h"
+#include "tools/cli/run_output.h"
 #include "tools/cli/shared_flags.h"
 
 namespace gauntlet::cli {

@@ -1,0 +1,44 @@
+#include "matrix/result/headline.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "matrix/base/text.h"
+
+namespace gauntlet::matrix {
+namespace {
+
+// The whole of GoogleTest's first line.
+bool IsPlace(std::string_view line) {
+  return line == "unknown file" || (!absl::StrContains(line, ' ') && absl::StrContains(line, ':'));
+}
+
+}  // namespace
+
+std::string Headline(const CaseResult& result) {
+  if (result.status == Status::kXpass && result.message.empty()) {
+    return "passed, though waived: " + FirstLine(result.Property(kWaiverProperty));
+  }
+  const std::string_view message = result.message.empty() && !result.attempts.empty()
+                                       ? result.attempts[0].message
+                                       : result.message;
+  // GoogleTest starts with a bare "file:line", and spreads a comparison over several lines.
+  std::vector<std::string_view> lines = absl::StrSplit(message, '\n', absl::SkipWhitespace());
+  const bool after_place = lines.size() > 1 && IsPlace(lines[0]);
+  if (!lines.empty()) {
+    const auto first = lines.begin() + after_place;
+    const auto last = first + std::min<std::ptrdiff_t>(after_place ? 6 : 1, lines.end() - first);
+    std::string line = absl::StrJoin(first, last, " ");
+    absl::RemoveExtraAsciiWhitespace(&line);
+    if (result.name != kProcessCase) return FirstLine(line, 300);
+    lines = absl::StrSplit(result.log, '\n', absl::SkipWhitespace());
+    return FirstLine(line, 300) +
+           (lines.empty() ? "" : "; its last words: " + FirstLine(lines.back(), 200));
+  }
+  return result.log.empty() ? "no message" : FirstLine(result.log, 300);
+}
+
+}  // namespace gauntlet::matrix

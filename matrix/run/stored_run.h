@@ -1,0 +1,46 @@
+// A run that is kept in a store as it goes.
+
+#ifndef MATRIX_RUN_STORED_RUN_H_
+#define MATRIX_RUN_STORED_RUN_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "matrix/run/runner.h"
+#include "matrix/store/reader.h"
+
+namespace gauntlet::matrix {
+
+class StoredRun {
+ public:
+  // With `join`, as JoinRun does.
+  static absl::StatusOr<StoredRun> Add(Database& store, const Run& run, bool join = false);
+  // The latest run that was started for the same commit, tier and matrix, if there is one.
+  static absl::StatusOr<std::optional<StoredRun>> FindToResume(Database& store, const Run& run);
+
+  const Run& header() const { return header_; }
+  int64_t row() const { return row_; }
+
+  absl::Status Keep(JobResult job) const;
+  JobSink Sink() const;
+  absl::StatusOr<std::vector<Job>> UnfinishedJobs() const;
+  absl::StatusOr<std::vector<CellResult>> Cells(Cases cases) const;
+
+ private:
+  StoredRun(Database& store, int64_t row)
+      : store_(&store), row_(row), header_(LoadHeader(store, row)) {}
+
+  Database* store_;
+  int64_t row_;
+  Run header_;
+};
+
+// Stores a run whose plan is just the cells of these results.
+absl::StatusOr<StoredRun> StoreFinishedRun(Database& store, Run run,
+                                           std::vector<JobResult> results);
+
+}  // namespace gauntlet::matrix
+
+#endif  // MATRIX_RUN_STORED_RUN_H_
