@@ -4,7 +4,16 @@ package_group(
     packages = [
         "//dashboards/...",
         "//matrix/...",
-        "//suites/...",
+        "//tools/...",
+    ],
+)
+
+# Those who may change a store: the dashboards only read it.
+package_group(
+    name = "writers",
+    packages = [
+        "//dashboards/bench",
+        "//matrix/...",
         "//tools/...",
     ],
 )

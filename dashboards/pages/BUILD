@@ -57,7 +57,7 @@ cc_library(
         "//matrix/expand",
         "//matrix/history",
         "//matrix/result",
-        "//matrix/store",
+        "//matrix/store:reader",
         "@gauntlet_libs//:json",
     ],
 )

@@ -8,7 +8,7 @@ cc_package(
         "//dashboards/metrics",
         "//dashboards/pages",
         "//matrix/base",
-        "//matrix/store",
+        "//matrix/store:reader",
         "@gauntlet_libs//:httplib",
     ],
 )

@@ -70,7 +70,7 @@ cc_library(
     visibility = [
         "//engine:__subpackages__",
         "//suites:__subpackages__",
-        "//tools:__subpackages__",
+        "//engine:tools",
     ],
     deps = [":api"],
 )

@@ -8,7 +8,7 @@ cc_library(
     hdrs = ["reducer.h"],
     visibility = [
         "//suites:__subpackages__",
-        "//tools:__subpackages__",
+        "//engine:tools",
     ],
     deps = [
         "//engine/onnx:files",

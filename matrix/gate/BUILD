@@ -1,6 +1,6 @@
 load("//matrix:package.bzl", "cc_package")
 
-package(default_visibility = ["//matrix:users"])
+package(default_visibility = ["//matrix:writers"])
 
 cc_package(
     name = "gate",

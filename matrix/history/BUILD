@@ -8,7 +8,7 @@ cc_package(
         "//matrix/base",
         "//matrix/result",
         "//matrix/spec",
-        "//matrix/store",
+        "//matrix/store:reader",
         "@gauntlet_libs//:re2",
     ],
 )

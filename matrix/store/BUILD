@@ -1,15 +1,32 @@
 load("//matrix:package.bzl", "cc_package")
 
-package(default_visibility = ["//matrix:users"])
+WRITING = [
+    "ingest.cc",
+    "ingest.h",
+    "writer.cc",
+    "writer.h",
+]
 
 cc_package(
-    name = "store",
+    name = "reader",
+    exclude = WRITING,
+    visibility = ["//matrix:users"],
     deps = [
-        "//matrix:properties",
         "//matrix/base",
         "//matrix/result",
-        "//matrix/spec",
         "@gauntlet_libs//:json",
         "@gauntlet_libs//:sqlite",
+    ],
+)
+
+cc_library(
+    name = "store",
+    srcs = [file for file in WRITING if file.endswith(".cc")],
+    hdrs = [file for file in WRITING if file.endswith(".h")],
+    visibility = ["//matrix:writers"],
+    deps = [
+        ":reader",
+        "//matrix:properties",
+        "//matrix/spec",
     ],
 )

@@ -4,7 +4,7 @@ cc_library(
     hdrs = ["cuda_backend.h"],
     visibility = [
         "//engine/runtime:__pkg__",
-        "//tools/cli:__subpackages__",
+        "//tools/cli/engine:__pkg__",
     ],
     deps = [
         "//engine/backends/cuda/exec",
