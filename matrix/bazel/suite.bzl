@@ -28,7 +28,7 @@ def gauntlet_suite(name, except_gpus = [], tags = [], size = "large", matrix = M
             srcs = [Label("//matrix/bazel:run_cells")],
             args = ["$(rootpath %s)" % matrix, name, "$(rootpath :%s)" % name, gpu],
             data = [matrix, name],
-            env_inherit = ["CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH"] if on_gpu else [],
+            env_inherit = ["CUDA_VISIBLE_DEVICES", "GAUNTLET_CUDA_PATH", "LD_LIBRARY_PATH"] if on_gpu else [],
             exec_properties = {"test.gpu": gpu} if on_gpu else {},
             # The GPU and its driver are inputs that Bazel cannot see, so no result is cached.
             tags = tags + ["gpu-" + gpu] + (["gpu", "external"] if on_gpu else []),

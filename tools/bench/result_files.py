@@ -92,7 +92,7 @@ def write_results(
     out: Path, verdicts: Sequence[Verdict], measurements: Mapping[str, Measurement], suite: str
 ) -> None:
     """Each file is replaced whole, so that a run that is killed leaves its last state."""
-    junit = ElementTree.Element("testsuite", name=suite)
+    junit = ElementTree.Element("testsuite")
     junit.extend(test_case(v, measurements[v.row.workloads[0]], suite) for v in verdicts)
     ElementTree.indent(junit)
     whole = {
