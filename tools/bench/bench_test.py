@@ -86,6 +86,13 @@ def test_only_agreement_within_the_target_is_stored_as_green(
     assert "ratio_to_peer" in stored and reason in stored
 
 
+def test_a_workload_without_settings_is_compared_in_one_cell(tmp_path: Path) -> None:
+    shutil.copytree(BERT, tmp_path / "bert")
+    measurer = Measurer(Workload("bert"), Setup(GAUNTLET), Processes(section_limit=200), tmp_path)
+    measurer.compare_outputs()
+    assert measurer.result.agrees
+
+
 def test_a_row_that_never_finished_is_red_and_one_without_a_peer_is_no_pass() -> None:
     timed = {"bert": Measurement(gauntlet={"latency_ms": 1})}
     assert judge(ROW, timed, with_peer=True, with_targets=True).red

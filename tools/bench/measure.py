@@ -58,8 +58,9 @@ class Measurer:
             name = step.__name__.replace("_", " ")
             try:
                 step()
-            except (StepError, OSError) as error:
-                self.result.problems.append(f"{self.workload.name}, {name}: {error}")
+            except Exception as error:  # even a fault of this tool must leave the other rows
+                reason = str(error) if isinstance(error, StepError) else repr(error)
+                self.result.problems.append(f"{self.workload.name}, {name}: {reason}")
                 after_step(self.result.problems[-1])
                 return False
             after_step(f"{self.workload.name}, {name}: done")
@@ -120,6 +121,8 @@ class Measurer:
 
     def compare_outputs(self) -> None:
         arguments = ["check", str(self.folder), "--tolerance", str(self.workload.tolerance)]
+        # With no --set at all, `check` would try a grid of its own.
+        arguments += ["--set=cudagraph=auto"] * (not self.settings)
         arguments += ["--store", str(self.folder / "results.db"), "--commit", "bench"]
         (cell,) = self._gauntlet(arguments)["results"]
         (case,) = cell["cases"]
