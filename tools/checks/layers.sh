@@ -15,16 +15,16 @@ gives() {
 }
 
 the_engine_needs_no_other_layer() {
-  gives 'deps(//engine/...) ^ (//matrix/... + //dashboards/... + //tools/...)'
+  gives 'labels(deps, //engine/...) ^ (//matrix/... + //dashboards/... + //tools/...)'
 }
 
 the_matrix_needs_only_the_engines_targets() {
-  gives 'deps(//matrix/... + //dashboards/... + //tools/cli:gauntlet_matrix) ^ //engine/...' \
+  gives 'labels(deps, //matrix/... + //dashboards/... + //tools/cli:all) ^ //engine/...' \
     //engine/target:{probe,target}
 }
 
 the_dashboards_cannot_write_the_store() {
-  gives 'visible(//dashboards/server, rdeps(kind(cc_library, //matrix/...), //matrix/store))'
+  gives 'visible(//dashboards/server, //matrix/store + //matrix/run + //matrix/gate)'
 }
 
 only_the_documented_targets_are_public() {
