@@ -26,6 +26,7 @@ cc_library(
 cc_library(
     name = "lower",
     srcs = [
+        "concat_in_place.cc",
         "kernel_builder.cc",
         "kernel_cleanup.cc",
         "legalize_composites.cc",
@@ -37,6 +38,7 @@ cc_library(
         "precision.cc",
     ],
     hdrs = [
+        "concat_in_place.h",
         "kernel_builder.h",
         "kernel_cleanup.h",
         "legalize.h",

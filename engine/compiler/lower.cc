@@ -1,8 +1,11 @@
 #include "engine/compiler/lower.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <set>
 
+#include "engine/compiler/concat_in_place.h"
 #include "engine/compiler/kernel_builder.h"
 #include "engine/compiler/kernel_cleanup.h"
 #include "engine/compiler/operand_layouts.h"
@@ -45,7 +48,10 @@ class Lowering {
         env_(env),
         placement_(Place(graph, capabilities, options, env)),
         buffers_(graph.size()),
-        ready_after_(graph.size(), -1) {}
+        ready_after_(graph.size(), -1) {
+    // Only an accelerator's steps take a result whose rows are apart.
+    if (options.fusion && capabilities.is_accelerator) in_place_ = PartsInPlace(graph, placement_);
+  }
 
   Plan Lower() && {
     for (Value input : graph_.inputs) {
@@ -65,6 +71,12 @@ class Lowering {
   }
 
  private:
+  // A concatenation that steps have written parts of.
+  struct Begun {
+    BufferId buffer = 0;
+    std::set<int> written;
+  };
+
   bool IsWeight(Value value) const {
     return graph_[value].op == Op::kConstant || (options_.hoist_weights && graph_[value].is_weight);
   }
@@ -109,7 +121,11 @@ class Lowering {
 
   void Store(Value value) {
     const Node& node = graph_[value];
-    const View result = WholeOf(NewBuffer(node.type));
+    if (const auto part = in_place_.find(value); part != in_place_.end())
+      return StoreInPlace(value, part->second);
+    const auto begun = begun_.find(value);
+    const View result =
+        WholeOf(begun == begun_.end() ? NewBuffer(node.type) : begun->second.buffer);
     if (IsOwnStep(node.op)) {
       if (node.op == Op::kScatter) Compute(node.operands[0], result);
       Step step = OwnStep(value, result);
@@ -120,10 +136,12 @@ class Lowering {
                unrolled != placement_.unrolled_axes.end()) {
       ComputeUnrolled(value, unrolled->second, result);
       ready_after_[value] = LastStep();
-    } else if (IsWideConcat(node)) {
+    } else if (IsWideConcat(node) || begun != begun_.end()) {
       View part = result;
-      for (Value operand : node.operands) {
-        Compute(operand, part);
+      for (int number = 0; Value operand : node.operands) {
+        if (begun == begun_.end() || !begun->second.written.contains(number))
+          Compute(operand, part);
+        ++number;
         part.offset = part.offset + graph_[operand].type.shape[node.attributes.axis] *
                                         part.strides[node.attributes.axis];
       }
@@ -132,6 +150,20 @@ class Lowering {
       ready_after_[value] = Compute(value, result);
     }
     buffers_[value] = result.buffer;
+  }
+
+  void StoreInPlace(Value value, const PartInPlace& part) {
+    const auto [begun, is_first] = begun_.try_emplace(part.concat);
+    if (is_first) begun->second.buffer = NewBuffer(graph_[part.concat].type);
+    begun->second.written.insert(part.part);
+    const View out{begun->second.buffer, graph_[value].type.dtype, part.view.offset,
+                   part.view.shape, part.view.strides};
+    Step step = OwnStep(value, out);
+    auto* const gemm = std::get_if<GemmStep>(&step.work);
+    (gemm != nullptr ? gemm->out : std::get<AttentionStep>(step.work).out) = out;
+    step.origin = graph_[value].origin;
+    plan_.steps.push_back(std::move(step));
+    ready_after_[value] = LastStep();
   }
 
   int LastStep() const { return static_cast<int>(plan_.steps.size()) - 1; }
@@ -304,6 +336,8 @@ class Lowering {
   const LoweringOptions& options_;
   ShapeEnv& env_;
   const Placement placement_;
+  std::map<Value, PartInPlace> in_place_;
+  std::map<Value, Begun> begun_;
   Plan plan_;
   std::map<int, KernelBuilder> kernels_;  // by step
   std::vector<std::optional<BufferId>> buffers_;

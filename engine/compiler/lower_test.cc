@@ -7,12 +7,13 @@
 namespace gauntlet {
 namespace {
 
-Plan PlanOf(std::string_view text, bool fusion = true) {
+Plan PlanOf(std::string_view text, bool fusion = true, bool is_accelerator = false) {
   ShapeEnv env;
   Ledger ledger;
   Options options;
   options.fusion = fusion;
   const Capabilities capabilities{.symbolic_shapes = true,
+                                  .is_accelerator = is_accelerator,
                                   .gemm_types = {{DType::kF32, DType::kF32}}};
   return ValueOrThrow(
       PlanGraph(ValueOrThrow(ParseGraph(text, env)), env, options, capabilities, ledger));
@@ -51,6 +52,23 @@ TEST(LowerTest, AGemmReadsATransposedSliceInPlace) {
   const View& a = std::get<GemmStep>(plan.steps[0].work).a;
   EXPECT_EQ(a.offset, Dim::Symbol("n") * 32);
   EXPECT_EQ(a.strides, (Shape{1, Dim::Symbol("n")}));
+}
+
+TEST(LowerTest, AGemmWritesItsPartOfAConcatenationInPlace) {
+  const Plan plan = PlanOf(R"(
+    symbol n = 5
+    %x = input f32[n,8]
+    %w = input f32[16,8]
+    %a = linear(%x, %w) f32[n,16]
+    %y = concat(%x, %a) axis=1
+    return %y)",
+                           true, true);
+  ASSERT_EQ(plan.steps.size(), 2);
+  const View& out = std::get<GemmStep>(plan.steps[0].work).out;
+  EXPECT_EQ(out.buffer, plan.outputs[0]);
+  EXPECT_EQ(out.offset, 8);
+  EXPECT_EQ(out.strides, (Shape{24, 1}));
+  EXPECT_EQ(std::get<Kernel>(plan.steps[1].work).extents.back(), 8);
 }
 
 TEST(LowerTest, AValueReadAtAnotherPointEndsTheKernel) {

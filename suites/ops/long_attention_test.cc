@@ -71,5 +71,33 @@ TEST_F(LongAttentionTest, MasksAndHeadsThatAreInterleaved) {
   }
 }
 
+TEST_F(LongAttentionTest, OneQueryAndThenMany) {
+  for (const auto& [type, dtype] : {std::pair("float", DType::kF32), {"float16", DType::kF16}}) {
+    Subject subject =
+        Load(absl::StrReplaceAll("g (T[2,4,m,72] q, T[2,2,n,72] k, T[2,2,n,40] v, bool[2,1,m,n] "
+                                 "keep) => (T[] y) { y = Attention(q, k, v, keep) }",
+                                 {{"T[", absl::StrCat(type, "[")}}));
+    for (const auto& [queries, keys] : {std::pair(1, 777), {2, 3}, {1, 1}, {70, 130}}) {
+      if (!can_run() && keys != 777) continue;
+      ExpectReference(
+          subject, {Heads(2, 4, queries, 72, dtype), Heads(2, 2, keys, 72, dtype),
+                    Heads(2, 2, keys, 40, dtype), Random({2, 1, queries, keys}, 1, DType::kBool)});
+    }
+    if (on_gpu() && options().fusion) ExpectPath(subject, "attention:decoding");
+  }
+}
+
+TEST_F(LongAttentionTest, BesideALayerInAConcatenation) {
+  Subject subject = Load(R"(
+    g (float16[b,n,32] x) => (float16[] y) {
+      a = Attention <q_num_heads = 2, kv_num_heads = 2> (x, x, x)  p = MatMul(x, up)
+      both = Concat <axis = 2> (a, x, p)  y = MatMul(both, down) })",
+                         {.initializers = {{"up", Random({32, 40}, 0.2, DType::kF16)},
+                                           {"down", Random({104, 8}, 0.2, DType::kF16)}}});
+  ExpectReference(subject, {Random({2, 513, 32}, 1, DType::kF16)});
+  ExpectKernel(subject);
+  ExpectReference(subject, {Random({1, 1, 32}, 1, DType::kF16)});
+}
+
 }  // namespace
 }  // namespace gauntlet

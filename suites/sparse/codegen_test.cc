@@ -23,9 +23,9 @@ class CodegenTest : public SparseTest {
 TEST_F(CodegenTest, TheOuterProductNeverExists) {
   constexpr int64_t kBatch = 4099;
   Subject subject = LoadWhole(R"(
-    g (float[b,16,1] x, float[b,1,16] y) => (float[b,45] out) {
+    g (float[b,16,1] x, float[b,1,16] y) => (float[b,44] out) {
       o = Mul(x, y)  v = Flatten(o)  out = Gemm <transB = 1> (v, z) })",
-                              {.sparse_initializers = {{"z", RandomPattern(45, 256, 60)}}});
+                              {.sparse_initializers = {{"z", RandomPattern(44, 256, 60)}}});
   ExpectOneStep(subject, {Random({kBatch, 16, 1}), Random({kBatch, 1, 16})});
   if (is_generated()) {
     EXPECT_LT(subject.model.counters().peak_memory_bytes, kBatch * 256 * 4);

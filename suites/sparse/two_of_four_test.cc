@@ -86,6 +86,15 @@ TEST_F(TwoOfFourTest, AnyShapeAndAnyNumberOfRows) {
   }
 }
 
+TEST_F(TwoOfFourTest, ALargeWeightWhoseKernelIsChosenByTiming) {
+  const TextModelOptions parts{
+      .initializers = {{"w", Pruned(Random({1056, 1024}))}, {"b", Random({1056})}}};
+  Subject subject = LoadWhole(kLayer, parts, "2:4");
+  Subject dense = LoadWhole(kLayer, parts, "dense");
+  ExpectSameAs(subject, dense, Random({can_run() && on_gpu() ? 531 : 19, 1024}));
+  ExpectSparseTensorCores(subject);
+}
+
 TEST_F(TwoOfFourTest, AStoredSparseOperandOnTheLeft) {
   const Tensor weight = Pruned(Random({40, 64}));
   std::vector<int64_t> positions;

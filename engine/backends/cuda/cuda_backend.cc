@@ -29,8 +29,8 @@ absl::Status LowerWithRecipes(const Target& target, const Plan& plan, bool to_tu
     ASSIGN_OR_RETURN(steps.emplace_back(), LowerStep(target, plan, step, to_tune));
     for (const KernelLaunch& kernel : steps.back().kernels)
       lowered.shared_bytes[kernel.source] = kernel.shared_bytes;
-    if (const auto& decode = steps.back().decode)
-      lowered.shared_bytes[decode->source] = decode->shared_bytes;
+    if (const auto& kernel = steps.back().for_many_rows)
+      lowered.shared_bytes[kernel->source] = kernel->shared_bytes;
   }
   // A recipe runs once, so tuning it cannot pay.
   for (const Weight& weight : plan.weights) {
@@ -166,9 +166,9 @@ class CudaBackend : public Backend {
           loaded.fingerprint = Fingerprint(loaded.fingerprint + kernel.source.text);
         loaded.kernels.push_back(kernels_[std::exchange(kernel.source, {loaded.lowered.path})]);
       }
-      if (loaded.lowered.decode)
-        loaded.decode =
-            kernels_[std::exchange(loaded.lowered.decode->source, {loaded.lowered.path})];
+      if (loaded.lowered.for_many_rows)
+        loaded.for_many_rows =
+            kernels_[std::exchange(loaded.lowered.for_many_rows->source, {loaded.lowered.path})];
     }
     executable->copy = kernels_[CopyKernel()];
     ASSIGN_OR_RETURN(executable->weights, weights_.WeightsOf(*plan, [&](const Weight& weight) {

@@ -19,6 +19,8 @@ constexpr uint32_t kAlignment = 16;
 constexpr size_t kMostPlans = 1024;
 constexpr int64_t kShortestTimedSide = 1024;
 constexpr int64_t kMostTimedRows = 4096;
+// Release 0.8 lists f16 kernels from number 36 on that end in an illegal instruction on Hopper.
+constexpr int kMostConfigurations = 25;
 constexpr cusparseOperation_t kAsIs = CUSPARSE_OPERATION_NON_TRANSPOSE;
 
 // out^T [columns, rows] = w [columns, depth] * x^T
@@ -272,7 +274,8 @@ class CusparseLtGemms : public CompressedGemms {
 
     int fastest = 0;
     double least = HUGE_VAL;
-    for (int configuration = 0; configuration < count; ++configuration) {
+    for (int configuration = 0; configuration < std::min(count, kMostConfigurations);
+         ++configuration) {
       const auto described = Describe(p, configuration, pointers.bias);
       if (!described.ok() ||
           std::cmp_greater((*described)->workspace_bytes, settings_.workspace_bytes))

@@ -17,7 +17,7 @@ struct CudaExecutable : Executable {
     LoweredStep lowered;
     std::vector<LoadedKernel> kernels;
     std::string fingerprint;  // of their sources, if there is a choice
-    LoadedKernel decode;
+    LoadedKernel for_many_rows;
   };
 
   explicit CudaExecutable(std::shared_ptr<const Plan> compiled)

@@ -39,7 +39,7 @@ constexpr int kTunedCandidates = 12;
 struct Problem {
   DType operand, result;
   MatrixLayout a, b;
-  int64_t batch, a_stride, b_stride;
+  int64_t batch, a_stride, b_stride, out_pitch;
   uint32_t a_alignment, b_alignment, out_alignment;
   bool has_bias, allow_tf32;
   ScalarFn activation;
@@ -51,8 +51,8 @@ struct Problem {
                           "+", stride, "@", alignment);
     };
     return absl::StrCat(batch, " x ", DTypeName(operand), matrix(a, a_stride, a_alignment), " x ",
-                        matrix(b, b_stride, b_alignment), " to ", DTypeName(result), "@",
-                        out_alignment, has_bias ? " bias " : " ", FactsOf(activation).name,
+                        matrix(b, b_stride, b_alignment), " to ", DTypeName(result), "r", out_pitch,
+                        "@", out_alignment, has_bias ? " bias " : " ", FactsOf(activation).name,
                         " scaling ", ScalingName(scaling), allow_tf32 ? " tf32" : "");
   }
 };
@@ -120,6 +120,7 @@ class CublasGemms : public Gemms {
                   .batch = of_batch(step.a.shape, 1),
                   .a_stride = of_batch(step.a.strides, 0),
                   .b_stride = of_batch(step.b.strides, 0),
+                  .out_pitch = MatrixLayoutOf(step.out, bindings).leading,
                   .has_bias = step.bias.has_value(),
                   .allow_tf32 = step.allow_tf32,
                   .activation = step.activation,
@@ -242,7 +243,7 @@ class CublasGemms : public Gemms {
     }
     Describe(m.a, p.operand, p.a, p.batch, p.a_stride);
     Describe(m.b, p.operand, p.b, p.batch, p.b_stride);
-    Describe(m.out, p.result, {p.a.rows, p.b.columns, true, p.b.columns}, p.batch,
+    Describe(m.out, p.result, {p.a.rows, p.b.columns, true, p.out_pitch}, p.batch,
              p.a.rows * p.b.columns);
     return m;
   }
@@ -319,7 +320,7 @@ class CublasGemms : public Gemms {
                                AlignedBytes(8 * (p.a.rows + p.b.columns) + 128 * p.a.columns);
     ASSIGN_OR_RETURN(const std::shared_ptr<void> read, device_.Allocate(2 * read_bytes));
     ASSIGN_OR_RETURN(const std::shared_ptr<void> out,
-                     device_.Allocate(p.batch * p.a.rows * p.b.columns * ElementBytes(p.result)));
+                     device_.Allocate(p.batch * p.a.rows * p.out_pitch * ElementBytes(p.result)));
     ASSIGN_OR_RETURN(const std::shared_ptr<void> workspace,
                      device_.Allocate(settings_.workspace_bytes));
     ASSIGN_OR_RETURN(const Owned<CUstream> stream, device_.NewStream());

@@ -49,12 +49,12 @@ absl::StatusOr<Launch> StepPreparer::Prepare(const CudaExecutable& executable, i
     return gemm != nullptr ? compressed_gemms_->Prepare(*gemm, bindings)
                            : compressed_gemms_->Prepare(*compress, bindings);
   }
-  if (const auto* packed = std::get_if<PackedGemmStep>(&step.work);
-      packed != nullptr && loaded.lowered.decode &&
-      Evaluate(packed->x.shape[0], bindings) > kMostPackedGemmRows) {
-    ASSIGN_OR_RETURN(Launch decode, PrepareKernel(device_, loaded.decode, *loaded.lowered.decode,
-                                                  bindings, index + 1));
-    return PrepareDecodedGemm(*packed, std::move(decode), bindings);
+  if (loaded.lowered.for_many_rows && Evaluate(loaded.lowered.excess_rows, bindings) > 0) {
+    ASSIGN_OR_RETURN(Launch launch,
+                     PrepareKernel(device_, loaded.for_many_rows, *loaded.lowered.for_many_rows,
+                                   bindings, index + 1));
+    const auto* packed = std::get_if<PackedGemmStep>(&step.work);
+    return packed == nullptr ? launch : PrepareDecodedGemm(*packed, std::move(launch), bindings);
   }
   if (loaded.kernels.empty()) return EngineBug("the step has no kernel");
   ASSIGN_OR_RETURN(const size_t choice, tuner_.Choose(executable, index, bindings));

@@ -5,49 +5,42 @@
 
 #include "engine/backends/cuda/kernels/prelude.cuh"
 
-// A run has at most 128 bytes and 32 elements. An odd pitch spreads the threads over the banks.
-template <typename T>
-T* TileOfWarp() {
-  constexpr int kWordsPerWarp = 32 * 17;
-  extern __shared__ U64 tiles[];
-  return reinterpret_cast<T*>(tiles + threadIdx.x / 32 * kWordsPerWarp);
+// The shared memory of this thread's warp.
+inline U8* MemoryOfWarp(int bytes) {
+  extern __shared__ __align__(16) U8 of_block[];
+  return of_block + threadIdx.x / 32 * bytes;
 }
 
+// T may be a vector, of which `start` and kLength then count whole ones.
 template <typename T, int kLength>
 struct Run {
-  static constexpr int kPitch = kLength | 1;
-  T element[kLength];
+  static constexpr int kPitch = kLength | 1;  // odd, which spreads the threads over the banks
+  U8* memory;
 
-  // Calls `move(place in the tile, index in memory)` for this thread's share of the warp's runs.
+  T& operator[](int i) const { return At(threadIdx.x % 32 * kPitch + i); }
+
+  template <typename Index>
+  void Load(const void* data, Index start) const {
+    Exchange(start, [&](T& staged, Index i) { staged = __ldg(static_cast<const T*>(data) + i); });
+  }
+
+  template <typename Index>
+  void Store(void* data, Index start) const {
+    Exchange(start, [&](const T& staged, Index i) { static_cast<T*>(data)[i] = staged; });
+  }
+
+ private:
+  T& At(U32 place) const { return reinterpret_cast<T*>(memory)[place]; }
+
   template <typename Index, typename Move>
-  static void Share(Index start, Move move) {
-#pragma unroll
+  void Exchange(Index start, Move move) const {
+    __syncwarp();
+#pragma unroll 16
     for (int round = 0; round < kLength; ++round) {
       const U32 i = round * 32 + threadIdx.x % 32;
-      move(i / kLength * kPitch + i % kLength,
+      move(At(i / kLength * kPitch + i % kLength),
            __shfl_sync(kWholeWarp, start, i / kLength) + static_cast<Index>(i % kLength));
     }
-  }
-
-  template <typename Index>
-  static Run Load(const T* data, Index start) {
-    T* const tile = TileOfWarp<T>();
     __syncwarp();
-    Share(start, [&](U32 place, Index index) { tile[place] = __ldg(data + index); });
-    __syncwarp();
-    Run run;
-#pragma unroll
-    for (int i = 0; i < kLength; ++i) run.element[i] = tile[threadIdx.x % 32 * kPitch + i];
-    return run;
-  }
-
-  template <typename Index>
-  void Store(T* data, Index start) const {
-    T* const tile = TileOfWarp<T>();
-    __syncwarp();
-#pragma unroll
-    for (int i = 0; i < kLength; ++i) tile[threadIdx.x % 32 * kPitch + i] = element[i];
-    __syncwarp();
-    Share(start, [&](U32 place, Index index) { data[index] = tile[place]; });
   }
 };

@@ -149,6 +149,23 @@ bool HasAttentionKernel(const Target& target, DType dtype, int64_t key_size, int
                      value_size) <= target.architecture.shared_memory_per_block;
 }
 
+std::optional<KernelLaunch> LowerDecodingAttention(const Target& target, const AttentionStep& step,
+                                                   const Bindings& hints) {
+  constexpr int kWarps = 16;
+  const bool is_f32 = step.q.dtype == DType::kF32;
+  // With enough heads and sequences to fill the GPU, the tiled kernel's wide loads win.
+  if (Evaluate(step.q.shape[2], hints) > kMostDecodedQueries ||
+      (!is_f32 && Evaluate(TilesOf(step, 1), hints) > int64_t{2} * target.multiprocessors))
+    return {};
+  Signature signature;
+  const std::string body =
+      StrCat("  AttentionDecoding<", is_f32 ? "F32" : FormatOf(step.q.dtype), ", ", step.q.shape[3],
+             ", ", step.v.shape[3], ", ", kWarps, ", ", StoredTypeOf(step.q.dtype), ", ",
+             MaskType(step.mask), ">(", ArgumentsOf(step, signature), ");\n");
+  return std::move(signature).Finish("attention_decoding", "attention_decoding.cuh", body,
+                                     TilesOf(step, 1), 32 * kWarps);
+}
+
 std::vector<KernelLaunch> LowerAttention(const Target& target, const AttentionStep& step,
                                          const Bindings& hints, bool all) {
   if (step.q.dtype == DType::kF32) return {TiledAttention(step, kF32Tiles)};

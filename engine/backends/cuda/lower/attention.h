@@ -10,6 +10,12 @@ namespace gauntlet::cuda {
 
 bool HasAttentionKernel(const Target& target, DType dtype, int64_t key_size, int64_t value_size);
 
+// With no more queries than this, a block for each is the quicker way.
+inline constexpr int64_t kMostDecodedQueries = 2;
+// Nothing unless the typical sizes are those of decoding.
+std::optional<KernelLaunch> LowerDecodingAttention(const Target& target, const AttentionStep& step,
+                                                   const Bindings& hints);
+
 // The likely quickest first, and with `all` the others that are worth timing.
 std::vector<KernelLaunch> LowerAttention(const Target& target, const AttentionStep& step,
                                          const Bindings& hints, bool all);

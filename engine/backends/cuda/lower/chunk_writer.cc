@@ -147,36 +147,38 @@ bool ChunkWriter::IsOnlyCastToFp8(const Instruction& instruction) const {
   });
 }
 
-std::string ChunkWriter::RunType(std::span<const Register> run) const {
-  const Instruction& first = kernel_.instructions[run.front()];
-  return StrCat("Run<", StoredTypeOf(first.dtype), ", ",
-                kernel_.instructions[run.back()].index - first.index + 1, ">");
+std::string ChunkWriter::RunAddress(const Run& run) {
+  const Access access = AccessOf(kernel_.instructions[run.members.front()]);
+  return StrCat(access.pointer, ", Index(",
+                body_.Index(FloorDiv(access.indices[0], run.vector_size)), ")");
 }
 
-std::string ChunkWriter::RunAddress(std::span<const Register> run) {
-  const Access access = AccessOf(kernel_.instructions[run.front()]);
-  return StrCat(access.pointer, ", Index(", body_.Index(access.indices[0]), ")");
-}
-
-void ChunkWriter::LoadRun(std::span<const Register> run) {
-  const std::string loaded =
-      body_.Let(RunType(run), StrCat(RunType(run), "::Load(", RunAddress(run), ")"));
-  for (Register i : run) {
-    const Instruction& load = kernel_.instructions[i];
-    Define(i, body_.Decode(load.dtype,
-                           StrCat(loaded, ".element[",
-                                  load.index - kernel_.instructions[run.front()].index, "]")));
+void ChunkWriter::LoadRun(const Run& run, std::string_view memory) {
+  const Instruction& first = kernel_.instructions[run.members.front()];
+  const std::string_view type = StoredTypeOf(first.dtype);
+  const std::string staged = StrCat("Run<", type, ", ", run.length, ">{", memory, "}");
+  body_.Line(StrCat(staged, ".Load(", RunAddress(run), ");"));
+  for (Register i : run.members) {
+    // Not through Let: after the next run, the same expression has another value.
+    const std::string code =
+        body_.Mutable(type, StrCat(staged, "[", kernel_.instructions[i].index - first.index, "]"));
+    Define(i, body_.Decode(first.dtype, code));
   }
 }
 
-void ChunkWriter::StoreRun(std::span<const Register> run) {
+void ChunkWriter::StoreInRun(const Run& run, Register i, std::string_view memory) {
+  const auto done = std::ranges::find(run.members, i) - run.members.begin() + 1;
+  if (done % run.vector_size != 0) return;
+  const DType dtype = kernel_.instructions[i].dtype;
   std::vector<std::string> codes;
-  for (Register i : run) {
-    const Instruction& store = kernel_.instructions[i];
-    codes.push_back(body_.Encode(store.dtype, store.dtype, ValueOf(store.operands[0], 0), false));
-  }
+  for (Register member : std::span(run.members).subspan(done - run.vector_size, run.vector_size))
+    codes.push_back(
+        body_.Encode(dtype, dtype, ValueOf(kernel_.instructions[member].operands[0], 0), false));
+  const std::string staged = StrCat("Run<Vector<", StoredTypeOf(dtype), ", ", run.vector_size,
+                                    ">, ", run.length, ">{", memory, "}");
   body_.Line(
-      StrCat(RunType(run), "{{", absl::StrJoin(codes, ", "), "}}.Store(", RunAddress(run), ");"));
+      StrCat(staged, "[", done / run.vector_size - 1, "] = {{", absl::StrJoin(codes, ", "), "}};"));
+  if (i == run.members.back()) body_.Line(StrCat(staged, ".Store(", RunAddress(run), ");"));
 }
 
 std::string ChunkWriter::Bitcast(const Instruction& instruction, int lane) {

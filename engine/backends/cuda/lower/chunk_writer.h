@@ -3,11 +3,11 @@
 #ifndef ENGINE_BACKENDS_CUDA_LOWER_CHUNK_WRITER_H_
 #define ENGINE_BACKENDS_CUDA_LOWER_CHUNK_WRITER_H_
 
-#include <span>
 #include <string>
 #include <vector>
 
 #include "engine/backends/cuda/lower/kernel_body.h"
+#include "engine/backends/cuda/lower/runs.h"
 
 namespace gauntlet::cuda {
 
@@ -21,9 +21,10 @@ class ChunkWriter {
 
   // All that it reads must have been written. A kReduce is given by Define instead.
   void Write(Register i);
-  // Runs are as InRuns gives them, in a chunk of one lane.
-  void LoadRun(std::span<const Register> run);
-  void StoreRun(std::span<const Register> run);
+  // In a chunk of one lane. `memory` is the expression for where the run is staged.
+  void LoadRun(const Run& run, std::string_view memory);
+  // The run's members come in order, and the last sends them all on.
+  void StoreInRun(const Run& run, Register i, std::string_view memory);
   void Define(Register i, std::string value) { values_[i] = {std::move(value)}; }
   bool Has(Register i) const { return !values_[i].empty() || (row_ != nullptr && row_->Has(i)); }
   const std::string& ValueOf(Register i, int lane) const;
@@ -45,8 +46,7 @@ class ChunkWriter {
   std::string Compute(const Instruction& instruction, int lane);
   std::string Map(const Instruction& instruction, const std::vector<std::string>& operands);
   bool IsOnlyCastToFp8(const Instruction& instruction) const;
-  std::string RunType(std::span<const Register> run) const;
-  std::string RunAddress(std::span<const Register> run);
+  std::string RunAddress(const Run& run);
   std::string Bitcast(const Instruction& instruction, int lane);
   std::vector<std::string> Load(const Instruction& instruction);
   void Store(const Instruction& instruction);

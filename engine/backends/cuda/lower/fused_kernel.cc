@@ -28,8 +28,9 @@ class FusedKernelWriter {
     body_.Line("AwaitPreviousKernel();");
     if (kernel_.reduced_axes > 0) return Finish("fused_reduction", WriteRows(), 0);
     if (!kernel_.is_unrolled) return Finish("fused_elementwise", WritePoints(), 0);
-    return Finish("fused_unrolled", WriteUnrolled(),
-                  kRunBytesPerWarp * schedule_.block_threads / 32);
+    const RunPlan runs = PlanRuns(kernel_, schedule_.longest_store_bytes);
+    return Finish("fused_unrolled", WriteUnrolled(runs),
+                  runs.warp_bytes * schedule_.block_threads / 32);
   }
 
  private:
@@ -68,19 +69,21 @@ class FusedKernelWriter {
   }
 
   // A thread per point. Spare threads repeat the last one, as warps move their runs together.
-  Dim WriteUnrolled() {
+  Dim WriteUnrolled(const RunPlan& plan) {
     const Dim points = Product(kernel_.extents);
     const std::string point =
         body_.Let("Index", StrCat("Min<Index>(Index(blockIdx.x) * ", schedule_.block_threads,
                                   " + threadIdx.x, ", body_.Index(points - 1), ")"));
     ChunkWriter writer(kernel_, body_, PointOf({}, KernelBody::Variable(point)), 1);
-    for (const std::vector<Register>& run : InRuns(kernel_)) {
-      if (run.size() == 1) {
-        writer.Write(run[0]);
-      } else if (KindOf(run[0]) == Kind::kLoad) {
-        writer.LoadRun(run);
-      } else {
-        writer.StoreRun(run);
+    const std::string memory =
+        body_.Mutable("U8* const", StrCat("MemoryOfWarp(", plan.warp_bytes, ")"));
+    for (Register i : plan.order) {
+      if (plan.run_of[i] < 0) {
+        writer.Write(i);
+      } else if (KindOf(i) == Kind::kStore) {
+        writer.StoreInRun(plan.runs[plan.run_of[i]], i, StrCat(memory, " + ", plan.store_offset));
+      } else if (!writer.Has(i)) {
+        writer.LoadRun(plan.runs[plan.run_of[i]], memory);
       }
     }
     return CeilDiv(points, schedule_.block_threads);

@@ -13,6 +13,8 @@ namespace {
 using absl::StrCat;
 
 constexpr int kThreads = 256;
+// With more, decoding the weights once and calling the library is quicker.
+constexpr int64_t kMostPackedGemmRows = 32;
 
 // Braced lists are evaluated in order, so the parameters are numbered alike everywhere.
 std::string CallOf(std::string_view function, std::initializer_list<std::string> arguments) {
@@ -87,16 +89,22 @@ class StepLowerer {
       const std::string body = CallOf(StrCat("DecodeWeights<", types, ">"),
                                       {"(U8*)" + s.Pointer(gemm.codes), s.Pointer(gemm.scales),
                                        s.Pointer(gemm.scratch), s.Int64(count)});
-      lowered.decode = std::move(s).Finish("decode_weights", "packed_gemm.cuh", body,
-                                           CeilDiv(count, int64_t{8} * kThreads), kThreads);
+      lowered.excess_rows = rows - kMostPackedGemmRows;
+      lowered.for_many_rows = std::move(s).Finish("decode_weights", "packed_gemm.cuh", body,
+                                                  CeilDiv(count, int64_t{8} * kThreads), kThreads);
     }
     return lowered;
   }
 
   LoweredStep operator()(const AttentionStep& attention) const {
-    std::vector<KernelLaunch> kernels = LowerAttention(target_, attention, plan_.hints, to_tune_);
-    std::string path = absl::StrReplaceAll(kernels.front().source.name, {{"_", ":"}});
-    return {std::move(path), std::move(kernels)};
+    LoweredStep lowered{.kernels = LowerAttention(target_, attention, plan_.hints, to_tune_)};
+    if (const auto decoding = LowerDecodingAttention(target_, attention, plan_.hints)) {
+      lowered.excess_rows = attention.q.shape[2] - kMostDecodedQueries;
+      if (!lowered.excess_rows.is_constant()) lowered.for_many_rows = lowered.kernels.front();
+      lowered.kernels = {*decoding};
+    }
+    lowered.path = absl::StrReplaceAll(lowered.kernels.front().source.name, {{"_", ":"}});
+    return lowered;
   }
 
   LoweredStep operator()(const ConvStep& conv) const {

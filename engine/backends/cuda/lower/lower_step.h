@@ -15,14 +15,14 @@ namespace gauntlet::cuda {
 
 Capabilities CapabilitiesOf(const Target& target);
 
-// A PackedGemmStep with more rows decodes its weights once and calls the library.
-inline constexpr int64_t kMostPackedGemmRows = 32;
-
 struct LoweredStep {
   std::string path;  // such as "cublaslt:f16+bias"
   // Each does the whole step, and the first is likely the quickest. None for a call of a library.
   std::vector<KernelLaunch> kernels;
-  std::optional<KernelLaunch> decode;  // of a PackedGemmStep's weights
+  // Takes their place where `excess_rows` is positive. For a PackedGemmStep it only decodes the
+  // weights, and the library then multiplies.
+  std::optional<KernelLaunch> for_many_rows;
+  Dim excess_rows;
 };
 
 // Fails if a kernel would not fit the target. Without `to_tune`, there is at most one kernel.

@@ -2,16 +2,18 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <tuple>
 
 namespace gauntlet::cuda {
 namespace {
 
 using Kind = Instruction::Kind;
-using Run = std::vector<Register>;
 
-constexpr int64_t kMostRunBytes = 128;
-constexpr int64_t kMostRunElements = 32;
+// A run that is loaded goes to registers all at once.
+constexpr int64_t kLongestLoadBytes = 128;
+constexpr int64_t kMostLoadedElements = 32;
+constexpr int64_t kVectorBytes = 16;
 // Reading a few elements too many costs less than starting another run.
 constexpr int64_t kWidestLoadGap = 8;
 // These fit in registers, and so can all be on their way before the first is used.
@@ -25,9 +27,19 @@ bool IsStrided(const Kernel& kernel, const Instruction& access) {
                                            : is_gathered;
 }
 
-std::vector<Run> RunsOf(const Kernel& kernel) {
+Run RunOf(const Kernel& kernel, std::vector<Register> members) {
+  const Instruction& first = kernel.instructions[members.front()];
+  const int64_t elements = (kernel.instructions[members.back()].index - first.index).constant() + 1;
+  const int64_t element_bytes = ElementBytes(first.dtype);
+  int64_t size = first.kind == Kind::kStore ? kVectorBytes / element_bytes : 1;
+  while (elements % size != 0 || !IsMultipleOf(first.index, size)) size /= 2;
+  return {std::move(members), elements / size, static_cast<int>(size),
+          32 * (elements / size | 1) * size * element_bytes};
+}
+
+std::vector<Run> RunsOf(const Kernel& kernel, int64_t longest_store_bytes) {
   const auto offset_of = [&](Register i) { return kernel.instructions[i].index.constant(); };
-  std::map<std::tuple<Kind, BufferId, std::string>, Run> rows;
+  std::map<std::tuple<Kind, BufferId, std::string>, std::vector<Register>> rows;
   for (Register i = 0; i < std::ssize(kernel.instructions); ++i) {
     const Instruction& access = kernel.instructions[i];
     if ((access.kind == Kind::kLoad || access.kind == Kind::kStore) &&
@@ -38,13 +50,17 @@ std::vector<Run> RunsOf(const Kernel& kernel) {
   for (auto& [key, row] : rows) {
     std::ranges::stable_sort(row, {}, offset_of);
     const Instruction& access = kernel.instructions[row[0]];
-    const int64_t longest = std::min(kMostRunElements, kMostRunBytes / ElementBytes(access.dtype));
-    const int64_t widest_gap = access.kind == Kind::kLoad ? kWidestLoadGap : 1;
-    for (Register i : row) {
-      if (i == row[0] || offset_of(i) - offset_of(runs.back().front()) >= longest ||
-          offset_of(i) - offset_of(runs.back().back()) > widest_gap)
-        runs.emplace_back();
-      runs.back().push_back(i);
+    const bool loads = access.kind == Kind::kLoad;
+    const int64_t longest =
+        loads ? std::min(kMostLoadedElements, kLongestLoadBytes / ElementBytes(access.dtype))
+              : longest_store_bytes / ElementBytes(access.dtype);
+    for (auto first = row.begin(); first != row.end();) {
+      auto last = first + 1;
+      while (last != row.end() && offset_of(*last) - offset_of(*first) < longest &&
+             offset_of(*last) - offset_of(last[-1]) <= (loads ? kWidestLoadGap : 1))
+        ++last;
+      if (last - first > 1) runs.push_back(RunOf(kernel, {first, last}));
+      first = last;
     }
   }
   return runs;
@@ -52,24 +68,33 @@ std::vector<Run> RunsOf(const Kernel& kernel) {
 
 }  // namespace
 
-std::vector<Run> InRuns(const Kernel& kernel) {
+RunPlan PlanRuns(const Kernel& kernel, int64_t longest_store_bytes) {
   const std::vector<Instruction>& instructions = kernel.instructions;
-  std::vector<Run> at(instructions.size());
-  for (Register i = 0; i < std::ssize(instructions); ++i) at[i] = {i};
-  // A run is loaded when its first element is needed, and stored when its last is known.
-  for (const Run& run : RunsOf(kernel)) {
-    for (Register i : run) at[i].clear();
-    at[instructions[run[0]].kind == Kind::kLoad ? std::ranges::min(run) : std::ranges::max(run)] =
-        run;
-  }
-  std::erase(at, Run());
+  RunPlan plan{.order = std::vector<Register>(instructions.size()),
+               .runs = RunsOf(kernel, longest_store_bytes),
+               .run_of = std::vector<int>(instructions.size(), -1)};
+  std::iota(plan.order.begin(), plan.order.end(), 0);
   if (std::ranges::count(instructions, Kind::kLoad, &Instruction::kind) <= kMostEarlyLoads) {
-    std::ranges::stable_partition(at, [&](const Run& run) {
-      return instructions[run[0]].kind == Kind::kLoad &&
-             DependenciesOf(instructions[run[0]]).empty();
+    std::ranges::stable_partition(plan.order, [&](Register i) {
+      return instructions[i].kind == Kind::kLoad && DependenciesOf(instructions[i]).empty();
     });
   }
-  return at;
+  for (int run = 0; run < std::ssize(plan.runs); ++run) {
+    for (Register i : plan.runs[run].members) plan.run_of[i] = run;
+  }
+  // Stores wait in their memory, so only the loads that come before them all can share it.
+  int64_t store_bytes = 0;
+  for (Register i : plan.order) {
+    if (plan.run_of[i] < 0) continue;
+    const int64_t bytes = plan.runs[plan.run_of[i]].staging_bytes;
+    if (instructions[i].kind == Kind::kStore) {
+      store_bytes = std::max(store_bytes, bytes);
+    } else if (store_bytes > 0) {
+      plan.store_offset = std::max(plan.store_offset, bytes);
+    }
+    plan.warp_bytes = std::max({plan.warp_bytes, bytes, plan.store_offset + store_bytes});
+  }
+  return plan;
 }
 
 }  // namespace gauntlet::cuda

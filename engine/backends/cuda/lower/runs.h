@@ -9,12 +9,24 @@
 
 namespace gauntlet::cuda {
 
-// Of shared memory, as kernels/runs.cuh lays it out.
-inline constexpr int64_t kRunBytesPerWarp = int64_t{32} * 17 * 8;
+// Loads or stores of neighbouring elements, by rising address, with no gap between stores.
+struct Run {
+  std::vector<Register> members;
+  int64_t length = 0;  // in vectors
+  int vector_size = 1;
+  int64_t staging_bytes = 0;  // for a warp, as kernels/runs.cuh lays them out
+};
 
-// Every instruction, in an order in which to write them. Most stand alone. The others are runs:
-// loads or stores of neighbouring elements, by rising address, with no gap between stores.
-std::vector<std::vector<Register>> InRuns(const Kernel& kernel);
+struct RunPlan {
+  std::vector<Register> order;  // in which to write the instructions
+  std::vector<Run> runs;
+  std::vector<int> run_of;  // by register; -1 for none
+  // Within a warp's shared memory. Loads are staged at its start.
+  int64_t store_offset = 0;
+  int64_t warp_bytes = 0;
+};
+
+RunPlan PlanRuns(const Kernel& kernel, int64_t longest_store_bytes);
 
 }  // namespace gauntlet::cuda
 

@@ -75,7 +75,7 @@ void ChooseResidentShape(int64_t chunks, int64_t points, int most_resident, Sche
 
 Schedule ScheduleOf(const Plan& plan, const Kernel& kernel) {
   const int64_t points = Evaluate(Product(kernel.extents), plan.hints);
-  if (kernel.is_unrolled) return {.block_threads = 128};
+  if (kernel.is_unrolled) return {.block_threads = 64, .longest_store_bytes = 640};
   Schedule schedule{.lanes = LanesOf(plan, kernel, points),
                     .block_threads = points < kFewPoints ? 128 : 256};
   if (kernel.reduced_axes == 0) return schedule;
@@ -107,7 +107,9 @@ std::vector<Schedule> SchedulesToTime(const Plan& plan, const Kernel& kernel) {
   const auto add_rows = [&](int row_threads, int resident_chunks) {
     add({likely.lanes, row_threads > 32 ? row_threads : 128, row_threads, resident_chunks});
   };
-  if (kernel.reduced_axes == 0) {
+  if (kernel.is_unrolled) {
+    for (const int bytes : {128, 320}) add({.block_threads = 64, .longest_store_bytes = bytes});
+  } else if (kernel.reduced_axes == 0) {
     for (const int threads : {64, 128, 256}) add({likely.lanes, threads});
     if (likely.lanes > 1) add({likely.lanes / 2, likely.block_threads});
   } else if (likely.resident_chunks > 0) {
