@@ -164,6 +164,7 @@ void ChunkWriter::LoadRun(const Run& run, std::string_view memory) {
         body_.Mutable(type, StrCat(staged, "[", kernel_.instructions[i].index - first.index, "]"));
     Define(i, body_.Decode(first.dtype, code));
   }
+  body_.Line("__syncwarp();");
 }
 
 void ChunkWriter::StoreInRun(const Run& run, Register i, std::string_view memory) {
