@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Time Gauntlet and its peers on the same work, compare their outputs, and judge the ratios.
 
-    tools/bench/run.py --out bench --jobs 6
-    gauntlet ingest bench/results.xml
+    tools/bench/run.py --jobs 6
+    gauntlet ingest .gauntlet/bench/results.xml
 
 Exits with 1 if a target is missed, outputs disagree or a row fails. docs/benchmarks.md has the
 methods, and the packages that the peers need.
