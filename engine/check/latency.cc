@@ -4,23 +4,31 @@
 #include <chrono>
 #include <cmath>
 
+#include "engine/base/dtype.h"
 #include "engine/base/status.h"
 
 namespace gauntlet {
 
-absl::StatusOr<ResidentCall> ResidentCall::Create(Context& context,
-                                                  std::span<const Tensor> inputs) {
+absl::StatusOr<ResidentCall> ResidentCall::Create(Context& context, std::span<const Tensor> inputs,
+                                                  const ResidentCall* earlier) {
   ResidentCall call;
   std::vector<TensorRef> on_host;
   for (const Tensor& input : inputs) on_host.push_back(TensorRef::Of(input));
   ASSIGN_OR_RETURN(const std::vector<TensorRef> types, context.Prepare(on_host));
   for (const Tensor& input : inputs) {
-    ASSIGN_OR_RETURN(call.memory_.emplace_back(), context.Upload(input));
-    call.inputs_.push_back(static_cast<const TensorRef&>(call.memory_.back()));
+    ASSIGN_OR_RETURN(call.input_memory_.emplace_back(), context.Upload(input));
+    call.inputs_.push_back(static_cast<const TensorRef&>(call.input_memory_.back()));
   }
-  for (const TensorRef& type : types) {
-    ASSIGN_OR_RETURN(call.memory_.emplace_back(), context.Allocate(type.dtype, type.shape));
-    call.outputs_.push_back(static_cast<const TensorRef&>(call.memory_.back()));
+  call.output_memory_.resize(types.size());
+  if (earlier != nullptr) call.output_memory_ = earlier->output_memory_;
+  call.outputs_ = types;
+  for (size_t i = 0; i < types.size(); ++i) {
+    DeviceTensor& memory = call.output_memory_[i];
+    if (memory.owner == nullptr || ElementCount(memory.shape) < ElementCount(types[i].shape)) {
+      ASSIGN_OR_RETURN(memory, context.Allocate(types[i].dtype, types[i].shape));
+    }
+    call.outputs_[i].data = memory.data;
+    call.outputs_[i].on_device = memory.on_device;
   }
   return call;
 }

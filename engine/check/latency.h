@@ -13,7 +13,10 @@ namespace gauntlet {
 // Inputs and outputs on the device.
 class ResidentCall {
  public:
-  static absl::StatusOr<ResidentCall> Create(Context& context, std::span<const Tensor> inputs);
+  // Outputs share the memory of `earlier` where they fit, as a caller with many shapes would have
+  // them.
+  static absl::StatusOr<ResidentCall> Create(Context& context, std::span<const Tensor> inputs,
+                                             const ResidentCall* earlier = nullptr);
 
   absl::Status Enqueue(Context& context) const { return context.Run(inputs_, outputs_); }
   // Wall-clock seconds from the call until its outputs are complete.
@@ -21,7 +24,8 @@ class ResidentCall {
   absl::StatusOr<std::vector<Tensor>> Download(Context& context) const;
 
  private:
-  std::vector<DeviceTensor> memory_;
+  std::vector<DeviceTensor> input_memory_;
+  std::vector<DeviceTensor> output_memory_;
   std::vector<TensorRef> inputs_;
   std::vector<TensorRef> outputs_;
 };

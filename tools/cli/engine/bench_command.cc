@@ -117,7 +117,10 @@ class BenchCommand : public Command {
     Context context = model.NewContext();
     std::vector<ResidentCall> calls;
     for (const std::vector<Tensor>& inputs : sets) {
-      ASSIGN_OR_RETURN(calls.emplace_back(), ResidentCall::Create(context, inputs));
+      ASSIGN_OR_RETURN(
+          ResidentCall call,
+          ResidentCall::Create(context, inputs, calls.empty() ? nullptr : &calls.back()));
+      calls.push_back(std::move(call));
       RETURN_IF_ERROR(calls.back().Time(context).status());
       if (calls.size() == 1) figures["first_result_ms"] = load_ms + MillisecondsSince(start);
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <map>
 #include <unordered_map>
 
 #include "cublasLt.h"
@@ -19,7 +20,7 @@ namespace {
   X(cublasLtMatmulDescInit_internal) X(cublasLtMatmulDescSetAttribute)                          \
   X(cublasLtMatrixLayoutInit_internal) X(cublasLtMatrixLayoutSetAttribute)                      \
   X(cublasLtMatmulPreferenceInit_internal) X(cublasLtMatmulPreferenceSetAttribute)              \
-  X(cublasLtMatmulAlgoGetHeuristic) X(cublasLtMatmul)
+  X(cublasLtMatmulAlgoGetHeuristic) X(cublasLtMatmulAlgoCheck) X(cublasLtMatmul)
 // clang-format on
 
 struct CublasLt : SharedLibrary {
@@ -34,6 +35,11 @@ struct CublasLt : SharedLibrary {
 constexpr int64_t kLargestPiece = 65280;
 constexpr size_t kMostProblems = 8192;
 constexpr int kTunedCandidates = 12;
+// Each kernel that the heuristic names must be loaded. So once a layer has met this many numbers of
+// rows, a new one takes the algorithm of a slightly larger one.
+constexpr size_t kRowCountsChosenFor = 8;
+constexpr double kMostBorrowedRatio = 1.3;
+constexpr int64_t kFewestBorrowingRows = 32;
 
 // Everything that the choice of an algorithm depends on.
 struct Problem {
@@ -69,6 +75,11 @@ struct Matmul {
   cublasLtMatrixLayoutOpaque_t a{}, b{}, out{};
   cublasLtMatmulHeuristicResult_t choice{};
 };
+
+using ChoicesByRows = std::map<int64_t, cublasLtMatmulAlgo_t>;
+
+// The choice of an algorithm looks at whether pointers are set and aligned, never through them.
+alignas(kBufferAlignment) constexpr char kPlaceholder = 0;
 
 uint32_t AlignmentOf(int64_t byte_offsets) {
   const int64_t bits = byte_offsets | kBufferAlignment;
@@ -251,8 +262,6 @@ class CublasGemms : public Gemms {
   absl::StatusOr<std::vector<cublasLtMatmulHeuristicResult_t>> CandidatesFor(Matmul& m,
                                                                              const Problem& problem,
                                                                              int most) const {
-    // The heuristic looks at whether these are set and aligned, never through them.
-    alignas(kBufferAlignment) static constexpr char kPlaceholder = 0;
     const void* scales = problem.scaling == Scaling::kNone ? nullptr : &kPlaceholder;
     SetPointers(m, {.bias = problem.has_bias ? &kPlaceholder : nullptr,
                     .a_scales = scales,
@@ -282,10 +291,33 @@ class CublasGemms : public Gemms {
     return candidates;
   }
 
+  bool Borrow(const ChoicesByRows& neighbours, const Problem& problem, Matmul& m) const {
+    const auto larger = neighbours.upper_bound(problem.a.rows);
+    if (neighbours.size() < kRowCountsChosenFor || larger == neighbours.end() ||
+        problem.a.rows < kFewestBorrowingRows || ElementBytes(problem.operand) == 1 ||
+        static_cast<double>(larger->first) >
+            kMostBorrowedRatio * static_cast<double>(problem.a.rows))
+      return false;
+    SetPointers(m, {.bias = problem.has_bias ? &kPlaceholder : nullptr});
+    const cublasStatus_t status = api_.cublasLtMatmulAlgoCheck(
+        handle_.get(), &m.operation, &m.b, &m.a, &m.out, &m.out, &larger->second, &m.choice);
+    m.choice.algo = larger->second;
+    return status == CUBLAS_STATUS_SUCCESS &&
+           std::cmp_less_equal(m.choice.workspaceSize, settings_.workspace_bytes);
+  }
+
   absl::StatusOr<std::shared_ptr<Matmul>> MatmulFor(const Problem& problem) {
     const std::string text = problem.ToString();
     if (const auto known = matmuls_.find(text); known != matmuls_.end()) return known->second;
+    if (matmuls_.size() >= kMostProblems) {
+      matmuls_.clear();
+      choices_by_rows_.clear();
+    }
     auto matmul = std::make_shared<Matmul>(Describe(problem));
+    Problem any_rows = problem;
+    any_rows.a.rows = 0;
+    ChoicesByRows& neighbours = choices_by_rows_[any_rows.ToString()];
+    if (!settings_.autotune && Borrow(neighbours, problem, *matmul)) return matmuls_[text] = matmul;
     ASSIGN_OR_RETURN(const auto candidates,
                      CandidatesFor(*matmul, problem, settings_.autotune ? kTunedCandidates : 1));
     matmul->choice = candidates.front();
@@ -303,7 +335,7 @@ class CublasGemms : public Gemms {
       }
       device_.ledger().Note(&Report::paths, "cublaslt:autotuned");
     }
-    if (matmuls_.size() >= kMostProblems) matmuls_.clear();
+    neighbours[problem.a.rows] = matmul->choice.algo;
     return matmuls_[text] = matmul;
   }
 
@@ -352,6 +384,7 @@ class CublasGemms : public Gemms {
   const Owned<cublasLtHandle_t> handle_;
   const TuningSettings settings_;
   std::unordered_map<std::string, std::shared_ptr<Matmul>> matmuls_;
+  std::unordered_map<std::string, ChoicesByRows> choices_by_rows_;
 };
 
 }  // namespace
