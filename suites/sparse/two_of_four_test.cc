@@ -78,12 +78,25 @@ TEST_F(TwoOfFourTest, AnyShapeAndAnyNumberOfRows) {
         .initializers = {{"w", Pruned(Random({columns, depth}))}, {"b", Random({columns})}}};
     Subject subject = LoadWhole(kLayer, parts, "2:4");
     Subject dense = LoadWhole(kLayer, parts, "dense");
-    for (const int64_t rows : {37, 1, 64, 0}) {
+    for (const int64_t rows : {37, 1, 64, 0, 16, 300}) {
       if (can_run() || rows == 37) ExpectSameAs(subject, dense, Random({rows, depth}));
     }
     ExpectReference(subject, {Random({37, depth})});
     ExpectSparseTensorCores(subject);
   }
+}
+
+TEST_F(TwoOfFourTest, LayersOfOneShapeKeepTheirOwnBiases) {
+  constexpr char kTwoLayers[] = R"(
+    g (float[m,64] x, float[m,64] z) => (float[] p, float[] q) {
+      p = Gemm <transB = 1> (x, w, b)  q = Gemm <transB = 1> (z, w, c) })";
+  Subject subject = LoadWhole(kTwoLayers,
+                              {.initializers = {{"w", Pruned(Random({64, 64}, 0.1))},
+                                                {"b", Random({64}, 5)},
+                                                {"c", Random({64}, 5)}}},
+                              "2:4");
+  ExpectReference(subject, {Random({32, 64}), Random({32, 64})});
+  ExpectSparseTensorCores(subject);
 }
 
 TEST_F(TwoOfFourTest, ALargeWeightWhoseKernelIsChosenByTiming) {

@@ -4,6 +4,8 @@ cc_library(
     name = "exec",
     srcs = [
         "compressed_gemm.cc",
+        "compressed_product.cc",
+        "compressed_product.h",
         "conv.cc",
         "cusparselt.h",
         "data_types.h",

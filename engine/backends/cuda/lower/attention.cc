@@ -107,7 +107,7 @@ KernelLaunch TiledAttention(const AttentionStep& step, Tiles tiles) {
       is_f32 ? StrCat("AttentionF32<", key_size, ", ", value_size, ", ", MaskType(step.mask), ">")
              : StrCat("AttentionMma<", FormatOf(dtype), ", ", key_size, ", ", value_size, ", ",
                       tiles.queries / 64, ", ", tiles.keys, ", ", MaskParameters(step), ">");
-  Signature signature;
+  Signature signature(Signature::Sizes::kApart);
   const std::string body = StrCat("  ", function, "(", ArgumentsOf(step, signature), ");\n");
   const std::string name = is_f32 ? "attention_f32" : "attention_mma";
   return std::move(signature).Finish(name, name + ".cuh", body, TilesOf(step, tiles.queries),
@@ -121,7 +121,7 @@ KernelLaunch WarpgroupAttention(const Target& target, const AttentionStep& step,
   const auto tile_bytes = [](const View& view) {
     return CeilDiv(view.shape[3], kPanelColumns).constant() * kPanelRows * kPanelColumns * 2;
   };
-  Signature signature;
+  Signature signature(Signature::Sizes::kApart);
   std::string maps;
   for (const View* view : {&step.q, &step.k, &step.v})
     absl::StrAppend(&maps, signature.TensorMap(*view), ", ");
@@ -157,7 +157,7 @@ std::optional<KernelLaunch> LowerDecodingAttention(const Target& target, const A
   if (Evaluate(step.q.shape[2], hints) > kMostDecodedQueries ||
       (!is_f32 && Evaluate(TilesOf(step, 1), hints) > int64_t{2} * target.multiprocessors))
     return {};
-  Signature signature;
+  Signature signature(Signature::Sizes::kApart);
   const std::string body =
       StrCat("  AttentionDecoding<", is_f32 ? "F32" : FormatOf(step.q.dtype), ", ", step.q.shape[3],
              ", ", step.v.shape[3], ", ", kWarps, ", ", StoredTypeOf(step.q.dtype), ", ",

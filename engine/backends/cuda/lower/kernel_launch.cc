@@ -15,7 +15,7 @@ using Kind = KernelArgument::Kind;
 std::string Signature::Add(std::string_view type, KernelArgument argument) {
   // Constants that happen to be equal stay apart, or the source would depend on them.
   const bool is_shared = argument.kind == Kind::kPointer || argument.kind >= Kind::kErrorFlag ||
-                         !argument.value.is_constant();
+                         (sizes_ == Sizes::kShared && !argument.value.is_constant());
   const auto found = is_shared ? std::ranges::find(arguments_, argument) : arguments_.end();
   std::string name = absl::StrCat("p", found - arguments_.begin());
   if (found == arguments_.end()) {

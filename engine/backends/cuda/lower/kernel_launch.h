@@ -58,6 +58,11 @@ struct KernelLaunch {
 // Sizes and offsets are parameters, so that many steps share one source.
 class Signature {
  public:
+  // Equal symbolic sizes normally share a parameter. Kept apart, they let plans for static and
+  // dynamic shapes share a source, which matters for one that is slow to compile.
+  enum class Sizes : uint8_t { kShared, kApart };
+  explicit Signature(Sizes sizes = Sizes::kShared) : sizes_(sizes) {}
+
   std::string Pointer(BufferId buffer, std::string_view element_type, const Dim& byte_offset);
   std::string Pointer(const View& view);
   std::string Int32(const Dim& value);
@@ -73,6 +78,7 @@ class Signature {
  private:
   std::string Add(std::string_view type, KernelArgument argument);
 
+  Sizes sizes_;
   std::vector<KernelArgument> arguments_;
   std::vector<std::string> parameters_;
 };

@@ -1,0 +1,120 @@
+#include "engine/backends/cuda/exec/compressed_product.h"
+
+#include "engine/backends/cuda/exec/data_types.h"
+
+namespace gauntlet::cuda {
+namespace {
+
+constexpr uint32_t kAlignment = 16;
+constexpr cusparseOperation_t kAsIs = CUSPARSE_OPERATION_NON_TRANSPOSE;
+constexpr size_t kMostPlans = 1024;
+
+}  // namespace
+
+std::string CompressedProblem::ToString() const {
+  return absl::StrCat(rows, "x", depth, "x", columns, " ", DTypeName(operand), " to ",
+                      DTypeName(result), has_bias ? " bias" : "");
+}
+
+CompressedProduct::~CompressedProduct() {
+  plans_.clear();
+  for (; !releases_.empty(); releases_.pop_back()) releases_.back()();
+}
+
+absl::Status CompressedProduct::Check(cusparseStatus_t status, std::string_view doing) const {
+  if (status == CUSPARSE_STATUS_SUCCESS) return absl::OkStatus();
+  return MachineFailure("cuSPARSELt, ", doing, " for ", problem_.ToString(), ": ",
+                        api_.error_name(status));
+}
+
+template <typename Object>
+absl::Status CompressedProduct::Keep(cusparseStatus_t made, const Object& object,
+                                     cusparseStatus_t (*release)(const Object*)) {
+  if (made == CUSPARSE_STATUS_SUCCESS)
+    releases_.emplace_back([release, &object] { release(&object); });
+  return Check(made, "describing the operands");
+}
+
+absl::StatusOr<CompressedProduct::Sizes> CompressedProduct::DescribeWeight() {
+  const CompressedProblem& p = problem_;
+  RETURN_IF_ERROR(
+      Keep(api_.structured_init(handle_, &w_, p.columns, p.depth, p.depth, kAlignment,
+                                DataTypeOf(p.operand), CUSPARSE_ORDER_ROW, CusparseLt::kHalfZeros),
+           w_, api_.matrix_destroy));
+  Sizes sizes;
+  RETURN_IF_ERROR(
+      Check(api_.compressed_size(handle_, &w_, &sizes.compressed_bytes, &sizes.scratch_bytes),
+            "sizing the weight"));
+  return sizes;
+}
+
+absl::Status CompressedProduct::Compress(const void* dense, void* compressed, void* scratch,
+                                         cudaStream_t stream) const {
+  return Check(api_.compress(handle_, &w_, 1, kAsIs, dense, compressed, scratch, stream),
+               "compressing the weight");
+}
+
+absl::StatusOr<int> CompressedProduct::DescribeProduct() {
+  const CompressedProblem& p = problem_;
+  RETURN_IF_ERROR(Keep(api_.dense_init(handle_, &x_, p.rows, p.depth, p.depth, kAlignment,
+                                       DataTypeOf(p.operand), CUSPARSE_ORDER_ROW),
+                       x_, api_.matrix_destroy));
+  RETURN_IF_ERROR(Keep(api_.dense_init(handle_, &out_, p.columns, p.rows, p.columns, kAlignment,
+                                       DataTypeOf(p.result), CUSPARSE_ORDER_COL),
+                       out_, api_.matrix_destroy));
+  RETURN_IF_ERROR(
+      Check(api_.product_init(
+                handle_, &product_, kAsIs, CUSPARSE_OPERATION_TRANSPOSE, &w_, &x_, &out_, &out_,
+                p.operand == DType::kI8 ? CusparseLt::kCompute32I : CusparseLt::kCompute32F),
+            "describing the product"));
+  // Until the real one is known, it only says that there is a bias.
+  if (const void* bias = this; p.has_bias)
+    RETURN_IF_ERROR(Check(api_.product_set(handle_, &product_, CusparseLt::kBiasPointer,
+                                           static_cast<const void*>(&bias), sizeof bias),
+                          "adding a bias"));
+  RETURN_IF_ERROR(
+      Keep(api_.algorithm_init(handle_, &algorithm_, &product_, CusparseLt::kDefaultAlgorithm),
+           algorithm_, api_.algorithm_destroy));
+  int count = 0;
+  RETURN_IF_ERROR(Check(api_.algorithm_get(handle_, &algorithm_, CusparseLt::kConfigurationCount,
+                                           &count, sizeof count),
+                        "listing kernels"));
+  return count;
+}
+
+absl::StatusOr<int64_t> CompressedProduct::UseKernel(int number) {
+  plans_.clear();
+  RETURN_IF_ERROR(Check(
+      api_.algorithm_set(handle_, &algorithm_, CusparseLt::kConfiguration, &number, sizeof number),
+      "choosing a kernel"));
+  ASSIGN_OR_RETURN(const CusparseLt::Plan* plan, PlanWith(problem_.has_bias ? this : nullptr));
+  size_t bytes = 0;
+  RETURN_IF_ERROR(Check(api_.workspace_size(handle_, plan, &bytes), "sizing the workspace"));
+  return bytes;
+}
+
+// A plan may copy the address of the bias or look it up, so each address gets both. Making one is
+// quick, and needs nothing of the device.
+absl::StatusOr<const CusparseLt::Plan*> CompressedProduct::PlanWith(const void* bias) {
+  if (bias != nullptr)
+    RETURN_IF_ERROR(Check(api_.product_set(handle_, &product_, CusparseLt::kBiasPointer,
+                                           static_cast<const void*>(&bias), sizeof bias),
+                          "adding a bias"));
+  if (const auto known = plans_.find(bias); known != plans_.end()) return known->second.get();
+  if (plans_.size() >= kMostPlans) plans_.clear();
+  const auto plan = std::make_shared<CusparseLt::Plan>();
+  RETURN_IF_ERROR(Check(api_.plan_init(handle_, plan.get(), &product_, &algorithm_), "planning"));
+  plans_[bias] = {plan.get(),
+                  [plan, release = api_.plan_destroy](CusparseLt::Plan* made) { release(made); }};
+  return plan.get();
+}
+
+absl::Status CompressedProduct::Multiply(const Pointers& p, cudaStream_t stream) {
+  static constexpr float kOne = 1;
+  ASSIGN_OR_RETURN(const CusparseLt::Plan* plan, PlanWith(p.bias));
+  return Check(
+      api_.multiply(handle_, plan, &kOne, p.w, p.x, &kZero, p.out, p.out, p.workspace, &stream, 1),
+      "multiplying");
+}
+
+}  // namespace gauntlet::cuda
