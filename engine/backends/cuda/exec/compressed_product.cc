@@ -7,7 +7,6 @@ namespace {
 
 constexpr uint32_t kAlignment = 16;
 constexpr cusparseOperation_t kAsIs = CUSPARSE_OPERATION_NON_TRANSPOSE;
-constexpr size_t kMostPlans = 1024;
 
 }  // namespace
 
@@ -17,7 +16,6 @@ std::string CompressedProblem::ToString() const {
 }
 
 CompressedProduct::~CompressedProduct() {
-  plans_.clear();
   for (; !releases_.empty(); releases_.pop_back()) releases_.back()();
 }
 
@@ -32,7 +30,7 @@ absl::Status CompressedProduct::Keep(cusparseStatus_t made, const Object& object
                                      cusparseStatus_t (*release)(const Object*)) {
   if (made == CUSPARSE_STATUS_SUCCESS)
     releases_.emplace_back([release, &object] { release(&object); });
-  return Check(made, "describing the operands");
+  return Check(made, "making a description");
 }
 
 absl::StatusOr<CompressedProduct::Sizes> CompressedProduct::DescribeWeight() {
@@ -83,7 +81,7 @@ absl::StatusOr<int> CompressedProduct::DescribeProduct() {
 }
 
 absl::StatusOr<int64_t> CompressedProduct::UseKernel(int number) {
-  plans_.clear();
+  plan_by_bias_.clear();
   RETURN_IF_ERROR(Check(
       api_.algorithm_set(handle_, &algorithm_, CusparseLt::kConfiguration, &number, sizeof number),
       "choosing a kernel"));
@@ -100,13 +98,12 @@ absl::StatusOr<const CusparseLt::Plan*> CompressedProduct::PlanWith(const void* 
     RETURN_IF_ERROR(Check(api_.product_set(handle_, &product_, CusparseLt::kBiasPointer,
                                            static_cast<const void*>(&bias), sizeof bias),
                           "adding a bias"));
-  if (const auto known = plans_.find(bias); known != plans_.end()) return known->second.get();
-  if (plans_.size() >= kMostPlans) plans_.clear();
-  const auto plan = std::make_shared<CusparseLt::Plan>();
-  RETURN_IF_ERROR(Check(api_.plan_init(handle_, plan.get(), &product_, &algorithm_), "planning"));
-  plans_[bias] = {plan.get(),
-                  [plan, release = api_.plan_destroy](CusparseLt::Plan* made) { release(made); }};
-  return plan.get();
+  if (const auto known = plan_by_bias_.find(bias); known != plan_by_bias_.end())
+    return known->second;
+  CusparseLt::Plan& plan = plans_.emplace_back();
+  RETURN_IF_ERROR(
+      Keep(api_.plan_init(handle_, &plan, &product_, &algorithm_), plan, api_.plan_destroy));
+  return plan_by_bias_[bias] = &plan;
 }
 
 absl::Status CompressedProduct::Multiply(const Pointers& p, cudaStream_t stream) {

@@ -3,9 +3,9 @@
 #ifndef ENGINE_BACKENDS_CUDA_EXEC_COMPRESSED_PRODUCT_H_
 #define ENGINE_BACKENDS_CUDA_EXEC_COMPRESSED_PRODUCT_H_
 
+#include <deque>
 #include <functional>
 #include <map>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -71,7 +71,9 @@ class CompressedProduct {
   CusparseLt::Product product_;
   CusparseLt::Algorithm algorithm_;
   std::vector<std::function<void()>> releases_;
-  std::map<const void*, std::shared_ptr<CusparseLt::Plan>> plans_;  // by the address of the bias
+  // The algorithm remembers every plan by its address, so none may go before it does.
+  std::deque<CusparseLt::Plan> plans_;
+  std::map<const void*, const CusparseLt::Plan*> plan_by_bias_;  // for the kernel in use
 };
 
 }  // namespace gauntlet::cuda
