@@ -69,8 +69,8 @@ cc_library(
     hdrs = ["model_access.h"],
     visibility = [
         "//engine:__subpackages__",
-        "//suites:__subpackages__",
         "//engine:tools",
+        "//suites:__subpackages__",
     ],
     deps = [":api"],
 )
@@ -95,6 +95,17 @@ cc_test(
     deps = [
         ":metrics",
         "//engine/onnx:onnx_text",
+        "@gauntlet_libs//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "recipe_test",
+    size = "small",
+    srcs = ["recipe_test.cc"],
+    data = ["testdata/recipe-v1.txt"],
+    deps = [
+        ":api",
         "@gauntlet_libs//:gtest_main",
     ],
 )

@@ -1,7 +1,7 @@
 package(default_visibility = [
     "//engine:__subpackages__",
-    "//suites:__subpackages__",
     "//engine:tools",
+    "//suites:__subpackages__",
 ])
 
 cc_library(
@@ -20,6 +20,13 @@ cc_library(
         "dtype.h",
         "//engine/api:tensor.h",
     ],
+    implementation_deps = [":limits"],
+    deps = [":status"],
+)
+
+cc_library(
+    name = "limits",
+    hdrs = ["limits.h"],
     deps = [":status"],
 )
 

@@ -6,12 +6,14 @@
 
 #include "absl/strings/str_join.h"
 #include "engine/base/dtype.h"
+#include "engine/base/limits.h"
 #include "engine/base/status.h"
 
 namespace gauntlet {
 
 absl::StatusOr<Tensor> Tensor::Zeros(DType dtype, std::vector<int64_t> shape) {
   ASSIGN_OR_RETURN(const int64_t bytes, CheckedBytes(dtype, shape));
+  if (bytes > kMaxTensorBytes) return TensorTooLarge(TypeText(dtype, shape), bytes);
   // calloc leaves large blocks untouched until they are written.
   void* memory = std::calloc(std::max<int64_t>(bytes, 1), 1);
   if (memory == nullptr) {

@@ -17,6 +17,9 @@
 namespace gauntlet {
 namespace {
 
+// Making one takes up to twelve bytes for each element.
+constexpr int64_t kMostGeneratedElements = int64_t{1} << 30;
+
 class SizeChooser {
  public:
   SizeChooser(const Program& program, const SampleSizes& sizes) : sizes_(sizes) {
@@ -67,7 +70,9 @@ class SizeChooser {
 };
 
 Tensor SampleOf(const std::string& name, DType dtype, std::vector<int64_t> shape, uint64_t seed) {
-  ValueOrThrow(Tensor::Zeros(dtype, shape));
+  Require(ValueOrThrow(CheckedBytes(DType::kU8, shape)) <= kMostGeneratedElements, "input '", name,
+          "' is ", TypeText(dtype, shape), ", too large to generate: the limit is ",
+          kMostGeneratedElements, " elements");
   const auto is_named = [&](std::string_view part) {
     return absl::StrContainsIgnoreCase(name, part);
   };

@@ -17,7 +17,8 @@ namespace {
 
 constexpr int kMaxNesting = 64;
 constexpr int64_t kMaxNodes = 2'000'000;  // once local functions are inlined
-constexpr size_t kNodesListed = 8;        // per unsupported operator
+constexpr double kMaxInlinedBytes = 1 << 30;
+constexpr size_t kNodesListed = 8;  // per unsupported operator
 
 using Opsets = std::map<std::string, int, std::less<>>;
 using AttributeProtos = std::map<std::string, const onnx::AttributeProto*, std::less<>>;
@@ -88,6 +89,46 @@ void CheckIsTensor(const onnx::ValueInfoProto& info, bool is_input) {
   });
 }
 
+using Functions = std::unordered_map<std::string, const onnx::FunctionProto*>;
+
+// What inlining copies, which a few short functions can make astronomical.
+struct Growth {
+  double nodes = 0;
+  double bytes = 0;
+
+  void Add(const Growth& more) {
+    nodes += more.nodes;
+    bytes += more.bytes;
+    if (nodes > kMaxNodes)
+      throw GraphError(Refusal("the model has more than ", kMaxNodes, " nodes"));
+    if (bytes > kMaxInlinedBytes)
+      throw GraphError(
+          Refusal("the model's functions, once inlined, take more than the limit of 1 GiB"));
+  }
+};
+
+// Finds the growth without inlining. A function that calls itself is left to the reader.
+Growth GrowthOf(const NodeProtos& nodes, const Functions& functions, int depth,
+                std::map<const onnx::FunctionProto*, Growth>& known) {
+  Growth growth{.nodes = static_cast<double>(nodes.size())};
+  if (depth > kMaxNesting) return growth;
+  for (const onnx::NodeProto& node : nodes) {
+    for (const onnx::AttributeProto& attribute : node.attribute()) {
+      if (attribute.has_g())
+        growth.Add(GrowthOf(attribute.g().node(), functions, depth + 1, known));
+    }
+    const auto called = functions.find(FunctionKey(node.domain(), node.op_type(), node.overload()));
+    if (called == functions.end()) continue;
+    const auto [entry, is_new] = known.try_emplace(called->second);
+    if (is_new) {
+      entry->second = GrowthOf(called->second->node(), functions, depth + 1, known);
+      entry->second.Add({.bytes = static_cast<double>(called->second->ByteSizeLong())});
+    }
+    growth.Add(entry->second);
+  }
+  return growth;
+}
+
 class ModelReader {
  public:
   explicit ModelReader(const ReadOptions& options) : options_(options) {}
@@ -98,6 +139,8 @@ class ModelReader {
     for (const onnx::FunctionProto& function : proto.functions()) {
       functions_[FunctionKey(function.domain(), function.name(), function.overload())] = &function;
     }
+    std::map<const onnx::FunctionProto*, Growth> known;
+    if (!functions_.empty()) GrowthOf(proto.graph().node(), functions_, 0, known);
     Scope scope{.opsets = &opsets};
     model_.graph = ReadGraph(*proto.mutable_graph(), scope);
     RefuseUnsupported();
@@ -222,11 +265,12 @@ class ModelReader {
     }
     for (int position : TopologicalOrder(protos)) {
       onnx::NodeProto& proto = protos[position];
-      if (++node_count_ > kMaxNodes) {
-        throw GraphError(Refusal("the model has more than ", kMaxNodes, " nodes"));
-      }
       const std::string name = absl::StrCat(scope.prefix, NameOf(proto));
       if (scope.arguments != nullptr) BindAttributes(proto, *scope.arguments);
+      // Names and attributes that calls pass down grow too.
+      growth_.Add({1, scope.arguments == nullptr
+                          ? 0.0
+                          : static_cast<double>(name.size() + proto.ByteSizeLong())});
       const auto function =
           functions_.find(FunctionKey(proto.domain(), proto.op_type(), proto.overload()));
       if (function != functions_.end()) {
@@ -383,10 +427,10 @@ class ModelReader {
 
   const ReadOptions& options_;
   OnnxModel model_;
-  std::unordered_map<std::string, const onnx::FunctionProto*> functions_;
+  Functions functions_;
   std::map<std::string, std::vector<std::string>> unsupported_;
   absl::Status refusal_;
-  int64_t node_count_ = 0;
+  Growth growth_;
 };
 
 onnx::TypeProto TypeProtoOf(const std::optional<TensorType>& type) {

@@ -113,11 +113,14 @@ absl::StatusOr<std::string> SerializeNpy(const Tensor& tensor) {
 
 }  // namespace
 
+absl::StatusOr<NamedTensor> ParseTensorFile(std::string_view bytes, bool is_npy) {
+  RETURN_IF_ERROR(RejectLfsPointer(bytes));
+  return is_npy ? ParseNpy(bytes) : ParseTensorProto(bytes);
+}
+
 absl::StatusOr<NamedTensor> ReadTensorFile(const std::string& path) {
   ASSIGN_OR_RETURN(const MappedFile file, MapFile(path));
-  RETURN_IF_ERROR(At(path, RejectLfsPointer(file.bytes)));
-  absl::StatusOr<NamedTensor> tensor =
-      path.ends_with(".npy") ? ParseNpy(file.bytes) : ParseTensorProto(file.bytes);
+  absl::StatusOr<NamedTensor> tensor = ParseTensorFile(file.bytes, path.ends_with(".npy"));
   if (!tensor.ok()) return At(path, tensor.status());
   return tensor;
 }

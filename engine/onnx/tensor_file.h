@@ -4,12 +4,14 @@
 #define ENGINE_ONNX_TENSOR_FILE_H_
 
 #include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "engine/onnx/tensor_proto.h"
 
 namespace gauntlet {
 
+absl::StatusOr<NamedTensor> ParseTensorFile(std::string_view bytes, bool is_npy);
 // Errors name the file.
 absl::StatusOr<NamedTensor> ReadTensorFile(const std::string& path);
 // A .npy file keeps no name.

@@ -7,6 +7,10 @@ cc_library(
     name = "quantizer",
     srcs = ["quantizer.cc"],
     hdrs = ["//engine/api:quantizer.h"],
+    visibility = [
+        "//engine:__subpackages__",
+        "//tools/fuzz:__pkg__",
+    ],
     deps = [
         "//engine/base:hash",
         "//engine/base:status",

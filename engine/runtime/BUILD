@@ -21,6 +21,7 @@ cc_library(
         "shape_policy.h",
         "variant.h",
     ],
+    implementation_deps = ["//engine/base:limits"],
     deps = [
         "//engine/check:accuracy",
         "//engine/compiler",

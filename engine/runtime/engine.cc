@@ -4,7 +4,9 @@
 #include <chrono>
 
 #include "absl/strings/str_join.h"
+#include "engine/base/dtype.h"
 #include "engine/base/elements.h"
+#include "engine/base/limits.h"
 #include "engine/compiler/compile.h"
 #include "engine/ir/graph_error.h"
 #include "engine/plan/arena.h"
@@ -42,6 +44,15 @@ class KeyingReader : public InputReader {
   ShapeEnv& env_;
   Variant& variant_;
 };
+
+absl::Status CheckBufferSizes(const Plan& plan) {
+  for (const Buffer& buffer : plan.buffers) {
+    const std::vector<int64_t> shape = Evaluate(buffer.shape, plan.hints);
+    ASSIGN_OR_RETURN(const int64_t bytes, CheckedBytes(buffer.dtype, shape));
+    if (bytes > kMaxTensorBytes) return TensorTooLarge(TypeText(buffer.dtype, shape), bytes);
+  }
+  return absl::OkStatus();
+}
 
 absl::Status CheckOptions(const Options& options, const Program& program) {
   if (options.recompile_limit < 1) return BadInput("recompile_limit must be at least 1");
@@ -173,6 +184,7 @@ absl::Status Engine::Build(const Piece& piece, Graph graph, ShapeEnv& env, CallI
     options.quant = tuned_[&piece];
   }
   ASSIGN_OR_RETURN(Plan planned, PlanGraph(std::move(graph), env, options, capabilities, *ledger_));
+  RETURN_IF_ERROR(At(program_->name(), CheckBufferSizes(planned)));
   const auto plan = std::make_shared<const Plan>(std::move(planned));
   for (BufferId output : plan->outputs)
     variant.outputs.push_back({plan->buffers[output].dtype, plan->buffers[output].shape});

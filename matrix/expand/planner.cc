@@ -1,6 +1,7 @@
 #include "matrix/expand/planner.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "matrix/base/status.h"
@@ -9,6 +10,13 @@
 
 namespace gauntlet::matrix {
 namespace {
+
+// Cells times axes.
+constexpr size_t kMaxSettings = 32'000'000;
+
+size_t MostCells(const Solver& solver) {
+  return std::min(kMaxCells, kMaxSettings / std::max(solver.size(), 1));
+}
 
 std::vector<Expression> RulesFor(const Matrix& matrix, const Suite& suite) {
   std::vector<Expression> rules = {suite.when};
@@ -44,15 +52,15 @@ absl::StatusOr<std::vector<Row>> EveryRow(Solver& solver) {
     product *= solver.ValuesOf(axis);
     if (!solver.Constrains(axis)) unconstrained *= solver.ValuesOf(axis);
   }
+  const size_t most = MostCells(solver);
   size_t count = 0;
-  if (product > kMaxCells) {
-    solver.Enumerate([&](const Row&) {
-      return (count += unconstrained > kMaxCells ? kMaxCells : 1) <= kMaxCells;
-    });
+  if (product > static_cast<double>(most)) {
+    const size_t step = unconstrained > static_cast<double>(most) ? most : 1;
+    solver.Enumerate([&](const Row&) { return (count += step) <= most; });
   }
-  if (count > kMaxCells) {
-    return Invalid("every combination would be up to ", product, " cells, and the limit is ",
-                   kMaxCells, "; give the tier a strength, such as 2");
+  if (count > most) {
+    return Invalid("every combination would be up to ", product, " cells, and the limit is ", most,
+                   "; give the tier a strength, such as 2");
   }
   std::vector<Row> rows;
   solver.Enumerate([&](const Row& row) {
@@ -60,6 +68,20 @@ absl::StatusOr<std::vector<Row>> EveryRow(Solver& solver) {
     return true;
   });
   return rows;
+}
+
+// Each combination of the largest axes that no rule touches needs a cell of its own.
+absl::Status CheckCanBeCovered(const Solver& solver, int strength) {
+  std::vector<int> sizes(solver.size(), 1);
+  for (int axis = 0; axis < solver.size(); ++axis) {
+    if (!solver.Constrains(axis)) sizes[axis] = solver.ValuesOf(axis);
+  }
+  std::ranges::sort(sizes, std::greater());
+  const double least =
+      std::accumulate(sizes.begin(), sizes.begin() + strength, 1.0, std::multiplies());
+  if (least <= static_cast<double>(MostCells(solver))) return absl::OkStatus();
+  return Invalid("strength ", strength, " takes at least ", least, " cells, and the limit is ",
+                 MostCells(solver));
 }
 
 // The cells as allowed rows, with the axes that they lack at the defaults.
@@ -91,9 +113,15 @@ absl::Status PlanSuite(const Tier& tier, const PlanRequest& request, SuitePlan& 
       fixed.merge(AllowedRows(solver, kept->second));
     }
     ABSL_ASSIGN_OR_RETURN(const Tuples tuples, Tuples::Of(solver, strength, tier.groups));
+    ABSL_RETURN_IF_ERROR(CheckCanBeCovered(solver, strength));
     plan.rows = CoveringArray(solver, tuples, {fixed.begin(), fixed.end()}, request.rotation);
     std::ranges::sort(plan.rows);
     plan.rows.erase(std::ranges::unique(plan.rows).begin(), plan.rows.end());
+  }
+  if (solver.gave_up()) {
+    return Invalid(
+        "the 'exclude' and 'when' rules are too hard to solve: the search for allowed cells has "
+        "passed its limit");
   }
   if (request.only.Evaluate({}) != Truth::kTrue) {
     std::erase_if(plan.rows,
@@ -108,6 +136,7 @@ absl::StatusOr<std::vector<SuitePlan>> PlanWithin(const Matrix& matrix, const Ti
   const std::vector<Suite> nameless = {{.axes = matrix.axes}};
   const std::vector<std::string>& wanted = request.suites.empty() ? tier.suites : request.suites;
   std::vector<SuitePlan> plans;
+  size_t cells = 0;
   for (const Suite& suite : matrix.suites.empty() ? nameless : matrix.suites) {
     if (!wanted.empty() && std::ranges::count(wanted, suite.name) == 0) continue;
     std::optional<std::vector<Axis>> axes = NarrowedAxes(matrix, suite, request.settings);
@@ -117,6 +146,8 @@ absl::StatusOr<std::vector<SuitePlan>> PlanWithin(const Matrix& matrix, const Ti
     SuitePlan plan{.suite = suite.name,
                    .solver = std::make_shared<Solver>(*std::move(axes), rules)};
     ABSL_RETURN_IF_ERROR(PlanSuite(tier, request, plan));
+    if ((cells += plan.rows.size()) > MostCells(*plan.solver))
+      return Invalid("the tier has more cells than the limit of ", MostCells(*plan.solver));
     if (!plan.rows.empty()) plans.push_back(std::move(plan));
   }
   return plans;

@@ -8,6 +8,11 @@ namespace {
 
 using Kind = Expression::Kind;
 
+// In constraints and axes looked at on branches that led nowhere: a second or two. Each
+// row that is asked for earns some of it back, so that many easy searches never add up to it.
+constexpr int64_t kMostWastedEffort = 30'000'000;
+constexpr int64_t kBranchesForgiven = 16;
+
 constexpr uint64_t Bit(int value) { return uint64_t{1} << (value % 64); }
 
 }  // namespace
@@ -169,6 +174,7 @@ void Solver::Assign(Domains& domains, int axis, int value) const {
 }
 
 bool Solver::Search(Domains domains, std::vector<int> open, const Row& preferred, Row& found) {
+  if (gave_up()) return false;
   for (bool narrowed = true; std::exchange(narrowed, false);) {
     for (const int index : open) {
       if (!Require(constraints_[index], domains, narrowed)) {
@@ -200,11 +206,17 @@ bool Solver::Search(Domains domains, std::vector<int> open, const Row& preferred
     Domains branch = domains;
     Assign(branch, axis, value);
     if (Search(std::move(branch), open, preferred, found)) return true;
+    wasted_effort_ += std::ssize(open) + size();
   }
   return false;
 }
 
+bool Solver::gave_up() const { return wasted_effort_ > kMostWastedEffort; }
+
 std::optional<Row> Solver::Complete(const Row& fixed, const Row& preferred) {
+  if (gave_up()) return std::nullopt;
+  wasted_effort_ -=
+      std::min(wasted_effort_, kBranchesForgiven * (std::ssize(constraints_) + size()));
   Domains domains = everything_;
   for (int axis = 0; axis < size(); ++axis) {
     if (fixed[axis] != kFree) Assign(domains, axis, fixed[axis]);

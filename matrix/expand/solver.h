@@ -43,6 +43,9 @@ class Solver {
   // Visits the allowed rows in order, the last axis changing fastest, until `visit` says false.
   void Enumerate(const std::function<bool(const Row&)>& visit);
 
+  // Conditions can pose a puzzle that no search solves. Having given up, it finds no row.
+  bool gave_up() const;
+
  private:
   // Negations are pushed into the leaves.
   struct Node {
@@ -72,6 +75,7 @@ class Solver {
   Domains everything_;
   std::vector<Node> constraints_;
   std::vector<int64_t> conflicts_;  // by constraint: the search tries the troublesome ones first
+  int64_t wasted_effort_ = 0;
   std::vector<std::vector<int>> touching_;  // by axis: its constraints
 };
 

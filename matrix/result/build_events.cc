@@ -110,7 +110,7 @@ void AddEvent(const Json& event, Stream& stream) {
 JobResult ReadAttempt(const std::string& label, const TestAttempt& attempt) {
   JobResult job = attempt.job;
   const bool passed = attempt.status == "PASSED" || attempt.status == "FLAKY";
-  if (!passed && !attempt.log.empty())
+  if (!passed && IsFile(attempt.log))
     job.log = Abridge(ReadFile(attempt.log).value_or(""), 64 << 10);
   std::vector<std::string> problems;
   if (IsFile(attempt.xml)) {

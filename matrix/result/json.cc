@@ -4,6 +4,9 @@ namespace gauntlet::matrix {
 namespace {
 
 constexpr int kMaxDepth = 200;
+// A parsed value takes up to a hundred bytes.
+constexpr int kMaxValues = 20'000'000;
+constexpr int kMaxShards = 10'000;
 
 template <typename Value>
 void Put(Json& json, std::string_view key, const Value& value) {
@@ -13,6 +16,14 @@ void Put(Json& json, std::string_view key, const Value& value) {
 template <typename Value>
 void Get(const Json& json, const char* key, Value& value) {
   if (const auto found = json.find(key); found != json.end()) found->get_to(value);
+}
+
+void Get(const Json& json, const char* key, int& value, int least, int most) {
+  double number = value;
+  Get(json, key, number);
+  if (!(number >= least && number <= most))
+    throw Json::other_error::create(0, std::string(key) + " is out of range", nullptr);
+  value = static_cast<int>(number);
 }
 
 const Json& ListAt(const Json& json, const char* key) {
@@ -38,13 +49,15 @@ std::string Dump(const Json& json, int indent) {
 Json ParseJson(std::string_view text) {
   // Copying and printing a value recurse.
   int depth = 0;
+  int values = 0;
   bool in_string = false;
   for (size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
     if (c == '"') in_string = !in_string;
     if (in_string) {
       i += c == '\\';
-    } else if ((depth += (c == '[' || c == '{') - (c == ']' || c == '}')) > kMaxDepth) {
+    } else if ((depth += (c == '[' || c == '{') - (c == ']' || c == '}')) > kMaxDepth ||
+               (values += c == ',') > kMaxValues) {
       return Json::value_t::discarded;
     }
   }
@@ -117,7 +130,7 @@ JobResult JobFromJson(const Json& json) {
   JobResult job{.reach = EnumAt<Evidence>(json, "reach", kEvidenceNames)};
   Get(json, "suite", job.suite);
   Get(json, "cell", job.cell);
-  Get(json, "shard", job.shard);
+  Get(json, "shard", job.shard, 0, kMaxShards - 1);
   Get(json, "exit_codes", job.exit_codes);
   Get(json, "cached", job.cached);
   Get(json, "started", job.started);
@@ -185,7 +198,7 @@ Run RunFromJson(const Json& json) {
     PlannedCell& planned = run.plan.emplace_back();
     Get(entry, "suite", planned.suite);
     Get(entry, "cell", planned.cell);
-    Get(entry, "shards", planned.shards);
+    Get(entry, "shards", planned.shards, 1, kMaxShards);
     Get(entry, "must_run", planned.must_run);
     Get(entry, "estimated_seconds", planned.estimated_seconds);
   }

@@ -20,6 +20,8 @@ namespace gauntlet::matrix {
 namespace {
 
 constexpr size_t kMaxDepth = 256;
+// The parser holds a whole tag or comment in memory; text it hands over in pieces.
+constexpr int64_t kLongestTag = int64_t{64} << 20;
 constexpr size_t kTextLimit = size_t{16} << 10;
 constexpr size_t kNameLimit = 2048;
 constexpr size_t kMaxAttempts = 100;
@@ -142,6 +144,11 @@ class Reader {
   absl::Status Parse(std::string_view chunk, bool last) {
     if (XML_Parse(parser_.get(), chunk.data(), static_cast<int>(chunk.size()), last) ==
         XML_STATUS_OK) {
+      unparsed_ =
+          XML_GetCurrentByteIndex(parser_.get()) > parsed_ ? 0 : unparsed_ + std::ssize(chunk);
+      parsed_ = std::max<int64_t>(parsed_, XML_GetCurrentByteIndex(parser_.get()));
+      if (status_.ok() && unparsed_ > kLongestTag)
+        return Here(absl::StrCat("a tag is longer than the limit of ", kLongestTag >> 20, " MiB"));
       return status_;
     }
     if (!status_.ok()) return status_;
@@ -278,7 +285,7 @@ class Reader {
   }
 
   void SetProperty(std::map<std::string, std::string>& properties) const {
-    if (properties.size() < kMaxProperties || label_.starts_with("gauntlet.")) {
+    if (properties.size() < kMaxProperties * (label_.starts_with("gauntlet.") ? 4 : 1)) {
       properties[NameFrom(label_)] = Abridge(JoinMessage(message_, text_), kTextLimit);
     }
   }
@@ -391,6 +398,8 @@ class Reader {
   bool fed_ = false;
   bool wide_ = false;
   std::string clean_;
+  int64_t parsed_ = 0;
+  int64_t unparsed_ = 0;
 
   size_t depth_ = 0;
   std::vector<Scope> scopes_;

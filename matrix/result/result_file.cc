@@ -27,7 +27,7 @@ std::string JobLine(const JobResult& job) { return Dump(ToJson(job)) + "\n"; }
 
 absl::StatusOr<Run> ParseHeaderLine(std::string_view line) {
   return Decode<Run>(line, [](const Json& json) -> absl::StatusOr<Run> {
-    const int version = json.at("gauntlet_results");
+    const double version = json.at("gauntlet_results");
     if (version > kResultFileVersion) {
       return absl::FailedPreconditionError(
           absl::StrCat("written by a newer Gauntlet: its format is ", version,

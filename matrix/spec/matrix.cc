@@ -48,4 +48,16 @@ absl::StatusOr<const Suite*> Matrix::FindSuite(std::string_view name) const {
   return FindNamed("suite", name, suites);
 }
 
+absl::Status CheckAxisSize(const Axis& axis, size_t earlier) {
+  if (earlier >= kMaxAxes) return Invalid("more axes than the limit of ", kMaxAxes);
+  const std::string name = FirstLine(axis.name, 60);
+  if (axis.values.size() > kMaxValuesOfAxis)
+    return Invalid(name, " has more values than the limit of ", kMaxValuesOfAxis);
+  if (std::max(axis.name.size(), axis.values.empty() ? 0 : axis.values.back().size()) >
+      kMaxValueBytes)
+    return Invalid(name, " has a name or value longer than the limit of ", kMaxValueBytes,
+                   " bytes");
+  return absl::OkStatus();
+}
+
 }  // namespace gauntlet::matrix

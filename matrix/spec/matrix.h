@@ -19,7 +19,15 @@ namespace gauntlet::matrix {
 inline constexpr int kAllCells = 1'000'000;
 inline constexpr int kMaxStrength = 6;
 
+inline constexpr size_t kMaxAxes = 1000;
+inline constexpr size_t kMaxValuesOfAxis = 10'000;
+inline constexpr size_t kMaxValueBytes = 4096;
+
 absl::StatusOr<int> ParseStrength(std::string_view text);
+
+// For after each value is added: fails if `axis` has grown past a limit, or is one too many after
+// `earlier` others.
+absl::Status CheckAxisSize(const Axis& axis, size_t earlier);
 
 struct Exclusion {
   Expression when;

@@ -21,6 +21,9 @@ namespace {
 
 using Node = YamlNode;
 
+constexpr size_t kMaxSuites = 10'000;
+constexpr size_t kMaxCopiedBytes = size_t{128} << 20;
+
 template <typename Value>
 Node::Reader Into(Value& target) {
   return [&target](const Node& node) { return node.Read(target); };
@@ -129,7 +132,7 @@ class MatrixReader {
     return absl::OkStatus();
   }
 
-  static absl::Status ReadValues(const Node& node, Axis& axis) {
+  absl::Status ReadValues(const Node& node, Axis& axis) const {
     if (node.kind == Node::Kind::kText && absl::StrContains(node.text, ',')) {
       return node.Error(
           absl::StrCat("put the values of ", axis.name, " in brackets: [", node.text, "]"));
@@ -138,6 +141,8 @@ class MatrixReader {
     ABSL_RETURN_IF_ERROR(node.ForItems([&](const Node& item) -> absl::Status {
       std::string& value = axis.values.emplace_back();
       ABSL_RETURN_IF_ERROR(item.Read(value));
+      if (const absl::Status size = CheckAxisSize(axis, matrix_.axes.size()); !size.ok())
+        return item.Error(size.message());
       // GPU names are the catalogue's and Slurm's, both in lower case.
       if (axis.name == kGpuAxis) absl::AsciiStrToLower(&value);
       if (value.empty() || std::ranges::any_of(value, absl::ascii_iscntrl)) {
@@ -176,6 +181,8 @@ class MatrixReader {
            [&](const Node& value) { return ReadValueOf(axis, value, axis.default_value); }},
       }));
     }
+    for (const std::string& value : axis.values) axes_bytes_ += sizeof value + value.size();
+    axes_bytes_ += sizeof axis + axis.name.size();
     matrix_.axes.push_back(std::move(axis));
     return absl::OkStatus();
   }
@@ -213,6 +220,13 @@ class MatrixReader {
   }
 
   absl::Status ReadSuite(const Node& node) {
+    if (matrix_.suites.size() == kMaxSuites)
+      return node.Error(absl::StrCat("more suites than the limit of ", kMaxSuites));
+    // Each suite has its own copy of the axes.
+    if ((matrix_.suites.size() + 1) * axes_bytes_ > kMaxCopiedBytes) {
+      return node.Error(absl::StrCat("the axes, once for each suite, are larger than the limit of ",
+                                     kMaxCopiedBytes >> 20, " MiB"));
+    }
     Suite suite{.name = node.key, .axes = matrix_.axes};
     const auto placeholders = [&] {
       Cell names = PlaceholdersOf(suite.axes);
@@ -358,6 +372,7 @@ class MatrixReader {
 
   Matrix& matrix_;
   std::set<std::string> variables_;
+  size_t axes_bytes_ = 0;
 };
 
 }  // namespace

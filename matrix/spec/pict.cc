@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <compare>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -17,6 +18,9 @@ namespace gauntlet::matrix {
 namespace {
 
 using Kind = Tokens::Kind;
+
+// Of values that are copied or compared, which a short model can ask for many times over.
+constexpr size_t kMaxWork = 5'000'000;
 
 absl::Status LeftOut(std::string_view feature, std::string_view text) {
   return Invalid("PICT's ", feature, " are not supported: '", FirstLine(text, 60), "'");
@@ -99,6 +103,12 @@ class PictReader {
   int line() const { return line_; }
 
  private:
+  absl::Status Spend(const Axis& axis, size_t times = 1) {
+    for (const std::string& value : axis.values) work_ += times * (1 + value.size() / 32);
+    if (work_ <= kMaxWork) return absl::OkStatus();
+    return Invalid("the model copies or compares more values than the limit of ", kMaxWork);
+  }
+
   absl::StatusOr<const Axis*> Parameter(std::string_view name) const {
     const std::vector<std::string> names = NamesOf(matrix_.axes);
     name = absl::StripAsciiWhitespace(name);
@@ -114,7 +124,9 @@ class PictReader {
     Axis axis{.name = std::string(absl::StripAsciiWhitespace(line.substr(0, colon)))};
     if (axis.name.starts_with('$')) return LeftOut("result parameters", axis.name);
     if (absl::StrContains(axis.name, " @")) return LeftOut("per-parameter orders", axis.name);
-    if (Parameter(axis.name).ok()) return Invalid("the parameter ", axis.name, " is given twice");
+    if (FindName(axis.name, NamesOf(matrix_.axes)))
+      return Invalid("the parameter ", axis.name, " is given twice");
+    std::set<std::string> seen;
     for (std::string_view value :
          absl::StrSplit(line.substr(colon + 1), ',', absl::SkipWhitespace())) {
       value = absl::StripAsciiWhitespace(value);
@@ -124,13 +136,15 @@ class PictReader {
       std::vector<std::string> values = {std::string(value)};
       if (value.starts_with('<') && value.ends_with('>')) {
         ABSL_ASSIGN_OR_RETURN(const Axis* reused, Parameter(value.substr(1, value.size() - 2)));
+        ABSL_RETURN_IF_ERROR(Spend(*reused, 4));
         values = reused->values;
       }
       for (std::string& added : values) {
-        if (std::ranges::count(axis.values, added) > 0) {
+        if (!seen.insert(added).second) {
           return Invalid(axis.name, " has the value '", added, "' twice");
         }
         axis.values.push_back(std::move(added));
+        ABSL_RETURN_IF_ERROR(CheckAxisSize(axis, matrix_.axes.size()));
       }
     }
     if (axis.values.empty()) return Invalid("the parameter ", axis.name, " has no values");
@@ -177,12 +191,15 @@ class PictReader {
   }
 
   // The values of `axis` that stand in `relation` to the next token.
-  static absl::StatusOr<std::vector<std::string>> ReadOperand(Tokens& tokens, const Axis& axis,
-                                                              std::string_view relation) {
+  absl::StatusOr<std::vector<std::string>> ReadOperand(Tokens& tokens, const Axis& axis,
+                                                       std::string_view relation) {
     if (tokens.Peek().kind != Kind::kQuoted && tokens.Peek().kind != Kind::kWord) {
       return tokens.Expected("a value of " + axis.name);
     }
+    ABSL_RETURN_IF_ERROR(Spend(axis));
     const std::string& operand = tokens.Take().text;
+    if (operand.size() > kMaxValueBytes)
+      return Invalid("a value is longer than the limit of ", kMaxValueBytes, " bytes");
     if (relation != "like" && IsNumeric(axis) && !NumberOf(operand)) {
       return Invalid(axis.name, " is numeric, and '", operand, "' is not a number");
     }
@@ -192,7 +209,7 @@ class PictReader {
     return ValuesWhere(axis, relation, operand);
   }
 
-  static absl::StatusOr<Expression> ReadSet(Tokens& tokens, const Axis& axis) {
+  absl::StatusOr<Expression> ReadSet(Tokens& tokens, const Axis& axis) {
     ABSL_RETURN_IF_ERROR(tokens.Expect("{"));
     std::vector<std::string> values;
     do {
@@ -203,7 +220,7 @@ class PictReader {
     return Expression::In(axis.name, std::move(values));
   }
 
-  absl::StatusOr<Expression> ReadRelation(Tokens& tokens, const Axis& axis) const {
+  absl::StatusOr<Expression> ReadRelation(Tokens& tokens, const Axis& axis) {
     if (tokens.Accept("in")) return ReadSet(tokens, axis);
     for (std::string_view relation : {"=", "<>", "<", "<=", ">", ">=", "like"}) {
       if (!tokens.Accept(relation)) continue;
@@ -215,6 +232,8 @@ class PictReader {
       if (IsNumeric(axis) != IsNumeric(*other)) {
         return Invalid("only one of ", axis.name, " and ", other->name, " is numeric");
       }
+      ABSL_RETURN_IF_ERROR(Spend(axis, other->values.size()));
+      ABSL_RETURN_IF_ERROR(Spend(*other, 8));
       std::vector<Expression> cases;
       for (const std::string& value : other->values) {
         cases.push_back(
@@ -226,7 +245,7 @@ class PictReader {
     return tokens.Expected("=, <>, <, <=, >, >=, LIKE or IN");
   }
 
-  absl::StatusOr<Expression> ReadTerm(Tokens& tokens) const {
+  absl::StatusOr<Expression> ReadTerm(Tokens& tokens) {
     if (tokens.Accept("IsNegative") || tokens.Accept("IsPositive")) {
       return LeftOut("functions", "IsNegative, IsPositive");
     }
@@ -239,6 +258,7 @@ class PictReader {
 
   Matrix& matrix_;
   int line_ = 0;
+  size_t work_ = 0;
 };
 
 }  // namespace

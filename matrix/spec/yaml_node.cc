@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <set>
+#include <sstream>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -9,6 +11,8 @@
 #include "absl/strings/str_replace.h"
 #include "matrix/base/status.h"
 #include "matrix/base/text.h"
+#include "yaml-cpp/depthguard.h"
+#include "yaml-cpp/eventhandler.h"
 #include "yaml-cpp/yaml.h"
 
 namespace gauntlet::matrix {
@@ -17,14 +21,25 @@ namespace {
 // Aliases can make a small file stand for a huge tree, or for an endless one.
 constexpr int kMaxNodes = 500'000;
 constexpr int kMaxDepth = 32;
+constexpr size_t kMaxTextBytes = size_t{64} << 20;
+
+std::string TooDeep() {
+  return absl::StrCat("too deeply nested: the limit is ", kMaxDepth, " levels");
+}
+
+std::string TooLarge() {
+  return absl::StrCat("the file is too large: with its aliases written out, the limit is ",
+                      kMaxNodes, " items and ", kMaxTextBytes >> 20, " MiB");
+}
 
 class Converter {
  public:
   explicit Converter(std::string_view source) : source_(source) {}
 
   absl::Status Convert(const YAML::Node& from, int depth, YamlNode& to) {
-    if (++nodes_ > kMaxNodes || depth > kMaxDepth)
-      return to.Error("the file is too large or too deeply nested");
+    if (depth > kMaxDepth) return to.Error(TooDeep());
+    text_bytes_ += to.key.size() + (from.IsScalar() ? from.Scalar().size() : 0);
+    if (++nodes_ > kMaxNodes || text_bytes_ > kMaxTextBytes) return to.Error(TooLarge());
     if (from.IsMap()) return ConvertMap(from, depth, to);
     if (!from.IsSequence()) {
       to.kind = from.IsNull() ? YamlNode::Kind::kNull : YamlNode::Kind::kText;
@@ -74,6 +89,42 @@ class Converter {
   }
 
   std::string_view source_;
+  int nodes_ = 0;
+  size_t text_bytes_ = 0;
+};
+
+// Goes through the text before any tree is built from it.
+class Survey : public YAML::EventHandler {
+ public:
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    // At a stray comma the library starts empty documents without end.
+    if (std::exchange(start_, mark.pos) == mark.pos)
+      throw YAML::ParserException(mark, "unexpected character");
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t) override { Count(mark); }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t) override { Count(mark); }
+  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t,
+                const std::string&) override {
+    Count(mark);
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t,
+                       YAML::EmitterStyle::value) override {
+    Count(mark);
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t,
+                  YAML::EmitterStyle::value) override {
+    Count(mark);
+  }
+  void OnSequenceEnd() override {}
+  void OnMapEnd() override {}
+
+ private:
+  void Count(const YAML::Mark& mark) {
+    if (++nodes_ > kMaxNodes) throw YAML::ParserException(mark, TooLarge());
+  }
+
+  int start_ = -1;
   int nodes_ = 0;
 };
 
@@ -169,6 +220,10 @@ absl::Status YamlNode::ReadFields(std::initializer_list<Field> fields) const {
 
 absl::StatusOr<YamlNode> ParseYaml(const std::string& text) {
   try {
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    for (Survey survey; parser.HandleNextDocument(survey);) {
+    }
     YamlNode root;
     for (const YAML::Node& document : YAML::LoadAll(text)) {
       if (document.IsNull()) continue;
@@ -178,7 +233,10 @@ absl::StatusOr<YamlNode> ParseYaml(const std::string& text) {
       ABSL_RETURN_IF_ERROR(Converter(text).Convert(document, 0, root));
     }
     return root;
+  } catch (const YAML::DeepRecursion& error) {
+    return Invalid(error.mark.line + 1, ": ", TooDeep());
   } catch (const YAML::Exception& error) {
+    if (error.msg == TooLarge()) return Invalid(error.mark.line + 1, ": ", error.msg);
     return Invalid(error.mark.line + 1, ": not valid YAML: ", error.msg,
                    HintFor(text, error.mark.line));
   }

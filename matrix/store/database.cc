@@ -1,5 +1,6 @@
 #include "matrix/store/database.h"
 
+#include <cstring>
 #include <utility>
 
 #include "matrix/base/status.h"
@@ -52,6 +53,13 @@ bool Rows::Next() {
 
 int64_t Rows::Int(int column) const { return sqlite3_column_int64(statement_, column); }
 
+uint64_t Rows::Below(uint64_t count, int column) const {
+  const auto number = static_cast<uint64_t>(Int(column));
+  if (number < count) return number;
+  database_.Fail(absl::DataLossError(database_.path_ + ": the store is damaged"));
+  return 0;
+}
+
 double Rows::Real(int column) const { return sqlite3_column_double(statement_, column); }
 
 std::string Rows::Text(int column) const {
@@ -76,7 +84,12 @@ Database::~Database() {
 
 absl::Status Database::ErrorOf(int code) const {
   if (code == SQLITE_OK) return absl::OkStatus();
-  const std::string message = absl::StrCat(path_, ": ", sqlite3_errmsg(connection_));
+  std::string message = absl::StrCat(path_, ": ", sqlite3_errmsg(connection_));
+  // "disk I/O error" alone does not tell a full disk from a broken one.
+  if (code == SQLITE_IOERR || code == SQLITE_CANTOPEN) {
+    const int cause = sqlite3_system_errno(connection_);
+    if (cause != 0) absl::StrAppend(&message, " (", std::strerror(cause), ")");
+  }
   if (code == SQLITE_NOTADB || code == SQLITE_CORRUPT) return absl::DataLossError(message);
   return code == SQLITE_BUSY ? absl::AbortedError(message) : Unavailable(message);
 }

@@ -34,9 +34,10 @@ class Rows {
   int64_t Int(int column) const;
   double Real(int column) const;
   std::string Text(int column) const;  // also for a blob
+  // CountOf(Enum) says how many values there are. Any other number is damage.
   template <typename Enum>
   Enum As(int column) const {
-    return static_cast<Enum>(Int(column));
+    return static_cast<Enum>(Below(CountOf(Enum{}), column));
   }
 
  private:
@@ -53,6 +54,7 @@ class Rows {
   void Bind(Value value) {
     BindInt(static_cast<int64_t>(value));
   }
+  uint64_t Below(uint64_t count, int column) const;
   void BindInt(int64_t value);
   void Bind(double value);
   void Bind(std::string_view text);

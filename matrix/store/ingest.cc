@@ -254,7 +254,7 @@ void Ingester::KeepCounts() {
 absl::Status Ingester::IngestResultFile(const Path& path) {
   absl::Status damage;
   bool fresh = false;
-  ABSL_RETURN_IF_ERROR(store_.Write([&] {
+  const absl::Status stored = store_.Write([&] {
     int64_t row = 0;
     const auto on_run = [&](Run run) {
       if (options_.relabel && run.revision.commit != options_.revision.commit) {
@@ -277,7 +277,10 @@ absl::Status Ingester::IngestResultFile(const Path& path) {
     };
     damage = ReadResultFile(path, on_run, on_job);
     return absl::IsDataLoss(damage) ? absl::OkStatus() : damage;
-  }));
+  });
+  if (absl::IsInvalidArgument(stored) && !stored.message().starts_with(path.string()))
+    return Invalid(path.string(), ": ", stored.message());
+  ABSL_RETURN_IF_ERROR(stored);
   totals_.duplicates += !fresh && !pending_.empty();
   KeepCounts();
   return damage;

@@ -65,8 +65,9 @@ static_assert(static_cast<int>(Status::kPassed) == 2, "notable_results holds wha
 
 // Within a transaction. True if the database has nothing in it yet.
 absl::StatusOr<bool> CheckIsBlank(Database& store) {
-  if (store.Number("SELECT count(*) FROM sqlite_schema") == 0) return true;
+  // The version comes first: a newer store's schema may be one that this SQLite cannot read.
   if (store.Number("PRAGMA application_id") != kApplicationId) {
+    if (store.Number("SELECT count(*) FROM sqlite_schema") == 0) return true;
     return Invalid(store.path(), ": this database is not a Gauntlet store");
   }
   const int64_t version = store.Number("PRAGMA user_version").value_or(0);
@@ -111,6 +112,13 @@ absl::Status CheckPath(const std::string& path) {
 absl::StatusOr<std::unique_ptr<Database>> OpenStoreForWriting(const std::string& path) {
   ABSL_RETURN_IF_ERROR(CheckPath(path));
   ABSL_RETURN_IF_ERROR(MakeFolder(Path(path).parent_path()));
+  // A writer that closes folds a log that was left behind into the file, even one that it refused.
+  if (IsFile(path) && IsFile(path + "-wal")) {
+    if (const auto reader = Database::Open(path, false); reader.ok()) {
+      const absl::Status status = IsBlank(**reader).status();
+      if (absl::IsInvalidArgument(status)) return status;
+    }
+  }
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Database> store, Database::Open(path, true));
   ABSL_ASSIGN_OR_RETURN(const bool blank, IsBlank(*store));
   if (blank) {

@@ -179,11 +179,16 @@ int64_t AddCell(Database& store, int64_t run, std::span<const Axis> axes,
   }
   const std::string key = IdentityKey(store, planned.suite, planned.cell);
   store.Execute("INSERT OR IGNORE INTO identities (suite, key) VALUES (?, ?)", planned.suite, key);
-  return store.Insert(
+  const std::optional<int64_t> row = store.Number(
       "INSERT INTO cells (run, identity, suite, key, shards, must_run, estimate, status) VALUES "
-      "(?1, (SELECT id FROM identities WHERE suite = ?2 AND key = ?3), ?2, ?4, ?5, ?6, ?7, ?8)",
+      "(?1, (SELECT id FROM identities WHERE suite = ?2 AND key = ?3), ?2, ?4, ?5, ?6, ?7, ?8) "
+      "ON CONFLICT DO NOTHING RETURNING id",
       run, planned.suite, key, CellKey(planned.cell), planned.shards, planned.must_run,
       planned.estimated_seconds, Status::kMissing);
+  if (!row)
+    store.Fail(Invalid("the run's plan has the cell ", planned.suite, " ", CellText(planned.cell),
+                       " twice"));
+  return row.value_or(0);
 }
 
 absl::Status AddJob(Database& store, int64_t run, JobResult job) {

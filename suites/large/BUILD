@@ -2,8 +2,11 @@ load("//matrix/bazel:suite.bzl", "gauntlet_suite")
 
 gauntlet_suite(
     name = "large",
-    srcs = ["large_test.cc"],
-    # It needs about 10 GiB of memory.
+    srcs = [
+        "large_test.cc",
+        "out_of_memory_test.cc",
+    ],
+    # It needs about 10 GiB of memory, and a GPU to itself.
     tags = ["manual"],
     deps = ["//suites/harness"],
 )

@@ -1,6 +1,7 @@
 // Parses the command line and runs one registered command. The only user of CLI11.
 
 #include <algorithm>
+#include <csignal>
 #include <iostream>
 #include <tuple>
 #include <type_traits>
@@ -86,6 +87,8 @@ int Main(int argc, char** argv) {
 }  // namespace gauntlet::cli
 
 int main(int argc, char** argv) {
+  // A limit on file size then fails the write, as a full disk does. Children get the default back.
+  std::signal(SIGXFSZ, [](int) {});
   try {
     return gauntlet::cli::Main(argc, argv);
   } catch (const std::exception& error) {

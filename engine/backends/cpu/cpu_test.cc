@@ -112,6 +112,21 @@ TEST(Cpu, AnyThreadReportsAnIndexOutOfRange) {
   EXPECT_TRUE(absl::IsInvalidArgument(Compile(program, 4).NewContext().Run(inputs).status()));
 }
 
+TEST(Cpu, GoesOnAfterACallThatIsTooLarge) {
+  const auto program =
+      ProgramFromText("g (float[1] x, int64[1] n) => (float[] y) { y = Expand(x, n) }").value();
+  const auto call = [](Context& context, int64_t count) {
+    return context.Run({{Random({1}), FromVector<int64_t>(DType::kI64, {1}, {count})}});
+  };
+  Context context = Compile(program, 2).NewContext();
+  for (int round = 0; round < 2; ++round) {
+    const absl::Status status = call(context, int64_t{1} << 40).status();
+    EXPECT_TRUE(absl::IsInvalidArgument(status)) << status;
+    EXPECT_NE(status.message().find("the limit is 512 GiB"), std::string::npos) << status;
+    for (int64_t count : {3, 5}) EXPECT_EQ(call(context, count).value()[0].size(), count);
+  }
+}
+
 TEST(VectorMath, HalvesConvertAsSingleElementsDo) {
   std::vector<uint16_t> codes(65536 + 3);
   std::iota(codes.begin(), codes.end(), 0);

@@ -60,7 +60,7 @@ TEST(ParallelFor, PassesAnExceptionToTheCallerAndGoesOn) {
 }
 
 TEST(ParallelFor, HasThreadsInAForkedChild) {
-#ifdef __SANITIZE_THREAD__
+#ifdef GAUNTLET_TSAN
   GTEST_SKIP() << "ThreadSanitizer cannot start threads after a fork";
 #endif
   Meet(3);

@@ -12,7 +12,7 @@
 
 // Each loop is compiled for AVX-512, AVX2 and SSE2, and the loader picks by the processor.
 // Sanitizers' run-times start too late for that.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(__clang__)
+#if defined(__SANITIZE_ADDRESS__) || defined(GAUNTLET_TSAN) || defined(__clang__)
 #define GAUNTLET_WIDE_VECTORS
 #else
 #define GAUNTLET_WIDE_VECTORS \

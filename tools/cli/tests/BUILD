@@ -14,8 +14,10 @@ cc_test(
     name = "commands_test",
     size = "large",
     srcs = [
+        "faults_test.cc",
         "gate_test.cc",
         "ingest_test.cc",
+        "limits_test.cc",
         "run_test.cc",
     ],
     data = COMMAND + glob(["data/*"]),

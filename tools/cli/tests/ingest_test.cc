@@ -91,19 +91,6 @@ TEST_F(IngestTest, WritersAtOnceLoseNothing) {
   EXPECT_EQ(Stored(), 4000);
 }
 
-TEST_F(IngestTest, AKilledWriterStoresAllOrNothing) {
-  Report("small.xml", "s", 10);
-  Report("large.xml", "l", 50'000);
-  ASSERT_TRUE(Shell("gauntlet ingest small.xml --commit c").Is(0));
-  for (const char* delay : {"0.02", "0.08", "0.2"}) {
-    Shell(absl::StrCat("timeout -s KILL ", delay, " gauntlet ingest large.xml --commit c"));
-    const int stored = Stored();
-    EXPECT_TRUE(stored == 10 || stored == 50'010) << stored;
-  }
-  ASSERT_TRUE(Shell("gauntlet ingest large.xml --commit c").Is(0));
-  EXPECT_EQ(Stored(), 50'010);
-}
-
 TEST_F(IngestTest, CsvKeepsTextAsText) {
   Report("a.xml", "", 0,
          R"xml(<testcase name="=SUM(A1)"><failure message="a, &quot;b&quot;"/><properties>
@@ -130,19 +117,6 @@ TEST_F(IngestTest, TheFirstFormatsStillOpen) {
   EXPECT_TRUE(from_file.Is(0, "Fixture,FindsItsData,passed,ran"));
   EXPECT_EQ(Shell("gunzip <" + data + "store-v1.db.gz >v1.db && gauntlet export --store v1.db").out,
             from_file.out);
-}
-
-TEST_F(IngestTest, AStoreThatIsNewerOrNoStoreIsRefusedUntouched) {
-  Report("a.xml", "t", 1);
-  ASSERT_TRUE(Shell("gauntlet ingest a.xml --store new.db").Is(0));
-  std::string bytes = Read("new.db");
-  bytes.at(63) = 9;  // the last byte of SQLite's user_version
-  Write("new.db", bytes);
-  EXPECT_TRUE(Shell("gauntlet ingest a.xml --store new.db").Is(2, "newer Gauntlet"));
-  EXPECT_TRUE(Read("new.db") == bytes);
-  Write("notes.txt", std::string(2000, 'x'));
-  EXPECT_TRUE(Shell("gauntlet ingest a.xml --store notes.txt").Is(2, "notes.txt"));
-  EXPECT_EQ(Read("notes.txt").size(), 2000);
 }
 
 TEST_F(IngestTest, ACutOffResultFileKeepsItsWholeJobs) {

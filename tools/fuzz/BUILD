@@ -1,0 +1,89 @@
+load(":fuzz.bzl", "fuzz_target")
+
+package(default_testonly = True)
+
+cc_library(
+    name = "fuzz",
+    srcs = ["fuzz.cc"],
+    hdrs = ["fuzz.h"],
+    deps = ["@gauntlet_libs//:absl"],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "replay",
+    srcs = ["replay_test.cc"],
+    deps = [
+        ":fuzz",
+        "@gauntlet_libs//:gtest_main",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "onnx_mutator",
+    srcs = ["onnx_mutator.cc"],
+    deps = ["@gauntlet_libs//:onnx"],
+    alwayslink = True,
+)
+
+fuzz_target(
+    name = "onnx",
+    fuzzer_deps = [":onnx_mutator"],
+    deps = [
+        "//engine/reference",
+        "//engine/testing:symbolic_import",
+    ],
+)
+
+fuzz_target(
+    name = "tensor_file",
+    deps = ["//engine/onnx:files"],
+)
+
+fuzz_target(
+    name = "ir_text",
+    deps = ["//engine/ir"],
+)
+
+fuzz_target(
+    name = "quantizer",
+    deps = ["//engine/quant:quantizer"],
+)
+
+fuzz_target(
+    name = "expression",
+    deps = ["//matrix/expand"],
+)
+
+cc_library(
+    name = "plans",
+    srcs = ["plans.cc"],
+    hdrs = ["plans.h"],
+    deps = [
+        ":fuzz",
+        "//matrix/expand",
+    ],
+)
+
+[fuzz_target(
+    name = name,
+    deps = [":plans"],
+) for name in [
+    "matrix_file",
+    "pict",
+]]
+
+[fuzz_target(
+    name = name,
+    deps = ["//matrix/result"],
+) for name in [
+    "build_events",
+    "google_benchmark",
+    "junit",
+]]
+
+fuzz_target(
+    name = "result_file",
+    deps = ["//matrix/store"],
+)

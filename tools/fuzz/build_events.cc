@@ -1,0 +1,26 @@
+// A stream always gives a job, so that a broken one never reads as nothing having failed.
+
+#include "matrix/result/build_events.h"
+
+#include "matrix/base/status.h"
+#include "matrix/result/result_file.h"
+#include "tools/fuzz/fuzz.h"
+
+namespace gauntlet::fuzz {
+
+absl::Status Try(const std::string& input) {
+  // Events name files to read, and a fuzzer should not wander over the disk.
+  if (input.find("file:") != std::string::npos) return matrix::Invalid("it names a local file");
+  int jobs = 0;
+  ABSL_RETURN_IF_ERROR(
+      matrix::ReadBuildEvents(AsFile(input), [&](const matrix::JobResult& job, int shards) {
+        ++jobs;
+        Demand(job.shard >= 0 && job.shard < shards, "no such shard");
+        Demand(matrix::ParseJobLine(matrix::JobLine(job)).ok(), "a job cannot be stored");
+        return absl::OkStatus();
+      }));
+  Demand(jobs > 0, "no job");
+  return absl::OkStatus();
+}
+
+}  // namespace gauntlet::fuzz

@@ -1,0 +1,29 @@
+"""A fuzz target, with a test that replays its corpus."""
+
+def fuzz_target(name, deps, fuzzer_deps = []):
+    """Makes NAME_fuzzer, which tools/fuzz/run builds, and NAME_test from NAME.cc and corpus/NAME.
+
+    Args:
+      name: of the target.
+      deps: of NAME.cc.
+      fuzzer_deps: what only the fuzzer links, such as a mutator.
+    """
+    native.cc_library(
+        name = name,
+        srcs = [name + ".cc"],
+        deps = deps + [":fuzz"],
+        alwayslink = True,
+    )
+    native.cc_binary(
+        name = name + "_fuzzer",
+        linkopts = ["-fsanitize=fuzzer"],
+        tags = ["manual"],
+        deps = [name] + fuzzer_deps,
+    )
+    native.cc_test(
+        name = name + "_test",
+        size = "small",
+        data = native.glob(["corpus/%s/*" % name]),
+        env = {"CORPUS": "%s/corpus/%s" % (native.package_name(), name)},
+        deps = [name, ":replay"],
+    )

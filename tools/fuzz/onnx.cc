@@ -1,0 +1,69 @@
+// Reads a model, lowers it at symbolic and at fixed sizes, and evaluates it if it is small.
+
+#include <algorithm>
+
+#include "engine/base/dtype.h"
+#include "engine/base/elements.h"
+#include "engine/base/status.h"
+#include "engine/ir/verifier.h"
+#include "engine/reference/evaluator.h"
+#include "engine/reference/run_reference.h"
+#include "engine/testing/symbolic_import.h"
+#include "tools/fuzz/fuzz.h"
+
+namespace gauntlet::fuzz {
+namespace {
+
+constexpr int64_t kMostElements = 4096;
+constexpr int kMostPieces = 32;
+
+// Runs a piece as the reference does, but gives up where that would take long.
+class BriefRunner : public PieceRunner {
+ public:
+  absl::StatusOr<std::optional<std::vector<Tensor>>> Run(const Piece& piece,
+                                                         std::span<const Tensor> inputs) override {
+    ShapeEnv env;
+    ASSIGN_OR_RETURN(const Imported imported, ImportStatic(piece, inputs, env));
+    if (imported.graph_break) return std::nullopt;
+    RETURN_IF_ERROR(Verify(imported.graph, env));
+    const auto is_large = [](const Node& node) {
+      return CheckedBytes(DType::kU8, Evaluate(node.type.shape, {})).value_or(0) > kMostElements;
+    };
+    if (++pieces_ > kMostPieces || std::ranges::any_of(imported.graph.nodes, is_large))
+      return Refusal("too much to evaluate");
+    return EvaluateGraph(imported.graph, inputs);
+  }
+
+ private:
+  int pieces_ = 0;
+};
+
+absl::StatusOr<Tensor> InputFor(const DeclaredTensor& declared) {
+  std::vector<int64_t> shape;
+  for (const DeclaredAxis& axis : declared.shape.value_or(std::vector<DeclaredAxis>(2)))
+    shape.push_back(axis.size.value_or(3));
+  ASSIGN_OR_RETURN(const int64_t count, CheckedBytes(DType::kU8, shape));
+  if (count > kMostElements) return Refusal("too large an input");
+  std::vector<int64_t> values(count);
+  for (int64_t i = 0; i < count; ++i) values[i] = (i + 1) % 3;
+  return FromVector(declared.dtype.value(), std::move(shape), values);
+}
+
+}  // namespace
+
+absl::Status Try(const std::string& input) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Program> program, Program::Parse(input, "model"));
+  std::vector<Tensor> inputs;
+  for (const DeclaredTensor& declared : program->inputs()) {
+    ASSIGN_OR_RETURN(inputs.emplace_back(), InputFor(declared));
+  }
+  ShapeEnv env;
+  const absl::StatusOr<Imported> symbolic = ImportSymbolic(*program, inputs, env);
+  DemandFairError(symbolic.status());
+  if (symbolic.ok() && !symbolic->graph_break) RETURN_IF_ERROR(Verify(symbolic->graph, env));
+  BriefRunner runner;
+  std::vector<GraphBreak> breaks;
+  return program->Run(inputs, runner, breaks).status();
+}
+
+}  // namespace gauntlet::fuzz
