@@ -74,12 +74,16 @@ Value DecomposeSoftmax(Builder& b, const Node& node, std::span<const Value> oper
 }
 
 Value DecomposeNorm(Builder& b, const Node& node, std::span<const Value> operands) {
-  Value x = Widened(b, operands[0]);
-  const Shape shape = b.shape(x);
-  std::vector<int> axes(shape.size() - node.attributes.axis);
+  std::vector<int> axes(node.type.rank() - node.attributes.axis);
   std::iota(axes.begin(), axes.end(), node.attributes.axis);
-  const Value count =
-      b.Cast(b.Sizes({Product(std::span(shape).last(axes.size()))}, {}), b.dtype(x));
+  return DecomposeNormOver(b, node, operands[0], axes);
+}
+
+Value DecomposeNormOver(Builder& b, const Node& node, Value operand, const std::vector<int>& axes) {
+  Value x = Widened(b, operand);
+  Dim length = 1;
+  for (int axis : axes) length = length * b.shape(x)[axis];
+  const Value count = b.Cast(b.Sizes({length}, {}), b.dtype(x));
   const auto mean = [&](Value y) {
     return b.Map(ScalarFn::kDiv, {b.Reduce(ScalarFn::kAdd, y, axes), count});
   };
@@ -88,7 +92,7 @@ Value DecomposeNorm(Builder& b, const Node& node, std::span<const Value> operand
       b.MapScalar(ScalarFn::kAdd, mean(b.Map(ScalarFn::kMul, {x, x})), node.attributes.scalar);
   const Value inverse =
       b.Map(ScalarFn::kDiv, {b.Scalar(b.dtype(x), 1), b.Map(ScalarFn::kSqrt, {variance})});
-  return b.Cast(b.Map(ScalarFn::kMul, {x, inverse}), b.dtype(operands[0]));
+  return b.Cast(b.Map(ScalarFn::kMul, {x, inverse}), b.dtype(operand));
 }
 
 Value DecomposeAttention(Builder& b, const Node& node, std::span<const Value> operands) {

@@ -14,6 +14,9 @@ namespace gauntlet {
 
 Value DecomposeSoftmax(Builder& builder, const Node& node, std::span<const Value> operands);
 Value DecomposeNorm(Builder& builder, const Node& node, std::span<const Value> operands);
+// The same over any ascending axes.
+Value DecomposeNormOver(Builder& builder, const Node& node, Value operand,
+                        const std::vector<int>& axes);
 // Two kMatMul around a softmax.
 Value DecomposeAttention(Builder& builder, const Node& node, std::span<const Value> operands);
 // A kMatMul over kWindows.

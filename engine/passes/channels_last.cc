@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "engine/ir/composites.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/reshapes.h"
 #include "engine/passes/rewriting.h"
@@ -24,6 +25,25 @@ Expr ConvChannelsLast(Rewriting& rewriting, View old) {
   std::ranges::rotate(conv.type.shape.begin() + 1, conv.type.shape.begin() + 2,
                       conv.type.shape.end());
   return x.With(x.builder().AddLike(conv, {{x.value(), w.value()}})).MoveAxis(-1, 1);
+}
+
+// A norm over each group of the channels of `image`, spelled out in the order of its memory. As one
+// row per group, neighbours in a row would be a whole pixel apart.
+std::optional<Expr> GroupNormChannelsLast(Rewriting& rewriting, View norm, View image) {
+  if (norm.attributes().axis != 2 || image.rank() < 3 || norm.shape()[0] != image.shape()[0] ||
+      !norm.shape()[1].is_constant() || norm.shape()[1] == 0 || !image.shape()[1].is_constant())
+    return {};
+  const int64_t groups = norm.shape()[1].constant();
+  const int64_t channels = image.shape()[1].constant();
+  if (channels <= groups || channels % groups != 0) return {};
+  const Expr pixels = rewriting.Moved(image).MoveAxis(1, -1);
+  if (pixels.node().op == Op::kTranspose) return {};
+  const Expr grouped = pixels.Reshape(
+      {pixels.dim(0), pixels.Count(1, pixels.rank() - 1), groups, channels / groups});
+  return grouped.With(DecomposeNormOver(grouped.builder(), norm.node(), grouped.value(), {1, 3}))
+      .Reshape(pixels.shape())
+      .MoveAxis(-1, 1)
+      .Reshape(norm.shape());
 }
 
 // op(transpose(x, axes)) as transpose(op(x), axes).
@@ -82,6 +102,8 @@ Graph ChannelsLast(const Graph& graph, ShapeEnv& env) {
   const auto rewrite = [&](Rewriting& rewriting, View old) -> std::optional<Expr> {
     if (old.Is(Op::kConv) && !old.attributes().channels_last)
       return ConvChannelsLast(rewriting, old);
+    if (old.Is(Op::kNorm) && old[0].Is(Op::kReshape) && sinking.contains(old[0][0].value()))
+      return GroupNormChannelsLast(rewriting, old, old[0][0]);
     const bool any_operand = old.Is(Op::kMap) || old.Is(Op::kConcat);
     for (int i = 0; i < std::ssize(old.node().operands) && (i == 0 || any_operand); ++i) {
       if (!sinking.contains(old[i].value())) continue;

@@ -52,6 +52,16 @@ TEST(ChannelsLast, LeavesTransposesOnlyAtTheEnds) {
   EXPECT_TRUE(FindNode(graph, Op::kConv).attributes.channels_last);
 }
 
+TEST(ChannelsLast, NormalizesGroupsWithoutLeavingIt) {
+  const Graph graph = GraphAfter(ChannelsLast, ConvWith("") + R"(
+    %groups = reshape(%c) f32[2,2,8*h]
+    %normal = norm(%groups) axis=2 scalar=0.00001 centered
+    %image = reshape(%normal) f32[2,4,h,4]
+    %y = conv(%image, %w))" + kSame + "\nreturn %y");
+  EXPECT_EQ(CountNodes(graph, Op::kTranspose), 2);
+  EXPECT_EQ(FindNode(graph, Op::kReduce).attributes.axes, (std::vector{1, 3}));
+}
+
 TEST(ChannelsLast, CancelsTheModelsOwnTransposeToTokens) {
   EXPECT_EQ(
       After(ChannelsLast,

@@ -17,6 +17,18 @@ void CombineAtomically(T* target, T update, Combine combine) {
   }
 }
 
+// Where many updates meet, retrying takes the square of their number, and the hardware's sum does
+// not.
+template <typename T>
+void AddAtomically(T* target, T update) {
+  if constexpr (kIsFloat<T>) {
+    atomicAdd(target, update);
+  } else {
+    atomicAdd(reinterpret_cast<unsigned long long*>(target),
+              static_cast<unsigned long long>(update));
+  }
+}
+
 // A thread per element of updates [count, columns].
 template <typename T, typename Apply>
 void Scatter(const I64* indices, const T* updates, T* out, I64 count, I64 rows, I64 columns,

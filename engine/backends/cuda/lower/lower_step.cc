@@ -122,7 +122,9 @@ class StepLowerer {
   LoweredStep operator()(const ScatterStep& scatter) const {
     const DType dtype = scatter.out.dtype;
     std::string apply = "*target = update;";
-    if (scatter.combiner != ScalarFn::kIdentity) {
+    if (scatter.combiner == ScalarFn::kAdd) {
+      apply = "AddAtomically(target, update);";
+    } else if (scatter.combiner != ScalarFn::kIdentity) {
       apply = StrCat("CombineAtomically<", ElementBytes(dtype) == 4 ? "U32" : "unsigned long long",
                      ">(target, update, ", CombinerLambda(scatter.combiner, dtype), ");");
     }
