@@ -43,14 +43,6 @@ std::string TensorType::ToString() const {
   return absl::StrCat(DTypeName(dtype), ShapeText(shape));
 }
 
-std::vector<std::vector<Value>> UsersOf(const Graph& graph) {
-  std::vector<std::vector<Value>> users(graph.size());
-  for (Value value = 0; value < graph.size(); ++value) {
-    for (Value operand : graph[value].operands) users[operand].push_back(value);
-  }
-  return users;
-}
-
 std::vector<int> UseCounts(const Graph& graph) {
   std::vector<int> counts(graph.size());
   for (const Node& node : graph.nodes) {

@@ -149,9 +149,6 @@ struct Graph {
   Value size() const { return static_cast<Value>(nodes.size()); }
 };
 
-// For each value, the nodes that read it, once per operand. Outputs are not among them.
-std::vector<std::vector<Value>> UsersOf(const Graph& graph);
-
 // For each value, how many operands and outputs read it.
 std::vector<int> UseCounts(const Graph& graph);
 

@@ -36,8 +36,9 @@ struct View {
   Shape strides;
 };
 
-// out [batch.., M, N] = activation(a [batch.., M, K] * b [batch.., K, N] + bias [N]). `out` is
-// contiguous; `a` and `b` have a stride of 1 along one of their last two axes.
+// out [batch.., M, N] = activation(a [batch.., M, K] * b [batch.., K, N] + bias [N]). `a` and `b`
+// have a stride of 1 along one of their last two axes. `out` is contiguous, but on an accelerator
+// its rows may lie apart if there is no batch.
 struct GemmStep {
   View a, b, out;
   std::optional<View> bias;

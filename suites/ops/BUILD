@@ -3,6 +3,7 @@ load("//matrix/bazel:suite.bzl", "gauntlet_suite")
 gauntlet_suite(
     name = "ops",
     srcs = [
+        "autotune_test.cc",
         "faults_test.cc",
         "long_attention_test.cc",
         "quantized_models_test.cc",
