@@ -98,7 +98,7 @@ another_workspace_depends_on_gauntlet_by_git_url() (
   set -ex
   # The tree as it is, committed or not.
   mkdir "$scratch/remote" "$scratch/workspace"
-  tar --create --exclude='./bazel-*' --exclude='./.[a-z]*' --exclude=./suites . | tar --extract -C "$scratch/remote"
+  tar --create --exclude='./bazel-*' --exclude='./.[a-z]*' . | tar --extract -C "$scratch/remote"
   cd "$scratch/remote"
   git init --quiet && git add --all && git -c user.name=T -c user.email=t@example.com commit --quiet --no-gpg-sign -m tree
   cd "$scratch/workspace"
