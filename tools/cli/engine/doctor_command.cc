@@ -18,7 +18,8 @@ namespace {
 
 bool IsOnPath(std::string_view program) {
   const char* path = std::getenv("PATH");
-  const std::vector<std::string> folders = absl::StrSplit(path == nullptr ? "/bin:/usr/bin" : path, ':');
+  const std::vector<std::string> folders =
+      absl::StrSplit(path == nullptr ? "/bin:/usr/bin" : path, ':');
   return std::ranges::any_of(folders, [&](const std::string& folder) {
     return access(absl::StrCat(folder, "/", program).c_str(), X_OK) == 0;
   });
