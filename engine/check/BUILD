@@ -1,8 +1,8 @@
 # What `check`, `bench` and the suites judge models with.
 package(default_visibility = [
     "//engine:__subpackages__",
-    "//suites:__subpackages__",
     "//engine:tools",
+    "//suites:__subpackages__",
 ])
 
 cc_library(

@@ -1,7 +1,7 @@
 package(default_visibility = [
     "//engine:__subpackages__",
-    "//suites:__subpackages__",
     "//engine:tools",
+    "//suites:__subpackages__",
 ])
 
 cc_library(

@@ -7,8 +7,8 @@ cc_library(
     ],
     hdrs = ["reducer.h"],
     visibility = [
-        "//suites:__subpackages__",
         "//engine:tools",
+        "//suites:__subpackages__",
     ],
     deps = [
         "//engine/onnx:files",

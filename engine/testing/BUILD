@@ -2,8 +2,8 @@ package(
     default_testonly = True,
     default_visibility = [
         "//engine:__subpackages__",
-        "//suites:__subpackages__",
         "//engine:tools",
+        "//suites:__subpackages__",
     ],
 )
 

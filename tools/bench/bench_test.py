@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from measure import Measurement, Measurer, Setup
+from measurer import Measurement, Measurer, Setup
 from processes import Processes, StepError
 from result_files import write_results
 from rows import ROWS, Row

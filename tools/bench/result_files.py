@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from xml.etree import ElementTree
 
-from measure import Measurement
+from measurer import Measurement
 from verdicts import Verdict
 
 JSON_VERSION = 1

@@ -18,7 +18,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from measure import Measurer, Setup
+from measurer import Measurer, Setup
 from processes import Processes
 from result_files import table, write_results
 from rows import ROWS, Row

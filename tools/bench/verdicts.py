@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from measure import Measurement
+from measurer import Measurement
 from rows import Row
 
 # "measured": the outputs agree, and no target applies. "unpaired": no peer was run.

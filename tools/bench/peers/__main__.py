@@ -1,4 +1,4 @@
-"""python -m peers MODULE.FUNCTION JOB_FILE, as measure.py starts it."""
+"""python -m peers MODULE.FUNCTION JOB_FILE, as measurer.py starts it."""
 
 import importlib
 import os
