@@ -36,5 +36,10 @@ TEST(Limits, ATensorOfTerabytesIsBadInputWhateverTheMachine) {
       HasSubstr("f32[1000000,1000000] is too large: it takes 3725 GiB, and the limit is 512 GiB"));
 }
 
+TEST(Limits, AnAxisMayShrinkToNothingUnderAntialiasing) {
+  EXPECT_EQ(Outputs(R"(g (float[2,4] x) => (float[] y) <int64[2] s = {2, 0}> {
+      y = Resize<antialias = 1, mode = "cubic">(x, "", "", s) })", {Counting({2, 4})}), "f32[2,0]");
+}
+
 }  // namespace
 }  // namespace gauntlet

@@ -42,11 +42,11 @@ Term LeadingTerm(const Dim& dim) {
 }
 
 std::optional<Term> DivideTerm(const Term& a, const Term& b) {
-  if (a.coefficient % b.coefficient != 0 ||
+  if ((b.coefficient != -1 && a.coefficient % b.coefficient != 0) ||
       !std::ranges::includes(a.factors, b.factors, AtomLess)) {
     return {};
   }
-  Term quotient{a.coefficient / b.coefficient, {}};
+  Term quotient{FloorDivide(a.coefficient, b.coefficient), {}};
   std::ranges::set_difference(a.factors, b.factors, std::back_inserter(quotient.factors), AtomLess);
   return quotient;
 }
@@ -68,7 +68,8 @@ Dim FloorDivByConstant(const Dim& a, int64_t divisor) {
   if (rest.empty()) return quotient;
 
   for (Term& term : rest) term.coefficient /= common;
-  const int64_t rest_constant = ((a.constant() % divisor) + divisor) % divisor / common;
+  const int64_t remainder = a.constant() % divisor;
+  const int64_t rest_constant = (remainder < 0 ? remainder + divisor : remainder) / common;
   divisor /= common;
   if (rest.size() == 1 && rest[0].coefficient == 1 && rest[0].factors.size() == 1) {
     const Atom& inner = *rest[0].factors[0];

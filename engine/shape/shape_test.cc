@@ -120,6 +120,12 @@ TEST(ShapeEnv, ProvesNothingThatIsFalseWhereItsGuardsHold) {
   EXPECT_GT(proofs, 1500);
 }
 
+TEST(Dim, DividesAtTheEndsOfTheRange) {
+  constexpr int64_t kMost = std::numeric_limits<int64_t>::max();
+  EXPECT_EQ(Evaluate(FloorDiv(kA + (kMost - 2), kMost), {{*kA.symbol(), 1}}), 0);
+  EXPECT_EQ(ExactDiv(-kMost - 1, -kA), std::nullopt);
+}
+
 TEST(Dim, HasOneFormForWhatModelsWriteInManyWays) {
   EXPECT_EQ((kA + kB) * (kA - kB), kA * kA - kB * kB);
   EXPECT_EQ(FloorDiv(kA * kB * 32, kA * 8), kB * 4);

@@ -108,9 +108,11 @@ Expr Interpolated(const NodeContext& n, const Expr& x, const Source& source, con
   // To antialias, the filter widens by as much as the axis shrinks.
   const bool widens = n.Flag("antialias") && n.Decide(Less(scale.up, scale.down));
   const Dim support = is_cubic ? 2 : 1;
-  const int64_t radius = n.Pin(widens ? CeilDiv(support * scale.down, scale.up) : support);
-  if (2 * radius > kMaxTaps)
-    Refuse("an antialiasing filter of ", 2 * radius, " taps is not supported");
+  // An axis that shrinks to nothing has a radius of zero by this formula.
+  const int64_t radius =
+      std::max<int64_t>(n.Pin(widens ? CeilDiv(support * scale.down, scale.up) : support), 1);
+  if (radius > kMaxTaps / 2)
+    Refuse("an antialiasing filter of more than ", kMaxTaps, " taps is not supported");
   const Dim length = x.dim(scale.axis);
   std::vector<Expr> weights;
   std::optional<Expr> total;
