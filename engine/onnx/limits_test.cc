@@ -38,7 +38,9 @@ TEST(Limits, ATensorOfTerabytesIsBadInputWhateverTheMachine) {
 
 TEST(Limits, AnAxisMayShrinkToNothingUnderAntialiasing) {
   EXPECT_EQ(Outputs(R"(g (float[2,4] x) => (float[] y) <int64[2] s = {2, 0}> {
-      y = Resize<antialias = 1, mode = "cubic">(x, "", "", s) })", {Counting({2, 4})}), "f32[2,0]");
+      y = Resize<antialias = 1, mode = "cubic">(x, "", "", s) })",
+                    {Counting({2, 4})}),
+            "f32[2,0]");
 }
 
 }  // namespace

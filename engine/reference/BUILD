@@ -30,6 +30,7 @@ cc_library(
 
 cc_library(
     name = "compare",
+    testonly = True,
     srcs = ["compare.cc"],
     hdrs = ["compare.h"],
     deps = ["//engine/base:scalars"],

@@ -184,7 +184,7 @@ absl::Status Engine::Build(const Piece& piece, Graph graph, ShapeEnv& env, CallI
     options.quant = tuned_[&piece];
   }
   ASSIGN_OR_RETURN(Plan planned, PlanGraph(std::move(graph), env, options, capabilities, *ledger_));
-  RETURN_IF_ERROR(At(program_->name(), CheckBufferSizes(planned)));
+  RETURN_IF_ERROR(CheckBufferSizes(planned));
   const auto plan = std::make_shared<const Plan>(std::move(planned));
   for (BufferId output : plan->outputs)
     variant.outputs.push_back({plan->buffers[output].dtype, plan->buffers[output].shape});

@@ -181,7 +181,7 @@ class MatrixReader {
            [&](const Node& value) { return ReadValueOf(axis, value, axis.default_value); }},
       }));
     }
-    for (const std::string& value : axis.values) axes_bytes_ += sizeof value + value.size();
+    for (const std::string& value : axis.values) axes_bytes_ += sizeof(std::string) + value.size();
     axes_bytes_ += sizeof axis + axis.name.size();
     matrix_.axes.push_back(std::move(axis));
     return absl::OkStatus();
