@@ -51,6 +51,30 @@ class CudaExecutor : public Executor {
 
   absl::Status Run(const Call& call) override {
     const Device::Scope scope(device_);
+    return BlamingMemoryIfFull(Execute(call));
+  }
+
+  absl::Status Synchronize() override {
+    RETURN_IF_ERROR(Wait());
+    return TakeIndexError();
+  }
+
+  absl::StatusOr<std::shared_ptr<void>> Allocate(int64_t bytes) override {
+    const Device::Scope scope(device_);
+    return device_.Allocate(bytes);
+  }
+
+  absl::Status Copy(Argument from, Argument to, int64_t bytes, void* stream) override {
+    const Device::Scope scope(device_);
+    RETURN_IF_ERROR(Synchronize());
+    RETURN_IF_ERROR(device_.Copy(from, to, bytes, static_cast<CUstream>(stream)));
+    return device_->Check(device_->cuStreamSynchronize(static_cast<CUstream>(stream)), "copying");
+  }
+
+ private:
+  using CallKey = std::tuple<const Executable*, std::vector<int64_t>, std::vector<bool>>;
+
+  absl::Status Execute(const Call& call) {
     RETURN_IF_ERROR(At("an earlier call", TakeIndexError()));
     const auto on_device = [](const Argument& argument) { return argument.on_device; };
     const bool is_all_on_host = std::ranges::none_of(call.inputs, on_device) &&
@@ -81,25 +105,18 @@ class CudaExecutor : public Executor {
     return is_all_on_device && call.profile == nullptr ? absl::OkStatus() : Synchronize();
   }
 
-  absl::Status Synchronize() override {
-    RETURN_IF_ERROR(Wait());
-    return TakeIndexError();
+  // NVIDIA's libraries have many ways of saying that a handle or a kernel found no room.
+  absl::Status BlamingMemoryIfFull(const absl::Status& status) const {
+    constexpr size_t kLeastRoomForLibraries = 256 << 20;
+    size_t free = 0;
+    size_t total = 0;
+    if ((!absl::IsUnavailable(status) && !absl::IsInternal(status)) ||
+        device_->cuMemGetInfo(&free, &total) != CUDA_SUCCESS || free >= kLeastRoomForLibraries)
+      return status;
+    return absl::ResourceExhaustedError(absl::StrCat(status.message(), ", with only ", free >> 20,
+                                                     " of ", total >> 20,
+                                                     " MiB of GPU memory free"));
   }
-
-  absl::StatusOr<std::shared_ptr<void>> Allocate(int64_t bytes) override {
-    const Device::Scope scope(device_);
-    return device_.Allocate(bytes);
-  }
-
-  absl::Status Copy(Argument from, Argument to, int64_t bytes, void* stream) override {
-    const Device::Scope scope(device_);
-    RETURN_IF_ERROR(Synchronize());
-    RETURN_IF_ERROR(device_.Copy(from, to, bytes, static_cast<CUstream>(stream)));
-    return device_->Check(device_->cuStreamSynchronize(static_cast<CUstream>(stream)), "copying");
-  }
-
- private:
-  using CallKey = std::tuple<const Executable*, std::vector<int64_t>, std::vector<bool>>;
 
   absl::Status Wait() const {
     const Device::Scope scope(device_);
