@@ -12,8 +12,11 @@ class LongAttentionTest : public CellTest {
  protected:
   void ExpectKernel(const Subject& subject) {
     const Target* target = FindTarget(subject.model.report().gpu);
-    if (target != nullptr && options().fusion && !options().emulate)
-      ExpectPath(subject, target->architecture.warpgroup_mma ? "attention:wgmma" : "attention:");
+    if (target == nullptr || !options().fusion || options().emulate) return;
+    const bool widens = options().dtype == Precision::kFp32 || options().dtype == Precision::kTf32;
+    const std::string_view narrow =
+        target->architecture.warpgroup_mma ? "attention:wgmma" : "attention:";
+    ExpectPath(subject, widens ? "attention:f32" : narrow);
   }
 
   // Large enough that a few keys decide each row, so that a misplaced one shows.
