@@ -17,7 +17,7 @@ std::vector<T> Permuted(const std::vector<T>& values, const std::vector<int>& or
   return permuted;
 }
 
-Expr ConvChannelsLast(Rewriting& rewriting, View old) {
+Expr ConvChannelsLast(Rewriting& rewriting, NodeView old) {
   const Expr x = rewriting.Moved(old[0]).MoveAxis(1, -1);
   const Expr w = rewriting.Moved(old[1]).MoveAxis(1, -1);
   Node conv = old.node();
@@ -29,7 +29,7 @@ Expr ConvChannelsLast(Rewriting& rewriting, View old) {
 
 // A norm over each group of the channels of `image`, spelled out in the order of its memory. As one
 // row per group, neighbours in a row would be a whole pixel apart.
-std::optional<Expr> GroupNormChannelsLast(Rewriting& rewriting, View norm, View image) {
+std::optional<Expr> GroupNormChannelsLast(Rewriting& rewriting, NodeView norm, NodeView image) {
   if (norm.attributes().axis != 2 || image.rank() < 3 || norm.shape()[0] != image.shape()[0] ||
       !norm.shape()[1].is_constant() || norm.shape()[1] == 0 || !image.shape()[1].is_constant())
     return {};
@@ -47,7 +47,7 @@ std::optional<Expr> GroupNormChannelsLast(Rewriting& rewriting, View norm, View 
 }
 
 // op(transpose(x, axes)) as transpose(op(x), axes).
-std::optional<Expr> SinkTranspose(Rewriting& rewriting, View old, std::vector<int> axes) {
+std::optional<Expr> SinkTranspose(Rewriting& rewriting, NodeView old, std::vector<int> axes) {
   Node node = old.node();
   Attributes& attributes = node.attributes;
   const std::vector<int> back = InversePermutation(axes);
@@ -99,7 +99,7 @@ std::optional<Expr> SinkTranspose(Rewriting& rewriting, View old, std::vector<in
 // cancels against the one before the next convolution.
 Graph ChannelsLast(const Graph& graph, ShapeEnv& env) {
   std::unordered_set<Value> sinking;  // old values that have become such a transpose
-  const auto rewrite = [&](Rewriting& rewriting, View old) -> std::optional<Expr> {
+  const auto rewrite = [&](Rewriting& rewriting, NodeView old) -> std::optional<Expr> {
     if (old.Is(Op::kConv) && !old.attributes().channels_last)
       return ConvChannelsLast(rewriting, old);
     if (old.Is(Op::kNorm) && old[0].Is(Op::kReshape) && sinking.contains(old[0][0].value()))
@@ -115,7 +115,7 @@ Graph ChannelsLast(const Graph& graph, ShapeEnv& env) {
     }
     return {};
   };
-  return Rewriting::Run(graph, env, [&](Rewriting& rewriting, View old) {
+  return Rewriting::Run(graph, env, [&](Rewriting& rewriting, NodeView old) {
     std::optional<Expr> result = rewrite(rewriting, old);
     if (result && result->node().op == Op::kTranspose) sinking.insert(old.value());
     return result;

@@ -11,7 +11,7 @@ using enum ScalarFn;
 
 // conv * scale + shift, with one number per output channel, in f32 or better.
 struct Affine {
-  View conv;
+  NodeView conv;
   std::optional<Expr> scale;
   std::optional<Expr> shift;
   int steps = 0;
@@ -36,10 +36,11 @@ Expr Build(Rewriting& rewriting, const Affine& affine) {
 }
 
 // `side` is the operand of `map` that `before` stands for.
-std::optional<Affine> Extended(Rewriting& rewriting, Affine before, View map, int side) {
+std::optional<Affine> Extended(Rewriting& rewriting, Affine before, NodeView map, int side) {
   const bool adds = map.Is(kAdd) || (map.Is(kSub) && side == 0);
   const bool scales = map.Is(kMul) || (map.Is(kDiv) && side == 0);
-  const std::optional<View> weight = adds || scales ? map[1 - side].WeightAlong(1) : std::nullopt;
+  const std::optional<NodeView> weight =
+      adds || scales ? map[1 - side].WeightAlong(1) : std::nullopt;
   if (!weight) return {};
   Expr vector = rewriting.Moved(*weight).Cast(AtLeastF32(before.conv.dtype()));
   vector = vector.Reshape({vector.dim(1)}).BroadcastTo({map.shape()[1]});
@@ -59,7 +60,7 @@ std::optional<Affine> Extended(Rewriting& rewriting, Affine before, View map, in
 
 Graph FoldIntoConv(const Graph& graph, ShapeEnv& env) {
   std::unordered_map<Value, Affine> affines;
-  return Rewriting::Run(graph, env, [&](Rewriting& rewriting, View old) -> std::optional<Expr> {
+  return Rewriting::Run(graph, env, [&](Rewriting& rewriting, NodeView old) -> std::optional<Expr> {
     if (old.Is(Op::kConv) && IsOrdinaryFloat(old[1].dtype()) && old.dtype() == old[1].dtype() &&
         old[1].node().is_weight && !old.attributes().channels_last) {
       affines.emplace(old.value(), Affine{old});

@@ -22,12 +22,12 @@ constexpr double kMaskingFill = -1e4;
 struct Step {
   enum class Kind : uint8_t { kScale, kAdd, kKeepWhere, kFillWhere };
   Kind kind;
-  std::optional<View> mask;
+  std::optional<NodeView> mask;
   double number = 0;  // the scale or the fill
 };
 
 struct Scores {
-  View product;
+  NodeView product;
   std::vector<Step> steps;  // in the order that they apply
   Shape widest;             // the scores' shape of highest rank
 };
@@ -35,7 +35,7 @@ struct Scores {
 bool IsUsableScale(double scale) { return scale > 0 && std::isfinite(scale); }
 
 // A cast, or a reshape of the leading axes only.
-bool KeepsMatrices(View x) {
+bool KeepsMatrices(NodeView x) {
   if (!x.Is(Op::kReshape)) return x.IsRounding();
   return x.rank() >= 2 && x[0].rank() >= 2 &&
          std::equal(x.shape().end() - 2, x.shape().end(), x[0].shape().end() - 2);
@@ -45,9 +45,9 @@ class Matcher {
  public:
   explicit Matcher(Rewriting& rewriting) : rewriting_(rewriting) {}
 
-  std::optional<Expr> Fuse(View root) {
+  std::optional<Expr> Fuse(NodeView root) {
     if (!root.Is(Op::kMatMul) || !IsOrdinaryFloat(root[0].dtype())) return {};
-    const std::optional<View> softmax = FindSoftmax(root[0]);
+    const std::optional<NodeView> softmax = FindSoftmax(root[0]);
     if (!softmax) return {};
     const std::optional<Scores> scores = FindScores((*softmax)[0], kMaxSteps);
     if (!scores) return {};
@@ -77,15 +77,15 @@ class Matcher {
   }
 
  private:
-  bool IsUnshared(View x) const { return rewriting_.uses(x) == 1; }
+  bool IsUnshared(NodeView x) const { return rewriting_.uses(x) == 1; }
 
-  View SkipViews(View x) const {
+  NodeView SkipViews(NodeView x) const {
     for (int i = 0; i < kMaxSteps && IsUnshared(x) && KeepsMatrices(x); ++i) x = x[0];
     return x;
   }
 
-  std::optional<View> FindSoftmax(View weights) {
-    View x = SkipViews(weights);
+  std::optional<NodeView> FindSoftmax(NodeView weights) {
+    NodeView x = SkipViews(weights);
     if (!IsUnshared(x)) return {};
     if (x.Is(kSelect) && x[0].Is(kIsNan) && x[0][0] == x[2] && x[1].Uniform() == 0.0) {
       if (!IsUnshared(x[0]) || rewriting_.uses(x[2]) != 2) return {};
@@ -100,12 +100,12 @@ class Matcher {
     return x;
   }
 
-  std::optional<Scores> FindScores(View x, int budget) const {
+  std::optional<Scores> FindScores(NodeView x, int budget) const {
     if (budget == 0 || !IsUnshared(x)) return {};
     if (x.Is(Op::kMatMul)) {
       return IsOrdinaryFloat(x[0].dtype()) ? std::optional(Scores{x, {}, x.shape()}) : std::nullopt;
     }
-    const auto after = [&](View inner, std::optional<Step> step) {
+    const auto after = [&](NodeView inner, std::optional<Step> step) {
       std::optional<Scores> scores = FindScores(inner, budget - 1);
       if (scores && step) scores->steps.push_back(*step);
       if (scores && x.shape().size() > scores->widest.size()) scores->widest = x.shape();
@@ -131,7 +131,7 @@ class Matcher {
   // A model that folds its heads into the batch has had them apart somewhere.
   void ChooseHeads(const Scores& scores) {
     Shape shape = scores.widest;
-    const View q = scores.product[0];
+    const NodeView q = scores.product[0];
     if (shape.size() < 4 && q.Is(Op::kReshape) && KeepsMatrices(q)) shape = q[0].shape();
     shape.resize(shape.size() - 2);
     heads_ = shape.size() >= 2 ? shape.back() : 1;
@@ -141,7 +141,7 @@ class Matcher {
 
   Expr AsHeads(const Expr& x) const { return x.ReshapeAxes(0, x.rank() - 2, {batch_, heads_}); }
 
-  Expr Unscaled(View x, double& scale) const {
+  Expr Unscaled(NodeView x, double& scale) const {
     const bool is_transposed = x.Is(Op::kTranspose);
     const auto scaled = (is_transposed ? x[0] : x).Scaled();
     if (!scaled || !IsUsableScale(scaled->second)) return rewriting_.Moved(x);
@@ -151,8 +151,8 @@ class Matcher {
   }
 
   // A bool mask is a quarter the size, and lets a kernel skip what is masked.
-  Expr AdditiveMask(View mask, bool is_alone) const {
-    const View source = mask.WithoutBroadcast().WithoutRounding();
+  Expr AdditiveMask(NodeView mask, bool is_alone) const {
+    const NodeView source = mask.WithoutBroadcast().WithoutRounding();
     for (int side = 0; side < 2 && is_alone && source.Is(kSelect); ++side) {
       if (source[1 + side].Uniform() != 0.0 ||
           source[2 - side].Uniform() != -std::numeric_limits<double>::infinity()) {
@@ -203,7 +203,7 @@ class Matcher {
 
   // [B, G, N, D] from the [B, G * R, N, D] in which each head stands R times.
   std::optional<Expr> DistinctHeads(const Expr& x) const {
-    const View wide = View(x).Is(Op::kReshape) ? View(x)[0] : View(x);
+    const NodeView wide = NodeView(x).Is(Op::kReshape) ? NodeView(x)[0] : NodeView(x);
     if (!wide.Is(Op::kBroadcast) || wide.rank() < 4 || wide.rank() > 5) return {};
     const Expr source = x.With(wide[0].value());
     Shape full = wide.shape();
@@ -229,8 +229,9 @@ class Matcher {
 }  // namespace
 
 Graph FuseAttention(const Graph& graph, ShapeEnv& env) {
-  return Rewriting::Run(
-      graph, env, [](Rewriting& rewriting, View root) { return Matcher(rewriting).Fuse(root); });
+  return Rewriting::Run(graph, env, [](Rewriting& rewriting, NodeView root) {
+    return Matcher(rewriting).Fuse(root);
+  });
 }
 
 }  // namespace gauntlet

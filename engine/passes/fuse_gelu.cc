@@ -14,7 +14,7 @@ using enum ScalarFn;
 // Coefficients, from the constant one up. Exporters factor the cubic in several ways.
 using Cubic = std::array<double, 4>;
 
-std::optional<Cubic> AsCubicIn(View x, View value, int depth) {
+std::optional<Cubic> AsCubicIn(NodeView x, NodeView value, int depth) {
   value = value.WithoutRounding();
   if (value == x) return Cubic{0, 1};
   if (const std::optional<double> number = value.Uniform()) return Cubic{*number};
@@ -49,11 +49,11 @@ bool IsNear(const Cubic& found, const Cubic& wanted, DType dtype) {
 }
 
 // Which GELU has `gate`, as 1 + erf(..) or 1 + tanh(..), for this x.
-std::optional<ScalarFn> GeluWithGate(View x, View gate) {
+std::optional<ScalarFn> GeluWithGate(NodeView x, NodeView gate) {
   constexpr double kTanhScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   const auto shifted = gate.WithNumber(kAdd);
   if (!shifted || shifted->second != 1) return {};
-  const View curve = shifted->first.WithoutRounding();
+  const NodeView curve = shifted->first.WithoutRounding();
   if (!curve.Is(kErf) && !curve.Is(kTanh)) return {};
   const std::optional<Cubic> argument = AsCubicIn(x, curve[0], 6);
   const Cubic wanted = curve.Is(kErf) ? Cubic{0, 1 / std::numbers::sqrt2}
@@ -63,8 +63,8 @@ std::optional<ScalarFn> GeluWithGate(View x, View gate) {
 }
 
 // The ways to read `root` as half the product of two values.
-std::vector<std::pair<View, View>> HalvedProducts(View root) {
-  std::vector<std::pair<View, View>> pairs;
+std::vector<std::pair<NodeView, NodeView>> HalvedProducts(NodeView root) {
+  std::vector<std::pair<NodeView, NodeView>> pairs;
   if (const auto whole = root.Scaled(); whole && whole->second == 0.5 && whole->first.Is(kMul)) {
     pairs.emplace_back(whole->first[0], whole->first[1]);
   }
@@ -75,7 +75,7 @@ std::vector<std::pair<View, View>> HalvedProducts(View root) {
   return pairs;
 }
 
-std::optional<Expr> Fuse(Rewriting& rewriting, View root) {
+std::optional<Expr> Fuse(Rewriting& rewriting, NodeView root) {
   if (!IsOrdinaryFloat(root.dtype())) return {};
   for (const auto& [first, second] : HalvedProducts(root)) {
     for (const auto& [x, gate] : {std::pair(first, second), std::pair(second, first)}) {

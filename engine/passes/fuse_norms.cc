@@ -7,13 +7,13 @@ namespace {
 
 using enum ScalarFn;
 
-View Core(View x) { return x.WithoutBroadcast().WithoutRounding(); }
+NodeView Core(NodeView x) { return x.WithoutBroadcast().WithoutRounding(); }
 
-bool IsReduction(View x, ScalarFn combiner) {
+bool IsReduction(NodeView x, ScalarFn combiner) {
   return x.Is(Op::kReduce) && x.attributes().fn == combiner;
 }
 
-bool IsCount(View x, const Dim& count) {
+bool IsCount(NodeView x, const Dim& count) {
   if (count.is_constant()) return x.Uniform() == static_cast<double>(count.constant());
   x = x.WithoutBroadcast();
   if (x.Is(Op::kReshape)) x = x[0];
@@ -21,14 +21,14 @@ bool IsCount(View x, const Dim& count) {
 }
 
 struct Mean {
-  View of;
+  NodeView of;
   int first_axis;  // it is over this one and all later ones
 };
 
-std::optional<Mean> AsMean(View x) {
+std::optional<Mean> AsMean(NodeView x) {
   x = Core(x);
   if (!x.Is(kDiv) || !IsReduction(Core(x[0]), kAdd)) return {};
-  const View sum = Core(x[0]);
+  const NodeView sum = Core(x[0]);
   const int first = sum.attributes().axes.front();
   const std::span<const Dim> over = std::span(sum[0].shape()).subspan(first);
   if (sum.attributes().axes != AxesFrom(first, sum.rank()) || !IsCount(x[1], Product(over)))
@@ -37,9 +37,9 @@ std::optional<Mean> AsMean(View x) {
 }
 
 // `x` is divided by `deviation`, which should be sqrt(mean(x * x) + epsilon).
-std::optional<Expr> AsNorm(Rewriting& rewriting, View root, View x, View deviation) {
+std::optional<Expr> AsNorm(Rewriting& rewriting, NodeView root, NodeView x, NodeView deviation) {
   if (!Core(deviation).Is(kSqrt)) return {};
-  const View under = Core(Core(deviation)[0]);
+  const NodeView under = Core(Core(deviation)[0]);
   const auto [variance, epsilon] = under.WithNumber(kAdd).value_or(std::pair(under, 0.0));
   const std::optional<Mean> squares = AsMean(variance);
   x = x.WithoutRounding();
@@ -57,14 +57,14 @@ std::optional<Expr> AsNorm(Rewriting& rewriting, View root, View x, View deviati
 }
 
 // exp(x - max(x)) over its own sum.
-std::optional<Expr> AsSoftmax(Rewriting& rewriting, View root) {
-  const View weights = root[0];
-  const View sum = root[1].WithoutBroadcast();
+std::optional<Expr> AsSoftmax(Rewriting& rewriting, NodeView root) {
+  const NodeView weights = root[0];
+  const NodeView sum = root[1].WithoutBroadcast();
   if (!weights.Is(kExp) || !weights[0].Is(kSub) || !IsReduction(sum, kAdd) || sum[0] != weights) {
     return {};
   }
-  const View x = weights[0][0];
-  const View peak = weights[0][1].WithoutBroadcast();
+  const NodeView x = weights[0][0];
+  const NodeView peak = weights[0][1].WithoutBroadcast();
   const std::vector<int>& axes = sum.attributes().axes;
   if (!IsReduction(peak, kMax) || peak[0] != x || peak.attributes().axes != axes ||
       axes.size() != 1) {
@@ -74,7 +74,7 @@ std::optional<Expr> AsSoftmax(Rewriting& rewriting, View root) {
   return input.With(input.builder().Softmax(input.value(), axes[0]));
 }
 
-std::optional<Expr> Fuse(Rewriting& rewriting, View root) {
+std::optional<Expr> Fuse(Rewriting& rewriting, NodeView root) {
   if (!IsOrdinaryFloat(root.dtype())) return {};
   if (root.Is(kDiv)) {
     if (std::optional<Expr> softmax = AsSoftmax(rewriting, root)) return softmax;
@@ -82,7 +82,7 @@ std::optional<Expr> Fuse(Rewriting& rewriting, View root) {
   }
   if (!root.Is(kMul)) return {};
   for (int side : {0, 1}) {
-    const View inverse = Core(root[side]);
+    const NodeView inverse = Core(root[side]);
     if (!inverse.Is(kDiv) || inverse[0].Uniform() != 1.0) continue;
     if (std::optional<Expr> norm = AsNorm(rewriting, root, root[1 - side], inverse[1])) return norm;
   }

@@ -14,24 +14,24 @@ constexpr int64_t kMaxMergedWeights = int64_t{1} << 26;
 constexpr size_t kMaxMembers = 16;
 
 struct Group {
-  std::vector<View> members;
+  std::vector<NodeView> members;
   int64_t weights = 0;
   std::optional<Expr> merged;
 };
 
-bool HasBias(View linear) { return linear.node().operands.size() == 3; }
+bool HasBias(NodeView linear) { return linear.node().operands.size() == 3; }
 
-bool IsMergeable(View x) {
+bool IsMergeable(NodeView x) {
   return x.Is(Op::kLinear) && !x.node().is_weight && x[1].node().is_weight &&
          (!HasBias(x) || x[2].node().is_weight);
 }
 
-Expr Merge(Rewriting& rewriting, const std::vector<View>& members) {
+Expr Merge(Rewriting& rewriting, const std::vector<NodeView>& members) {
   Node merged = members[0].node();
   const Expr x = rewriting.Moved(members[0][0]);
   std::vector<Expr> weights;
   std::vector<Expr> biases;
-  for (View member : members) {
+  for (NodeView member : members) {
     weights.push_back(rewriting.Moved(member[1]));
     biases.push_back(
         HasBias(member)
@@ -50,7 +50,7 @@ Graph MergeLinears(const Graph& graph, ShapeEnv& env) {
   std::unordered_map<Value, size_t> group_of;
   std::map<std::tuple<Value, ScalarFn, DType>, size_t> open;
   for (Value value = 0; value < graph.size(); ++value) {
-    const View linear(graph, value);
+    const NodeView linear(graph, value);
     if (!IsMergeable(linear)) continue;
     const int64_t weights = Product(linear[1].shape()).constant();
     size_t& index =
@@ -65,7 +65,7 @@ Graph MergeLinears(const Graph& graph, ShapeEnv& env) {
     groups[index].weights += weights;
     group_of[value] = index;
   }
-  return Rewriting::Run(graph, env, [&](Rewriting& rewriting, View old) -> std::optional<Expr> {
+  return Rewriting::Run(graph, env, [&](Rewriting& rewriting, NodeView old) -> std::optional<Expr> {
     const auto found = group_of.find(old.value());
     if (found == group_of.end() || groups[found->second].members.size() == 1) return {};
     Group& group = groups[found->second];

@@ -17,18 +17,18 @@ constexpr int kMaxLookedThrough = 8;
 
 bool IsOrdinaryFloat(DType dtype) { return IsFloat(dtype) && ElementBits(dtype) >= 16; }
 
-bool View::IsRounding() const {
+bool NodeView::IsRounding() const {
   return Is(Op::kCast) && IsOrdinaryFloat(dtype()) && IsOrdinaryFloat((*this)[0].dtype());
 }
 
-View View::WithoutRounding() const {
-  View x = *this;
+NodeView NodeView::WithoutRounding() const {
+  NodeView x = *this;
   for (int i = 0; i < kMaxLookedThrough && x.IsRounding(); ++i) x = x[0];
   return x;
 }
 
-std::optional<double> View::Uniform() const {
-  View x = *this;
+std::optional<double> NodeView::Uniform() const {
+  NodeView x = *this;
   for (int i = 0; i < kMaxLookedThrough; ++i) {
     if (x.Is(Op::kBroadcast) || x.Is(Op::kReshape) || x.Is(Op::kTranspose)) x = x[0];
   }
@@ -39,7 +39,7 @@ std::optional<double> View::Uniform() const {
   return values[0];
 }
 
-std::optional<std::pair<View, double>> View::WithNumber(ScalarFn fn) const {
+std::optional<std::pair<NodeView, double>> NodeView::WithNumber(ScalarFn fn) const {
   if (!Is(fn)) return {};
   if (const auto number = (*this)[1].Uniform()) return std::pair((*this)[0], *number);
   if (fn != ScalarFn::kAdd && fn != ScalarFn::kMul) return {};
@@ -47,15 +47,15 @@ std::optional<std::pair<View, double>> View::WithNumber(ScalarFn fn) const {
   return {};
 }
 
-std::optional<std::pair<View, double>> View::Scaled() const {
+std::optional<std::pair<NodeView, double>> NodeView::Scaled() const {
   if (const auto divided = WithNumber(ScalarFn::kDiv)) {
     return std::pair(divided->first, 1 / divided->second);
   }
   return WithNumber(ScalarFn::kMul);
 }
 
-std::optional<View> View::WeightAlong(int axis) const {
-  const View source = WithoutBroadcast();
+std::optional<NodeView> NodeView::WeightAlong(int axis) const {
+  const NodeView source = WithoutBroadcast();
   if (!source.node().is_weight || Product(source.shape()) != source.shape()[axis]) return {};
   return source;
 }
@@ -67,7 +67,7 @@ Graph Rewriting::Run(const Graph& graph, ShapeEnv& env, const Rule& rule) {
   Rewriting rewriting(graph, env);
   for (Value value = 0; value < graph.size(); ++value) {
     rewriting.builder_.set_origin(graph[value].origin);
-    const View old(graph, value);
+    const NodeView old(graph, value);
     const std::optional<Expr> replacement = rule(rewriting, old);
     rewriting.moved_[value] = (replacement ? *replacement : rewriting.Copy(old)).value();
   }
@@ -77,13 +77,13 @@ Graph Rewriting::Run(const Graph& graph, ShapeEnv& env, const Rule& rule) {
   return std::move(rewriting.builder_).Finish(std::move(outputs));
 }
 
-Expr Rewriting::Copy(View old) {
+Expr Rewriting::Copy(NodeView old) {
   std::vector<Value> operands;
   for (Value operand : old.node().operands) operands.push_back(Moved({graph_, operand}).value());
   return {builder_, builder_.AddLike(old.node(), operands)};
 }
 
-Expr Rewriting::Moved(View old) {
+Expr Rewriting::Moved(NodeView old) {
   for (std::vector<Value> pending; moved_[old.value()] == kNotYet;) {
     if (pending.empty()) pending.push_back(old.value());
     const Value value = pending.back();

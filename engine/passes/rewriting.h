@@ -16,10 +16,10 @@ namespace gauntlet {
 bool IsOrdinaryFloat(DType dtype);
 
 // A value of a graph, to be matched against.
-class View {
+class NodeView {
  public:
-  View(const Graph& graph, Value value) : graph_(&graph), value_(value) {}
-  explicit View(const Expr& x) : View(x.builder().graph(), x.value()) {}
+  NodeView(const Graph& graph, Value value) : graph_(&graph), value_(value) {}
+  explicit NodeView(const Expr& x) : NodeView(x.builder().graph(), x.value()) {}
 
   Value value() const { return value_; }
   const Node& node() const { return (*graph_)[value_]; }
@@ -27,23 +27,23 @@ class View {
   DType dtype() const { return node().type.dtype; }
   const Shape& shape() const { return node().type.shape; }
   int rank() const { return node().type.rank(); }
-  View operator[](int operand) const { return {*graph_, node().operands[operand]}; }
-  bool operator==(const View&) const = default;
+  NodeView operator[](int operand) const { return {*graph_, node().operands[operand]}; }
+  bool operator==(const NodeView&) const = default;
 
   bool Is(Op op) const { return node().op == op; }
   bool Is(ScalarFn fn) const { return Is(Op::kMap) && attributes().fn == fn; }
   bool IsRounding() const;  // a cast between ordinary floats
-  View WithoutRounding() const;
-  View WithoutBroadcast() const { return Is(Op::kBroadcast) ? (*this)[0] : *this; }
+  NodeView WithoutRounding() const;
+  NodeView WithoutBroadcast() const { return Is(Op::kBroadcast) ? (*this)[0] : *this; }
 
   // The value of every element, if this is a small constant that has but one, moved or broadcast.
   std::optional<double> Uniform() const;
   // For fn(x, c), or fn(c, x) if fn is kAdd or kMul, where c is uniform: x and c.
-  std::optional<std::pair<View, double>> WithNumber(ScalarFn fn) const;
+  std::optional<std::pair<NodeView, double>> WithNumber(ScalarFn fn) const;
   // For x * c or x / c: x and the factor.
-  std::optional<std::pair<View, double>> Scaled() const;
+  std::optional<std::pair<NodeView, double>> Scaled() const;
   // For a weight that varies along no axis but this one: the weight without its broadcast.
-  std::optional<View> WeightAlong(int axis) const;
+  std::optional<NodeView> WeightAlong(int axis) const;
 
  private:
   const Graph* graph_;
@@ -53,16 +53,16 @@ class View {
 class Rewriting {
  public:
   // Gives a replacement of the same type, or nothing to keep the node.
-  using Rule = std::function<std::optional<Expr>(Rewriting& rewriting, View old)>;
+  using Rule = std::function<std::optional<Expr>(Rewriting& rewriting, NodeView old)>;
 
   // Applies the rule to each node in order.
   static Graph Run(const Graph& graph, ShapeEnv& env, const Rule& rule);
 
   // What has become of a value. One that the rule has yet to see is copied as it is.
-  Expr Moved(View old);
+  Expr Moved(NodeView old);
   // The node as it is, on what has become of its operands.
-  Expr Copy(View old);
-  int uses(View old) const { return uses_[old.value()]; }
+  Expr Copy(NodeView old);
+  int uses(NodeView old) const { return uses_[old.value()]; }
 
  private:
   Rewriting(const Graph& graph, ShapeEnv& env);

@@ -31,7 +31,7 @@ std::optional<Expr> FoldConstant(const Expr& x) {
   if (!IsSmall(x.node()) || x.node().operands.empty() || x.node().op == Op::kBroadcast) return {};
   std::vector<Tensor> tensors;
   for (const Expr& operand : OperandsOf(x)) {
-    const View source = View(operand).WithoutBroadcast();
+    const NodeView source = NodeView(operand).WithoutBroadcast();
     if (!IsSmall(operand.node()) || !source.Is(Op::kConstant)) return {};
     tensors.push_back(EvaluateNode(operand.node(), {&source.node().tensor, 1}, {}));
   }
@@ -70,7 +70,7 @@ bool IsNeutral(ScalarFn fn, double number, DType dtype, bool on_left) {
 }
 
 std::optional<Expr> SimplifyAlgebra(const Expr& x) {
-  const View map(x);
+  const NodeView map(x);
   const ScalarFn fn = map.attributes().fn;
   const std::vector<Expr> operands = OperandsOf(x);
   if (fn == kSelect) {
@@ -90,7 +90,7 @@ std::optional<Expr> SimplifyAlgebra(const Expr& x) {
     if (fn == kMax && *number == 0) return operands[1 - side].Apply(kRelu);
     // A position is never negative. Exporters build masks on that.
     if (fn == kLessEqual && side == 0 && *number <= 0) {
-      const View position = map[1].WithoutBroadcast();
+      const NodeView position = map[1].WithoutBroadcast();
       if (position.Is(Op::kIota) || (position.Is(Op::kReshape) && position[0].Is(Op::kIota))) {
         return x.Like(1).BroadcastTo(x.shape());
       }
@@ -181,7 +181,7 @@ std::optional<Expr> SimplifiedOnce(const Expr& x) {
     case Op::kReshape:
       return SimplifyReshape(x);
     case Op::kTranspose:
-      if (!View(x)[0].Is(Op::kReshape) || !View(x)[0][0].Is(Op::kTranspose)) return {};
+      if (!NodeView(x)[0].Is(Op::kReshape) || !NodeView(x)[0][0].Is(Op::kTranspose)) return {};
       return CancelTransposesAroundReshape(x);
     case Op::kSlice:
       return SimplifySlice(x);
@@ -204,8 +204,9 @@ Expr Simplified(Expr x) {
 }  // namespace
 
 Graph Simplify(const Graph& graph, ShapeEnv& env) {
-  return Rewriting::Run(
-      graph, env, [](Rewriting& rewriting, View old) { return Simplified(rewriting.Copy(old)); });
+  return Rewriting::Run(graph, env, [](Rewriting& rewriting, NodeView old) {
+    return Simplified(rewriting.Copy(old));
+  });
 }
 
 }  // namespace gauntlet
