@@ -106,7 +106,7 @@ another_workspace_depends_on_gauntlet_by_git_url() (
   sed -i "s|GIT_URL|file://$scratch/remote|; s|COMMIT|$(git -C ../remote rev-parse HEAD)|" WORKSPACE
   cp "$checkout"/{examples/suite/embedding_test.cc,suites/models/cases/bert/model.onnx} .
   trap '"$checkout/tools/bazel" clean --expunge' EXIT
-  "$checkout/tools/bazel" test //:embedding_cpu
+  "$checkout/tools/bazel" test //:embedding_cpu --test_output=errors
   "$checkout/bazel-bin/tools/cli/gauntlet" ingest bazel-testlogs/embedding_cpu/test.xml --commit c --json | grep '"passed":2'
 )
 
