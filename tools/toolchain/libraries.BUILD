@@ -22,12 +22,6 @@ LIBRARIES = {
         [],
         [],
     ),
-    "archive": (
-        ["archive*.h"],
-        ["archive"],
-        [],
-        [],
-    ),
     "benchmark": (
         ["benchmark/**"],
         ["benchmark"],
@@ -77,12 +71,6 @@ LIBRARIES = {
         ["httplib.h"],
         [],
         [],
-        [],
-    ),
-    "inja": (
-        ["inja/**"],
-        [],
-        [":json"],
         [],
     ),
     "json": (
