@@ -1,12 +1,11 @@
-package(default_visibility = [
-    "//engine:__subpackages__",
-    "//suites:__subpackages__",
-])
-
 cc_library(
     name = "backend",
     srcs = ["backend.cc"],
     hdrs = ["backend.h"],
+    visibility = [
+        "//engine:__subpackages__",
+        "//suites/downstream:__pkg__",
+    ],
     deps = [
         "//engine/api:values",
         "//engine/plan",
@@ -17,6 +16,7 @@ cc_library(
     name = "indexing",
     srcs = ["indexing.cc"],
     hdrs = ["indexing.h"],
+    visibility = ["//engine/quant:__pkg__"],
     deps = [
         "//engine/ir",
         "//engine/plan",
@@ -47,7 +47,6 @@ cc_library(
         "placement.h",
         "precision.h",
     ],
-    visibility = ["//visibility:private"],
     deps = [
         ":backend",
         ":indexing",
@@ -60,6 +59,10 @@ cc_library(
     name = "compiler",
     srcs = ["compile.cc"],
     hdrs = ["compile.h"],
+    visibility = [
+        "//engine/runtime:__pkg__",
+        "//suites/quantization:__pkg__",
+    ],
     deps = [
         ":lower",
         "//engine/passes",

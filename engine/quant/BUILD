@@ -1,6 +1,6 @@
 package(default_visibility = [
-    "//engine:__subpackages__",
-    "//suites:__subpackages__",
+    "//engine/compiler:__pkg__",
+    "//suites/quantization:__pkg__",
 ])
 
 cc_library(

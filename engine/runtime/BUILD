@@ -1,5 +1,5 @@
 package(default_visibility = [
-    "//engine:__subpackages__",
+    "//engine/api:__pkg__",
     "//suites:__subpackages__",
 ])
 
@@ -21,7 +21,10 @@ cc_library(
         "shape_policy.h",
         "variant.h",
     ],
-    implementation_deps = ["//engine/base:limits"],
+    implementation_deps = [
+        "//engine/base:limits",
+        "//engine/threads",
+    ],
     deps = [
         "//engine/check:accuracy",
         "//engine/compiler",

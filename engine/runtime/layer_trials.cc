@@ -1,10 +1,8 @@
 #include "engine/runtime/layer_trials.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstring>
 #include <map>
-#include <thread>
 
 #include "engine/base/dtype.h"
 #include "engine/check/accuracy.h"
@@ -12,6 +10,7 @@
 #include "engine/quant/encode.h"
 #include "engine/quant/quantize.h"
 #include "engine/reference/evaluator.h"
+#include "engine/threads/thread_pool.h"
 
 namespace gauntlet {
 namespace {
@@ -170,17 +169,9 @@ absl::StatusOr<std::vector<LayerTrials>> TryCandidates(std::span<const LayerSamp
   }
 
   std::vector<absl::Status> statuses(layers.size());
-  std::atomic<size_t> next = 0;
-  {
-    std::vector<std::jthread> threads;
-    while (threads.size() < std::max(1U, std::thread::hardware_concurrency())) {
-      threads.emplace_back([&] {
-        for (size_t i = next++; i < layers.size(); i = next++)
-          statuses[i] =
-              CatchGraphErrors([&] { return MeasureErrors(layers[i], candidates, trials[i]); });
-      });
-    }
-  }
+  RunSideBySide(std::ssize(layers), [&](int64_t i) {
+    statuses[i] = CatchGraphErrors([&] { return MeasureErrors(layers[i], candidates, trials[i]); });
+  });
   for (const absl::Status& status : statuses) RETURN_IF_ERROR(status);
   return trials;
 }

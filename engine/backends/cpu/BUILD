@@ -10,19 +10,6 @@ cc_library(
 )
 
 cc_library(
-    name = "threads",
-    srcs = [
-        "cores.cc",
-        "thread_pool.cc",
-    ],
-    hdrs = [
-        "cores.h",
-        "thread_pool.h",
-    ],
-    deps = ["@gauntlet_libs//:absl"],
-)
-
-cc_library(
     name = "cpu",
     srcs = [
         "attention.cc",
@@ -44,26 +31,13 @@ cc_library(
     ],
     hdrs = ["cpu_backend.h"],
     copts = ["-O2"],
-    visibility = [
-        "//engine:__subpackages__",
-        "//suites:__subpackages__",
-    ],
+    visibility = ["//engine/runtime:__pkg__"],
     deps = [
-        ":threads",
         ":vector_math",
         "//engine/base:lru_cache",
         "//engine/compiler:backend",
+        "//engine/threads",
         "@gauntlet_libs//:blas",
-    ],
-)
-
-cc_test(
-    name = "threads_test",
-    size = "small",
-    srcs = ["threads_test.cc"],
-    deps = [
-        ":threads",
-        "@gauntlet_libs//:gtest_main",
     ],
 )
 

@@ -6,12 +6,12 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "engine/backends/cpu/cores.h"
 #include "engine/backends/cpu/gemm.h"
 #include "engine/backends/cpu/steps.h"
 #include "engine/base/lru_cache.h"
 #include "engine/plan/arena.h"
 #include "engine/plan/weight_cache.h"
+#include "engine/threads/cores.h"
 
 namespace gauntlet::cpu {
 namespace {

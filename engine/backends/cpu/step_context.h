@@ -7,9 +7,9 @@
 #include <span>
 #include <vector>
 
-#include "engine/backends/cpu/thread_pool.h"
 #include "engine/base/dtype.h"
 #include "engine/plan/plan.h"
+#include "engine/threads/thread_pool.h"
 
 namespace gauntlet::cpu {
 

@@ -7,7 +7,7 @@
 
 #include "engine/backends/cuda/exec/launch.h"
 #include "engine/backends/cuda/exec/tuning.h"
-#include "engine/backends/cuda/lower/kernel_compiler.h"
+#include "engine/backends/cuda/libraries/shared_library.h"
 
 namespace gauntlet::cuda {
 

@@ -9,7 +9,7 @@
 #include <cstdint>
 
 #include "cusparse.h"
-#include "engine/backends/cuda/lower/shared_library.h"
+#include "engine/backends/cuda/libraries/shared_library.h"
 
 namespace gauntlet::cuda {
 

@@ -10,7 +10,7 @@
 #include <type_traits>
 
 #include "cuda.h"
-#include "engine/backends/cuda/lower/shared_library.h"
+#include "engine/backends/cuda/libraries/shared_library.h"
 #include "engine/compiler/backend.h"
 
 namespace gauntlet::cuda {

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "engine/backends/cuda/exec/launch.h"
-#include "engine/backends/cuda/lower/kernel_compiler.h"
+#include "engine/backends/cuda/libraries/shared_library.h"
 
 namespace gauntlet::cuda {
 

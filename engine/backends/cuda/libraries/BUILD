@@ -1,20 +1,23 @@
-# Finds NVIDIA's libraries where the loader does not look.
+# Finds and opens NVIDIA's libraries, also where the loader does not look.
 cc_library(
     name = "libraries",
     srcs = [
         "library_folders.cc",
         "open_library.cc",
+        "shared_library.cc",
     ],
     hdrs = [
         "library_folders.h",
         "open_library.h",
+        "shared_library.h",
     ],
     linkopts = ["-ldl"],
     visibility = [
         "//engine/backends/cuda:__subpackages__",
+        "//suites/cudagraph:__pkg__",
         "//tools/cli/engine:__pkg__",
     ],
-    deps = ["@gauntlet_libs//:absl"],
+    deps = ["//engine/base:status"],
 )
 
 cc_test(

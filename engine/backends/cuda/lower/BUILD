@@ -13,7 +13,6 @@ cc_library(
         "lower_step.cc",
         "runs.cc",
         "schedule.cc",
-        "shared_library.cc",
         "//engine/backends/cuda/kernels:headers",
     ],
     hdrs = [
@@ -27,12 +26,12 @@ cc_library(
         "lower_step.h",
         "runs.h",
         "schedule.h",
-        "shared_library.h",
     ],
     deps = [
         "//engine/backends/cuda/libraries",
         "//engine/compiler:backend",
         "//engine/target",
+        "//engine/threads",
         "@gauntlet_libs//:cuda_headers",
     ],
 )

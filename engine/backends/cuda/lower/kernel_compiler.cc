@@ -1,13 +1,11 @@
 #include "engine/backends/cuda/lower/kernel_compiler.h"
 
 #include <algorithm>
-#include <atomic>
-#include <thread>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
-#include "engine/backends/cuda/lower/shared_library.h"
 #include "engine/base/hash.h"
+#include "engine/threads/thread_pool.h"
 #include "nvrtc.h"
 
 namespace gauntlet::cuda {
@@ -143,18 +141,8 @@ absl::StatusOr<std::vector<std::string>> KernelCompiler::Compile(
   ledger_->Update([&](Counters&, Report& report) { report.libraries["nvrtc"] = nvrtc.version; });
 
   std::vector<absl::StatusOr<std::string>> results(sources.size());
-  std::atomic<size_t> next = 0;
-  const auto work = [&] {
-    for (size_t i = next++; i < sources.size(); i = next++)
-      results[i] = ImageOf(sources[i], nvrtc.version);
-  };
-  {
-    std::vector<std::jthread> helpers;
-    for (size_t i = 1; i < std::min<size_t>(sources.size(), std::thread::hardware_concurrency());
-         ++i)
-      helpers.emplace_back(work);
-    work();
-  }
+  RunSideBySide(std::ssize(sources),
+                [&](int64_t i) { results[i] = ImageOf(sources[i], nvrtc.version); });
   std::vector<std::string> images;
   for (absl::StatusOr<std::string>& result : results) {
     ASSIGN_OR_RETURN(images.emplace_back(), std::move(result));

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/backends/cuda/libraries/shared_library.h"
 #include "engine/backends/cuda/lower/disk_cache.h"
 #include "engine/backends/cuda/lower/kernel_launch.h"
 #include "engine/compiler/backend.h"
@@ -15,10 +16,6 @@
 
 namespace gauntlet::cuda {
 
-struct LibraryInfo {
-  std::string version;
-  std::string path;
-};
 absl::StatusOr<LibraryInfo> NvrtcInfo();
 
 class KernelCompiler {

@@ -8,11 +8,11 @@
 #include <thread>
 #include <vector>
 
-#include "engine/backends/cpu/cores.h"
-#include "engine/backends/cpu/thread_pool.h"
+#include "engine/threads/cores.h"
+#include "engine/threads/thread_pool.h"
 #include "gtest/gtest.h"
 
-namespace gauntlet::cpu {
+namespace gauntlet {
 namespace {
 
 constexpr double kSlowItem = 1e6;
@@ -75,6 +75,16 @@ TEST(ParallelFor, HasThreadsInAForkedChild) {
   EXPECT_EQ(status, 0);
 }
 
+TEST(RunSideBySide, DoesEachJobOnceAndUsesEveryCore) {
+  for (const int64_t count : {0, 1, 1001}) {
+    std::vector<int> visits(count);
+    RunSideBySide(count, [&](int64_t i) { ++visits[i]; });
+    EXPECT_EQ(std::ranges::count(visits, 1), count);
+  }
+  std::latch all(UsableCores());
+  RunSideBySide(UsableCores(), [&](int64_t) { all.arrive_and_wait(); });
+}
+
 TEST(CoreQuota, IsTheTightestOfTheGroupsAbove) {
   const std::filesystem::path root = std::filesystem::path(::testing::TempDir()) / "root";
   const auto write = [&](const std::string& path, const std::string& text) {
@@ -98,4 +108,4 @@ TEST(CoreQuota, IsTheTightestOfTheGroupsAbove) {
 }
 
 }  // namespace
-}  // namespace gauntlet::cpu
+}  // namespace gauntlet

@@ -1,4 +1,4 @@
-#include "engine/backends/cpu/cores.h"
+#include "engine/threads/cores.h"
 
 #include <sched.h>
 
@@ -8,7 +8,7 @@
 #include <string>
 #include <thread>
 
-namespace gauntlet::cpu {
+namespace gauntlet {
 
 std::optional<int> CoreQuota(const std::filesystem::path& root) {
   std::optional<int> tightest;
@@ -49,4 +49,4 @@ int UsableCores() {
   return std::max(std::min(cores, CoreQuota("/").value_or(cores)), 1);
 }
 
-}  // namespace gauntlet::cpu
+}  // namespace gauntlet

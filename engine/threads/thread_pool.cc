@@ -1,4 +1,4 @@
-#include "engine/backends/cpu/thread_pool.h"
+#include "engine/threads/thread_pool.h"
 
 #include <immintrin.h>
 #include <pthread.h>
@@ -12,7 +12,9 @@
 #include <system_error>
 #include <thread>
 
-namespace gauntlet::cpu {
+#include "engine/threads/cores.h"
+
+namespace gauntlet {
 namespace {
 
 constexpr double kLeastTaskCycles = 16'000;
@@ -154,4 +156,11 @@ void ParallelFor(int threads, int64_t count, double cycles, LoopBody body) {
   loop.RethrowFailure();
 }
 
-}  // namespace gauntlet::cpu
+void RunSideBySide(int64_t count, absl::FunctionRef<void(int64_t)> job) {
+  const auto threads = static_cast<int>(std::min<int64_t>(count, UsableCores()));
+  ParallelFor(threads, count, 2 * kLeastTaskCycles, [&](int64_t begin, int64_t end, int /*seat*/) {
+    for (int64_t i = begin; i < end; ++i) job(i);
+  });
+}
+
+}  // namespace gauntlet

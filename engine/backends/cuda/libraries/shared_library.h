@@ -1,7 +1,7 @@
 // NVIDIA's libraries, opened on first use so that everything else works without them.
 
-#ifndef ENGINE_BACKENDS_CUDA_LOWER_SHARED_LIBRARY_H_
-#define ENGINE_BACKENDS_CUDA_LOWER_SHARED_LIBRARY_H_
+#ifndef ENGINE_BACKENDS_CUDA_LIBRARIES_SHARED_LIBRARY_H_
+#define ENGINE_BACKENDS_CUDA_LIBRARIES_SHARED_LIBRARY_H_
 
 #include <string>
 #include <string_view>
@@ -9,6 +9,11 @@
 #include "engine/base/status.h"
 
 namespace gauntlet::cuda {
+
+struct LibraryInfo {
+  std::string version;
+  std::string path;
+};
 
 // Never closed.
 class SharedLibrary {
@@ -48,4 +53,4 @@ absl::StatusOr<const Api*> Open() {
 
 }  // namespace gauntlet::cuda
 
-#endif  // ENGINE_BACKENDS_CUDA_LOWER_SHARED_LIBRARY_H_
+#endif  // ENGINE_BACKENDS_CUDA_LIBRARIES_SHARED_LIBRARY_H_

@@ -1,4 +1,4 @@
-#include "engine/backends/cuda/lower/shared_library.h"
+#include "engine/backends/cuda/libraries/shared_library.h"
 
 #include <dlfcn.h>
 

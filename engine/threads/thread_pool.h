@@ -1,13 +1,13 @@
 // Spreads a loop over the cores. One set of threads serves every model and caller in the process.
 
-#ifndef ENGINE_BACKENDS_CPU_THREAD_POOL_H_
-#define ENGINE_BACKENDS_CPU_THREAD_POOL_H_
+#ifndef ENGINE_THREADS_THREAD_POOL_H_
+#define ENGINE_THREADS_THREAD_POOL_H_
 
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
 
-namespace gauntlet::cpu {
+namespace gauntlet {
 
 // Does items [begin, end). No two calls at the same time have the same `seat`, which is below the
 // loop's number of threads, so it can index scratch memory.
@@ -18,6 +18,9 @@ using LoopBody = absl::FunctionRef<void(int64_t begin, int64_t end, int seat)>;
 // from `body` is thrown again here.
 void ParallelFor(int threads, int64_t count, double cycles, LoopBody body);
 
-}  // namespace gauntlet::cpu
+// Calls job(i) for each i below `count`, on every usable core. Each should take milliseconds.
+void RunSideBySide(int64_t count, absl::FunctionRef<void(int64_t)> job);
 
-#endif  // ENGINE_BACKENDS_CPU_THREAD_POOL_H_
+}  // namespace gauntlet
+
+#endif  // ENGINE_THREADS_THREAD_POOL_H_

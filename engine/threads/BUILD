@@ -1,0 +1,26 @@
+cc_library(
+    name = "threads",
+    srcs = [
+        "cores.cc",
+        "thread_pool.cc",
+    ],
+    hdrs = [
+        "cores.h",
+        "thread_pool.h",
+    ],
+    visibility = [
+        "//engine/backends:__subpackages__",
+        "//engine/runtime:__pkg__",
+    ],
+    deps = ["@gauntlet_libs//:absl"],
+)
+
+cc_test(
+    name = "threads_test",
+    size = "small",
+    srcs = ["threads_test.cc"],
+    deps = [
+        ":threads",
+        "@gauntlet_libs//:gtest_main",
+    ],
+)
