@@ -1,12 +1,14 @@
 // A replay must give what a fresh run would, wherever buffers are and whatever came before. On the
 // CPU the same calls run directly.
 
+#include <array>
 #include <future>
 
 #include "engine/base/elements.h"
 #include "engine/check/accuracy.h"
 #include "engine/check/latency.h"
 #include "gmock/gmock.h"
+#include "suites/cudagraph/callers_stream.h"
 #include "suites/harness/cell_test.h"
 
 namespace gauntlet {
@@ -75,6 +77,31 @@ TEST_F(CudaGraphTest, StateInPlaceAdvancesOncePerCall) {
       RunOnDevice(subject, state, state);
       ExpectAll(subject, state, call);
     }
+  }
+}
+
+// The second stream's call shares the arena with the first's, which is still waiting for its input.
+TEST_F(CudaGraphTest, CallsKeepTheOrderOfTheCallersStreams) {
+  Subject subject = Load(kAddOne);
+  for (const int64_t size : {4, 1 << 19}) {
+    ExpectReference(subject, {Filled({size}, 0)});
+    if (!on_gpu() || !can_run()) continue;
+    const std::array<CallersStream, 2> streams;
+    std::vector<DeviceTensor> inputs, outputs, kept;
+    for (int call = 0; call < 6; ++call) {
+      for (std::vector<DeviceTensor>* tensors : {&inputs, &outputs, &kept})
+        tensors->push_back(ValueOrThrow(subject.context.Upload(Filled({size}, -1))));
+    }
+    for (int call = 0; call < 6; ++call) {
+      const CallersStream& stream = streams[call % 2];
+      const TensorRef& input = inputs[call];
+      const TensorRef& output = outputs[call];
+      stream.FillLate(input, 10.0F * static_cast<float>(call));
+      ASSERT_EQ(subject.context.Run({&input, 1}, {&output, 1}, stream.get()), absl::OkStatus());
+      stream.Copy(output, kept[call]);
+    }
+    for (const CallersStream& stream : streams) stream.Synchronize();
+    for (int call = 0; call < 6; ++call) ExpectAll(subject, kept[call], 10 * call + 1);
   }
 }
 
