@@ -11,13 +11,14 @@ cc_library(
         "node_tests.h",
         "operator_table.h",
     ],
+    # As data, they travel in a bundle too.
+    data = ["@onnx_node_tests//:files"],
     deps = [
         "//engine/onnx:files",
         "//engine/onnx:operators",
         "//engine/reference",
         "//engine/reference:compare",
         "@gauntlet_libs//:re2",
-        "@onnx_node_tests//:folder",
     ],
 )
 

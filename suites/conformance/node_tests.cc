@@ -11,10 +11,11 @@
 #include "engine/onnx/operators.h"
 #include "engine/reference/compare.h"
 #include "engine/reference/run_reference.h"
-#include "installed_node_tests.h"
 
 namespace gauntlet::conformance {
 namespace {
+
+constexpr char kPinnedNodeTests[] = "external/onnx_node_tests/node";
 
 // What onnx.backend.test asks of a runtime.
 constexpr double kAbsolute = 1e-7;
@@ -49,7 +50,7 @@ std::optional<std::string> Dispute(const std::string& folder, const std::vector<
 
 absl::StatusOr<std::map<std::string, std::vector<std::string>>> NodeTestsByOperator() {
   const char* given = std::getenv("ONNX_NODE_TESTS");
-  const std::string root = given != nullptr ? given : kInstalledNodeTests;
+  const std::string root = given != nullptr ? given : kPinnedNodeTests;
   std::map<std::string, std::vector<std::string>> groups;
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(root, error)) {
