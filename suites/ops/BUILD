@@ -8,6 +8,7 @@ gauntlet_suite(
         "long_attention_test.cc",
         "quantized_models_test.cc",
         "random_models_test.cc",
+        "sort_test.cc",
     ],
     deps = [
         "//engine/testing:random_model",

@@ -1,6 +1,25 @@
 #include "engine/backends/cuda/exec/step_preparer.h"
 
+#include <algorithm>
+
+#include "engine/backends/cuda/lower/sort.h"
+
 namespace gauntlet::cuda {
+namespace {
+
+Launch InOrder(std::vector<Launch> launches) {
+  std::erase_if(launches, [](const Launch& launch) { return launch.enqueue == nullptr; });
+  Launch all;
+  if (launches.empty()) return all;
+  all.workspace_bytes = std::ranges::max(launches, {}, &Launch::workspace_bytes).workspace_bytes;
+  all.enqueue = [launches = std::move(launches)](const LaunchContext& context) {
+    for (const Launch& launch : launches) RETURN_IF_ERROR(launch.enqueue(context));
+    return absl::OkStatus();
+  };
+  return all;
+}
+
+}  // namespace
 
 absl::StatusOr<Launch> StepPreparer::PrepareGemm(const GemmStep& gemm, const Bindings& bindings) {
   if (gemms_ == nullptr) {
@@ -9,18 +28,25 @@ absl::StatusOr<Launch> StepPreparer::PrepareGemm(const GemmStep& gemm, const Bin
   return gemms_->Prepare(gemm, bindings);
 }
 
-absl::StatusOr<Launch> StepPreparer::PrepareDecodedGemm(const PackedGemmStep& gemm, Launch decode,
-                                                        const Bindings& bindings) {
-  View weights = gemm.scratch;
-  std::swap(weights.shape[0], weights.shape[1]);
-  std::swap(weights.strides[0], weights.strides[1]);
-  ASSIGN_OR_RETURN(Launch launch, PrepareGemm({gemm.x, weights, gemm.out, gemm.bias}, bindings));
-  launch.enqueue = [first = std::move(decode.enqueue),
-                    second = std::move(launch.enqueue)](const LaunchContext& context) {
-    RETURN_IF_ERROR(first(context));
-    return second(context);
-  };
-  return launch;
+absl::StatusOr<Launch> StepPreparer::PrepareForManyRows(const Step& step,
+                                                        const CudaExecutable::LoadedStep& loaded,
+                                                        const KernelLaunch& kernel,
+                                                        const Bindings& bindings, int step_number) {
+  const auto* sort = std::get_if<SortStep>(&step.work);
+  std::vector<Launch> launches;
+  for (const Bindings& pass :
+       sort != nullptr ? SortPasses(*sort, bindings) : std::vector{bindings}) {
+    ASSIGN_OR_RETURN(launches.emplace_back(),
+                     PrepareKernel(device_, loaded.for_many_rows, kernel, pass, step_number));
+  }
+  if (const auto* gemm = std::get_if<PackedGemmStep>(&step.work)) {
+    View weights = gemm->scratch;
+    std::swap(weights.shape[0], weights.shape[1]);
+    std::swap(weights.strides[0], weights.strides[1]);
+    ASSIGN_OR_RETURN(launches.emplace_back(),
+                     PrepareGemm({gemm->x, weights, gemm->out, gemm->bias}, bindings));
+  }
+  return InOrder(std::move(launches));
 }
 
 absl::StatusOr<Launch> StepPreparer::Prepare(const CudaExecutable& executable, int index,
@@ -49,13 +75,8 @@ absl::StatusOr<Launch> StepPreparer::Prepare(const CudaExecutable& executable, i
     return gemm != nullptr ? compressed_gemms_->Prepare(*gemm, bindings)
                            : compressed_gemms_->Prepare(*compress, bindings);
   }
-  if (loaded.lowered.for_many_rows && Evaluate(loaded.lowered.excess_rows, bindings) > 0) {
-    ASSIGN_OR_RETURN(Launch launch,
-                     PrepareKernel(device_, loaded.for_many_rows, *loaded.lowered.for_many_rows,
-                                   bindings, index + 1));
-    const auto* packed = std::get_if<PackedGemmStep>(&step.work);
-    return packed == nullptr ? launch : PrepareDecodedGemm(*packed, std::move(launch), bindings);
-  }
+  if (loaded.lowered.for_many_rows && Evaluate(loaded.lowered.excess_rows, bindings) > 0)
+    return PrepareForManyRows(step, loaded, *loaded.lowered.for_many_rows, bindings, index + 1);
   if (loaded.kernels.empty()) return EngineBug("the step has no kernel");
   ASSIGN_OR_RETURN(const size_t choice, tuner_.Choose(executable, index, bindings));
   return PrepareKernel(device_, loaded.kernels[choice], loaded.lowered.kernels[choice], bindings,

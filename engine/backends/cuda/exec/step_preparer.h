@@ -23,8 +23,10 @@ class StepPreparer {
 
  private:
   absl::StatusOr<Launch> PrepareGemm(const GemmStep& gemm, const Bindings& bindings);
-  absl::StatusOr<Launch> PrepareDecodedGemm(const PackedGemmStep& gemm, Launch decode,
-                                            const Bindings& bindings);
+  absl::StatusOr<Launch> PrepareForManyRows(const Step& step,
+                                            const CudaExecutable::LoadedStep& loaded,
+                                            const KernelLaunch& kernel, const Bindings& bindings,
+                                            int step_number);
 
   const Device device_;
   const TuningSettings tuning_;

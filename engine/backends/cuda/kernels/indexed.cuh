@@ -1,4 +1,4 @@
-// Scatters, scans, sorts and copies.
+// Scatters, scans and copies.
 
 #pragma once
 
@@ -62,28 +62,6 @@ void Scan(const T* x, T* out, I64 lines, I64 length, I64 inner, Combine combine)
     if (done + lane < length) out[at] = value;
     carry = __shfl_sync(kWholeWarp, value, 31);
   }
-}
-
-// A thread per element counts those that go before it: quadratic, but stable and without scratch.
-template <typename T, bool kDescending>
-void ArgSort(const T* x, I64* out, I64 count, I64 length, I64 inner) {
-  const I64 element = ThreadInGrid();
-  AwaitPreviousKernel();
-  if (element >= count) return;
-  const I64 position = element / inner % length;
-  const I64 first = element - position * inner;
-  const auto precedes = [](T a, T b) {
-    const T low = kDescending ? b : a;
-    const T high = kDescending ? a : b;
-    return low < high || (low == low && high != high);
-  };
-  const T own = x[element];
-  I64 rank = 0;
-  for (I64 i = 0; i < length; ++i) {
-    const T other = x[first + i * inner];
-    rank += i < position ? !precedes(own, other) : precedes(other, own);
-  }
-  out[first + rank * inner] = position;
 }
 
 // Copies several blocks of memory in one launch. Each takes a row of the grid.

@@ -13,6 +13,7 @@ cc_library(
         "lower_step.cc",
         "runs.cc",
         "schedule.cc",
+        "sort.cc",
         "//engine/backends/cuda/kernels:headers",
     ],
     hdrs = [
@@ -26,6 +27,7 @@ cc_library(
         "lower_step.h",
         "runs.h",
         "schedule.h",
+        "sort.h",
     ],
     deps = [
         "//engine/backends/cuda/libraries",

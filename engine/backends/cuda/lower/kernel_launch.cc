@@ -72,6 +72,10 @@ KernelLaunch Signature::Finish(std::string_view name, std::string_view header,
           shared_bytes};
 }
 
+std::string CallOf(std::string_view function, std::initializer_list<std::string> arguments) {
+  return absl::StrCat("  ", function, "(", absl::StrJoin(arguments, ", "), ");\n");
+}
+
 std::string_view StoredTypeOf(DType dtype) {
   if (dtype == DType::kF32 || dtype == DType::kF64) return ComputeTypeOf(dtype);
   const bool is_signed = IsSignedInteger(dtype);

@@ -83,6 +83,10 @@ class Signature {
   std::vector<std::string> parameters_;
 };
 
+// A body that only calls `function`. Braced lists are evaluated in order, so the parameters are
+// numbered alike everywhere.
+std::string CallOf(std::string_view function, std::initializer_list<std::string> arguments);
+
 // The device's names for how an element is stored and what it is computed in.
 std::string_view StoredTypeOf(DType dtype);
 std::string_view ComputeTypeOf(DType dtype);

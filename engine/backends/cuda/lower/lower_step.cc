@@ -4,6 +4,7 @@
 #include "absl/strings/str_replace.h"
 #include "engine/backends/cuda/lower/attention.h"
 #include "engine/backends/cuda/lower/fused_kernel.h"
+#include "engine/backends/cuda/lower/sort.h"
 #include "engine/base/dtype.h"
 #include "engine/base/status.h"
 
@@ -15,11 +16,6 @@ using absl::StrCat;
 constexpr int kThreads = 256;
 // With more, decoding the weights once and calling the library is quicker.
 constexpr int64_t kMostPackedGemmRows = 32;
-
-// Braced lists are evaluated in order, so the parameters are numbered alike everywhere.
-std::string CallOf(std::string_view function, std::initializer_list<std::string> arguments) {
-  return StrCat("  ", function, "(", absl::StrJoin(arguments, ", "), ");\n");
-}
 
 KernelLaunch PackedGemm(const PackedGemmStep& gemm, std::string_view types, int warps, int ahead) {
   const Dim& rows = gemm.x.shape[0];
@@ -152,16 +148,11 @@ class StepLowerer {
   }
 
   LoweredStep operator()(const SortStep& sort) const {
-    const Shape& shape = sort.x.shape;
-    Signature s;
-    const std::string body =
-        CallOf(StrCat("ArgSort<", StoredTypeOf(sort.x.dtype), ", ",
-                      sort.descending ? "true" : "false", ">"),
-               {s.Pointer(sort.x), s.Pointer(sort.out), s.Int64(Product(shape)), s.Int64(shape[1]),
-                s.Int64(shape[2])});
-    return {"sort",
-            {std::move(s).Finish("argsort", "indexed.cuh", body, CeilDiv(Product(shape), kThreads),
-                                 kThreads)}};
+    LoweredStep lowered{.path = "sort", .excess_rows = sort.x.shape[1] - kLongestCountedLine};
+    const bool is_long = Evaluate(lowered.excess_rows, plan_.hints) > 0;
+    if (!is_long || !lowered.excess_rows.is_constant()) lowered.kernels = {LowerCountingSort(sort)};
+    if (is_long || !lowered.excess_rows.is_constant()) lowered.for_many_rows = LowerSortPass(sort);
+    return lowered;
   }
 
  private:

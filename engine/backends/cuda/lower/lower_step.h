@@ -20,7 +20,7 @@ struct LoweredStep {
   // Each does the whole step, and the first is likely the quickest. None for a call of a library.
   std::vector<KernelLaunch> kernels;
   // Takes their place where `excess_rows` is positive. For a PackedGemmStep it only decodes the
-  // weights, and the library then multiplies.
+  // weights, and the library then multiplies. For a SortStep it is one of the passes.
   std::optional<KernelLaunch> for_many_rows;
   Dim excess_rows;
 };
