@@ -79,12 +79,6 @@ LIBRARIES = {
         [],
         [],
     ),
-    "inja": (
-        ["inja/**"],
-        [],
-        [":json"],
-        [],
-    ),
     "json": (
         ["nlohmann/**"],
         [],
