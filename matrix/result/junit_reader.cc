@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
-#include <memory>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
@@ -10,31 +9,21 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "expat.h"
 #include "matrix/base/status.h"
 #include "matrix/base/text.h"
 #include "matrix/properties.h"
 #include "matrix/result/junit.h"
+#include "matrix/result/xml_reader.h"
 
 namespace gauntlet::matrix {
 namespace {
 
-constexpr size_t kMaxDepth = 256;
-// The parser holds a whole tag or comment in memory; text it hands over in pieces.
-constexpr int64_t kLongestTag = int64_t{64} << 20;
 constexpr size_t kTextLimit = size_t{16} << 10;
 constexpr size_t kNameLimit = 2048;
 constexpr size_t kMaxAttempts = 100;
 constexpr size_t kMaxProperties = 256;
 // A name that comes again within this many cases of one suite is the same test, tried again.
 constexpr size_t kRetryWindow = 1024;
-
-std::string_view Attribute(const char** attributes, std::string_view name) {
-  for (; *attributes != nullptr; attributes += 2) {
-    if (name == attributes[0]) return attributes[1];
-  }
-  return {};
-}
 
 std::optional<int64_t> NumberAttribute(const char** attributes, std::string_view name) {
   int64_t number = 0;
@@ -85,26 +74,12 @@ bool IsRetry(std::string_view element) {
          element == "rerunError" || element == "rerun";
 }
 
-class Reader {
+class Reader : public XmlReader {
  public:
-  Reader(const Path& path, const CaseSink& sink) : path_(path), sink_(sink) {
-    XML_SetUserData(parser_.get(), this);
-    XML_SetElementHandler(
-        parser_.get(),
-        [](void* self, const char* name, const char** attributes) {
-          static_cast<Reader*>(self)->Start(name, attributes);
-        },
-        [](void* self, const char* name) { static_cast<Reader*>(self)->End(name); });
-    XML_SetCharacterDataHandler(parser_.get(), [](void* self, const char* text, int size) {
-      static_cast<Reader*>(self)->Text({text, static_cast<size_t>(size)});
-    });
-    XML_SetUnknownEncodingHandler(parser_.get(), ReadAsLatin1, nullptr);
-  }
+  Reader(const Path& path, const CaseSink& sink) : XmlReader(path), sink_(sink) {}
 
   absl::StatusOr<ReportRemarks> Read() {
-    ABSL_RETURN_IF_ERROR(ReadChunks(path_, [&](std::string_view chunk) { return Feed(chunk); }));
-    if (!fed_) return Invalid(path_.string(), ": the file is empty");
-    ABSL_RETURN_IF_ERROR(Parse("", true));
+    ABSL_RETURN_IF_ERROR(ReadAll());
     Remark();
     return std::move(remarks_);
   }
@@ -116,66 +91,9 @@ class Reader {
     std::string log;
   };
 
-  // Windows code pages: only names and messages would be off, never a verdict.
-  static int ReadAsLatin1(void* /*unused*/, const char* /*name*/, XML_Encoding* encoding) {
-    *encoding = {};
-    for (int byte = 0; byte < 256; ++byte) encoding->map[byte] = byte;
-    return XML_STATUS_OK;
-  }
-
-  absl::Status Feed(std::string_view chunk) {
-    if (!fed_) {
-      wide_ = absl::StrContains(chunk.substr(0, 4), '\0');
-      if (!wide_) chunk = absl::StripLeadingAsciiWhitespace(absl::StripPrefix(chunk, "\uFEFF"));
-      // A file that was saved again often keeps a declaration that is no longer true.
-      const bool says_wide = absl::StrContainsIgnoreCase(chunk.substr(0, 48), "utf-16");
-      if (wide_ || says_wide) XML_SetEncoding(parser_.get(), wide_ ? "UTF-16" : "UTF-8");
-      fed_ = !chunk.empty();
-    }
-    if (wide_) return Parse(chunk, false);
-    // Tools copy colour codes and other control bytes into logs, though XML forbids them.
-    clean_ = chunk;
-    for (char& c : clean_) {
-      if (c > 0 && c < ' ' && c != '\n' && c != '\t' && c != '\r') c = ' ';
-    }
-    return Parse(clean_, false);
-  }
-
-  absl::Status Parse(std::string_view chunk, bool last) {
-    if (XML_Parse(parser_.get(), chunk.data(), static_cast<int>(chunk.size()), last) ==
-        XML_STATUS_OK) {
-      unparsed_ =
-          XML_GetCurrentByteIndex(parser_.get()) > parsed_ ? 0 : unparsed_ + std::ssize(chunk);
-      parsed_ = std::max<int64_t>(parsed_, XML_GetCurrentByteIndex(parser_.get()));
-      if (status_.ok() && unparsed_ > kLongestTag)
-        return Here(absl::StrCat("a tag is longer than the limit of ", kLongestTag >> 20, " MiB"));
-      return status_;
-    }
-    if (!status_.ok()) return status_;
-    return Here(last ? "the XML is cut off"
-                     : absl::StrCat("bad XML: ", XML_ErrorString(XML_GetErrorCode(parser_.get()))));
-  }
-
-  absl::Status Here(std::string_view message) const {
-    return Invalid(path_.string(), ":", XML_GetCurrentLineNumber(parser_.get()), ": ", message);
-  }
-
-  void Stop(absl::Status status) {
-    if (status.ok()) return;
-    status_.Update(std::move(status));
-    XML_StopParser(parser_.get(), XML_FALSE);
-  }
-
-  static std::string_view LocalName(std::string_view name) {
-    return name.substr(name.find(':') + 1);
-  }
-
-  void Start(std::string_view name, const char** attributes) {
-    name = LocalName(name);
+  void Start(std::string_view name, const char** attributes) override {
     const bool suite = name == "testsuite" || name == "testsuites";
-    if (++depth_ > kMaxDepth)
-      return Stop(Here(absl::StrCat("nested more than ", kMaxDepth, " deep")));
-    if (depth_ == 1 && !suite && name != "testrun") {
+    if (depth() == 1 && !suite && name != "testrun") {
       return Stop(
           Here(absl::StrCat("not a JUnit report: it starts with <", FirstLine(name, 40), ">")));
     }
@@ -183,12 +101,12 @@ class Reader {
     if (name == "testcase") {
       if (case_) return Stop(Here("a <testcase> inside another"));
       StartCase(attributes);
-    } else if (depth_ == 1 || (suite && !case_)) {
+    } else if (depth() == 1 || (suite && !case_)) {
       StartSuite(name, attributes);
     } else if (name == "failure" || name == "error" || name == "skipped" || name == "property" ||
                name == "system-out" || name == "system-err" || IsRetry(name)) {
       const bool is_property = name == "property";
-      text_depth_ = depth_;
+      text_depth_ = depth();
       text_.clear();
       label_ = Attribute(attributes, is_property ? "name" : "type");
       message_ = Abridge(Attribute(attributes, is_property ? "value" : "message"), kTextLimit);
@@ -207,7 +125,7 @@ class Reader {
     }
     // The outermost element that has totals speaks for those inside it.
     if (const auto tests = NumberAttribute(attributes, "tests"); tests && header_depth_ == 0) {
-      header_depth_ = depth_;
+      header_depth_ = depth();
       has_header_ = true;
       header_tests_ += *tests;
       header_failures_ += NumberAttribute(attributes, "failures").value_or(0) +
@@ -258,30 +176,27 @@ class Reader {
     }
   }
 
-  void Text(std::string_view text) {
+  void Text(std::string_view text) override {
     if (text_depth_ == 0) return;
     text_ += text;
     if (text_.size() > 4 * kTextLimit) text_ = Abridge(text_, 2 * kTextLimit);
   }
 
-  void End(std::string_view name) {
-    if (!status_.ok()) return;
-    name = LocalName(name);
-    if (depth_ == text_depth_) {
+  void End(std::string_view name) override {
+    if (depth() == text_depth_) {
       text_depth_ = 0;
       case_ ? EndCaseDetail(name, *case_) : EndSuiteDetail(name);
     } else if (text_depth_ == 0 && case_) {
       if (name == "testcase") Admit(*std::exchange(case_, std::nullopt));
-    } else if (text_depth_ == 0 && (depth_ == 1 || name == "testsuite" || name == "testsuites")) {
+    } else if (text_depth_ == 0 && (depth() == 1 || name == "testsuite" || name == "testsuites")) {
       // Bazel's stand-in report has the failing test's log only here.
       for (CaseResult& result : recent_) {
         if (result.status == Status::kFailed && result.log.empty()) result.log = scopes_.back().log;
       }
       Flush(0);
       scopes_.pop_back();
-      if (header_depth_ == depth_) header_depth_ = 0;
+      if (header_depth_ == depth()) header_depth_ = 0;
     }
-    --depth_;
   }
 
   void SetProperty(std::map<std::string, std::string>& properties) const {
@@ -366,7 +281,7 @@ class Reader {
   }
 
   void Flush(size_t keep) {
-    for (; recent_.size() > keep && status_.ok(); ++flushed_) {
+    for (; recent_.size() > keep && !stopped(); ++flushed_) {
       Stop(sink_(std::move(recent_.front())));
       recent_.pop_front();
     }
@@ -390,18 +305,8 @@ class Reader {
     }
   }
 
-  const Path& path_;
   const CaseSink& sink_;
-  std::unique_ptr<XML_ParserStruct, decltype(&XML_ParserFree)> parser_{XML_ParserCreate(nullptr),
-                                                                       XML_ParserFree};
-  absl::Status status_;
-  bool fed_ = false;
-  bool wide_ = false;
-  std::string clean_;
-  int64_t parsed_ = 0;
-  int64_t unparsed_ = 0;
 
-  size_t depth_ = 0;
   std::vector<Scope> scopes_;
   std::optional<CaseResult> case_;
   size_t text_depth_ = 0;  // of the element whose text is being gathered
