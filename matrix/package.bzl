@@ -1,13 +1,11 @@
 """The shape that every C++ package of the matrix and the dashboards has."""
 
-def cc_package(name, deps, test_deps = [], test_data = [], exclude = [], **kwargs):
+def cc_package(name, deps, exclude = [], **kwargs):
     """One library of the folder's sources, and one test of its *_test.cc files.
 
     Args:
       name: of the library; the test is NAME_test.
       deps: of the library.
-      test_deps: what the test needs besides.
-      test_data: files that the test reads.
       exclude: sources that belong to other targets.
       **kwargs: passed to the library.
     """
@@ -23,6 +21,5 @@ def cc_package(name, deps, test_deps = [], test_data = [], exclude = [], **kwarg
         native.cc_test(
             name = name + "_test",
             srcs = tests,
-            data = test_data,
-            deps = [name, "//matrix/testing", "@gauntlet_libs//:gtest_main"] + test_deps,
+            deps = [name, "//matrix/testing", "@gauntlet_libs//:gtest_main"],
         )

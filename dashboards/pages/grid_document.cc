@@ -53,12 +53,6 @@ Json ExpressionJson(const matrix::Expression& expression) {
            std::move(operands)}};
 }
 
-void AddValue(const std::string& axis, const std::string& value, std::vector<matrix::Axis>& axes) {
-  auto known = std::ranges::find(axes, axis, &matrix::Axis::name);
-  if (known == axes.end()) known = axes.insert(known, {.name = axis});
-  if (std::ranges::count(known->values, value) == 0) known->values.push_back(value);
-}
-
 Json Source(matrix::Database& store, const Digest& digest, bool ad_hoc, Links& links) {
   std::map<int64_t, std::vector<Sighting>> sightings;
   const matrix::Timeline* newest = nullptr;

@@ -20,14 +20,6 @@ std::string UnescapeKeyPart(std::string_view text) {
   return absl::StrReplaceAll(text, {{"%25", "%"}, {"%2C", ","}, {"%3D", "="}});
 }
 
-void AddValue(const std::string& axis, const std::string& value, std::vector<Axis>& settings) {
-  auto found = std::ranges::find(settings, axis, &Axis::name);
-  if (found == settings.end()) found = settings.insert(found, {.name = axis});
-  if (std::ranges::find(found->values, value) == found->values.end()) {
-    found->values.push_back(value);
-  }
-}
-
 }  // namespace
 
 std::string_view ValueOf(const Cell& cell, std::string_view axis) {
@@ -75,6 +67,14 @@ std::vector<std::string> NamesOf(std::span<const Axis> axes) {
 const Axis* FindAxis(std::span<const Axis> axes, std::string_view name) {
   const auto found = std::ranges::find(axes, name, &Axis::name);
   return found == axes.end() ? nullptr : &*found;
+}
+
+void AddValue(const std::string& axis, const std::string& value, std::vector<Axis>& axes) {
+  auto found = std::ranges::find(axes, axis, &Axis::name);
+  if (found == axes.end()) found = axes.insert(found, {.name = axis});
+  if (std::ranges::find(found->values, value) == found->values.end()) {
+    found->values.push_back(value);
+  }
 }
 
 std::string EnvironmentNameOf(std::string_view axis) {

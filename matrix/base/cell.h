@@ -46,6 +46,8 @@ std::vector<std::string> NamesOf(std::span<const Axis> axes);
 
 // Null if there is none of exactly that name.
 const Axis* FindAxis(std::span<const Axis> axes, std::string_view name);
+// Adds the axis and the value, unless they are there.
+void AddValue(const std::string& axis, const std::string& value, std::vector<Axis>& axes);
 
 // "GAUNTLET_BATCH_SIZE" for "batch-size".
 std::string EnvironmentNameOf(std::string_view axis);

@@ -46,8 +46,7 @@ absl::StatusOr<Run> PlanFor(Database& store, const Matrix& matrix, const Suite& 
       .plan = {.suites = {suite.name}, .only = Expression::In(std::string(kGpuAxis), {gpu})}};
   ABSL_ASSIGN_OR_RETURN(const Tier* tier, matrix.FindTier(request.tier));
   Solver solver = SolverFor(matrix, suite);
-  std::optional<Row> row = solver.RowOf({{std::string(kGpuAxis), gpu}});
-  if (row) row = solver.Complete(*row, solver.Defaults());
+  const std::optional<Row> row = solver.AllowedRowOf({{std::string(kGpuAxis), gpu}});
   if (!row || FindAxis(suite.axes, kGpuAxis) == nullptr) {
     return Invalid(matrix.path, " gives the suite ", suite.name, " no cell for ", gpu,
                    "; list it in the macro's except_gpus");

@@ -54,8 +54,7 @@ absl::StatusOr<PairWorths> LearnFromPast(const Past& past, SuitePlan& plan) {
   PairWorths pairs{std::move(tuples), std::move(worths)};
   std::set<Row> rows(plan.rows.begin(), plan.rows.end());
   for (const PastCell* before : past.Of(plan.suite)) {
-    std::optional<Row> row = plan.solver->RowOf(before->cell);
-    if (row) row = plan.solver->Complete(*row, plan.solver->Defaults());
+    const std::optional<Row> row = plan.solver->AllowedRowOf(before->cell);
     if (row && before->ran) pairs.Set(*row, kRanBefore);
     if (row && before->failed) rows.insert(*row);
   }

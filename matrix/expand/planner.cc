@@ -84,13 +84,10 @@ absl::Status CheckCanBeCovered(const Solver& solver, int strength) {
                  MostCells(solver));
 }
 
-// The cells as allowed rows, with the axes that they lack at the defaults.
 std::set<Row> AllowedRows(Solver& solver, std::span<const Cell> cells) {
   std::set<Row> rows;
   for (const Cell& cell : cells) {
-    std::optional<Row> row = solver.RowOf(cell);
-    if (row) row = solver.Complete(*row, solver.Defaults());
-    if (row) rows.insert(*std::move(row));
+    if (std::optional<Row> row = solver.AllowedRowOf(cell)) rows.insert(*std::move(row));
   }
   return rows;
 }

@@ -228,6 +228,11 @@ std::optional<Row> Solver::Complete(const Row& fixed, const Row& preferred) {
   return found;
 }
 
+std::optional<Row> Solver::AllowedRowOf(const Cell& cell) {
+  const std::optional<Row> row = RowOf(cell);
+  return row ? Complete(*row, Defaults()) : std::nullopt;
+}
+
 // `witness` is an allowed row that agrees with `fixed`.
 bool Solver::EnumerateFrom(int axis, Row& fixed, Row witness,
                            const std::function<bool(const Row&)>& visit) {

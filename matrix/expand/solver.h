@@ -40,6 +40,8 @@ class Solver {
   // An allowed row with the values of `fixed`, that departs from `preferred` only where it must.
   std::optional<Row> Complete(const Row& fixed, const Row& preferred);
 
+  // The allowed row that has the cell's values, with the axes that it lacks near their defaults.
+  std::optional<Row> AllowedRowOf(const Cell& cell);
   // Visits the allowed rows in order, the last axis changing fastest, until `visit` says false.
   void Enumerate(const std::function<bool(const Row&)>& visit);
 

@@ -86,8 +86,7 @@ absl::StatusOr<Coverage> MeasureCoverage(Solver& solver, int strength,
   const Row defaults = solver.Defaults();
   std::vector<bool> covered(tuples.size());
   for (const Cell& cell : cells) {
-    std::optional<Row> row = solver.RowOf(cell);
-    if (row) row = solver.Complete(*row, defaults);
+    const std::optional<Row> row = solver.AllowedRowOf(cell);
     for (int set = 0; row && set < tuples.sets(); ++set) covered[tuples.At(set, *row)] = true;
   }
   Coverage coverage;

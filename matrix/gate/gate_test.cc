@@ -156,7 +156,9 @@ TEST(Explain, SeparatesCausesThatShareASetting) {
 }
 
 TEST(Explain, RunsNoExcludedCellAndBlamesNoImpliedSetting) {
-  Planted planted(8, 2, {Expression::Not(Expression::Of({{"a0", "0"}, {"a1", "1"}}))});
+  Planted planted(8, 2,
+                  {Expression::Not(Expression::And(
+                      {Expression::In("a0", {"0"}), Expression::In("a1", {"1"})}))});
   planted.causes = {{{"a1", "1"}, {"a4", "1"}}};
   planted.known[planted.solver.CellOf(Row(8, 1))] = Trial::kFails;
   EXPECT_EQ(planted.Found(), planted.causes);

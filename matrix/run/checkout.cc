@@ -34,8 +34,7 @@ std::optional<Cell> Checkout::Counterpart(const std::string& suite, const Cell& 
     if (FindAxis((*own)->axes, setting.first) == nullptr) return std::nullopt;
   }
   Solver solver = SolverFor(matrix_, **own);
-  std::optional<Row> row = solver.RowOf(cell);
-  if (row) row = solver.Complete(*row, solver.Defaults());
+  const std::optional<Row> row = solver.AllowedRowOf(cell);
   return row ? std::optional(solver.CellOf(*row)) : std::nullopt;
 }
 

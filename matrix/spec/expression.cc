@@ -83,12 +83,6 @@ Expression Expression::Or(std::vector<Expression> operands) {
   return {.kind = Kind::kOr, .operands = std::move(operands)};
 }
 
-Expression Expression::Of(const Cell& settings) {
-  std::vector<Expression> tests;
-  for (const auto& [axis, value] : settings) tests.push_back(In(axis, {value}));
-  return And(std::move(tests));
-}
-
 Truth Expression::Evaluate(const Cell& cell) const {
   if (kind == Kind::kIn) {
     const auto setting = cell.find(axis);

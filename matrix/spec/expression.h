@@ -23,8 +23,6 @@ struct Expression {
   static Expression Not(Expression operand);
   static Expression And(std::vector<Expression> operands);
   static Expression Or(std::vector<Expression> operands);
-  // True for the cells that contain `settings`.
-  static Expression Of(const Cell& settings);
 
   Truth Evaluate(const Cell& cell) const;
 

@@ -67,7 +67,6 @@ std::string StarterFile(const FoundTests& tests, std::span<const std::string> gp
   std::set<std::string> written;
   for (const FoundSuite& suite : tests.suites) {
     if (!written.insert(FieldsOf(suite)).second) continue;
-    // A key that starts with "x-" would be ignored.
     std::string plain = suite.name;
     RE2::GlobalReplace(&plain, R"(\W+)", "_");
     std::string name = plain;

@@ -76,9 +76,8 @@ void Summarize(Database& store, int64_t cell, const Tally& tally) {
     if (counts.by_status[index] > 0) status = std::max(status, static_cast<Status>(index));
   }
   store.Execute(
-      "UPDATE cells SET status = ?, evidence = ?, tally = ?, seconds = ?, finished = ?, device = "
-      "?, "
-      "driver = ?, note = ?, caveats = ?, incomplete = ? WHERE id = ?",
+      "UPDATE cells SET status = ?, evidence = ?, tally = ?, seconds = ?, finished = ?, "
+      "device = ?, driver = ?, note = ?, caveats = ?, incomplete = ? WHERE id = ?",
       status, tally.WeakestEvidence(), std::as_bytes(std::span(&tally, 1)), seconds, finished,
       device, driver, absl::StrJoin(notes, "; "), absl::StrJoin(caveats, "; "), incomplete, cell);
   store.Execute("UPDATE runs SET updated = ? WHERE id = ?", Now(), RunOfCell(store, cell));
@@ -143,8 +142,7 @@ int64_t AddRun(Database& store, const Run& run) {
   header.plan.clear();
   const int64_t row = store.Insert(
       "INSERT INTO runs (uid, kind, commit_id, changes, subject, tier, default_tier, parent, "
-      "created, updated, "
-      "plan_digest, header) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "created, updated, plan_digest, header) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       run.id, run.kind, run.revision.commit, run.revision.changes, run.revision.subject, run.tier,
       run.default_tier, run.parent, run.created, run.created, PlanDigest(run), HeaderLine(header));
   for (const PlannedCell& planned : run.plan) AddCell(store, row, run.axes, planned);
@@ -276,8 +274,7 @@ void JobWriter::Finish(JobResult job, bool unreadable) {
   if (job.driver.empty()) job.driver = driver_;
   store_.Execute(
       "UPDATE jobs SET shard = ?, reach = ?, started = ?, seconds = ?, source = ?, unreadable = ?, "
-      "device = ?, "
-      "driver = ?, note = ?, caveats = ?, body = ? WHERE id = ?",
+      "device = ?, driver = ?, note = ?, caveats = ?, body = ? WHERE id = ?",
       job.shard, job.reach, job.started, job.cached ? 0.0 : job.seconds, job.source, unreadable,
       job.device, job.driver, absl::StrJoin(job.notes, "\n"), absl::StrJoin(caveats_, "\n"),
       JobLine(job), job_);
