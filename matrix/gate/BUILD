@@ -1,6 +1,6 @@
 load("//matrix:package.bzl", "cc_package")
 
-package(default_visibility = ["//matrix:writers"])
+package(default_visibility = ["//tools/cli:__pkg__"])
 
 cc_package(
     name = "gate",

@@ -1,6 +1,6 @@
 load("//tools/package:version.bzl", "VERSION")
 
-package(default_visibility = ["//tools:__subpackages__"])
+package(default_visibility = [":__subpackages__"])
 
 cc_library(
     name = "command",
