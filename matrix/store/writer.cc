@@ -98,17 +98,30 @@ void RemoveJob(Database& store, int64_t cell, int64_t job) {
   Summarize(store, cell, tally);
 }
 
-// What went wrong in a stored job, as an earlier attempt.
-JobResult TroubleOf(Database& store, int64_t cell, int64_t job) {
-  JobResult earlier;
-  ForEachCase(store, cell, Cases::kNotable, [&](StoredCase result) {
-    if ((result.status == Status::kFailed || result.status == Status::kFlaky) &&
-        store.Number("SELECT job FROM results WHERE cell = ? AND test = ?", cell, result.test) ==
-            job) {
-      earlier.cases.push_back(std::move(result));
-    }
+std::vector<CaseResult> CasesOfJob(Database& store, int64_t cell, int64_t job, Cases cases) {
+  std::vector<CaseResult> own;
+  ForEachCase(store, cell, cases, [&](StoredCase result) {
+    if (store.Number("SELECT job FROM results WHERE cell = ? AND test = ?", cell, result.test) ==
+        job)
+      own.push_back(std::move(result));
   });
-  return earlier;
+  return own;
+}
+
+absl::StatusOr<JobResult> LoadJob(Database& store, int64_t cell, int64_t job) {
+  Rows row = store.Query("SELECT body FROM jobs WHERE id = ?", job);
+  absl::StatusOr<JobResult> result = ParseJobLine(row.Next() ? row.Text(0) : "");
+  if (!result.ok()) return Invalid(store.path(), ": a damaged record: ", result.status().message());
+  result->cases = CasesOfJob(store, cell, job, Cases::kAll);
+  return result;
+}
+
+// What went wrong among `cases`, as an earlier attempt.
+JobResult TroubleIn(std::vector<CaseResult> cases) {
+  std::erase_if(cases, [](const CaseResult& result) {
+    return result.status != Status::kFailed && result.status != Status::kFlaky;
+  });
+  return {.cases = std::move(cases)};
 }
 
 int64_t InternTest(Database& store, const CaseResult& result) {
@@ -192,19 +205,30 @@ int64_t AddCell(Database& store, int64_t run, std::span<const Axis> axes,
 absl::Status AddJob(Database& store, int64_t run, JobResult job) {
   const std::optional<int64_t> cell = FindCell(store, run, job.suite, job.cell);
   if (!cell) return Invalid("the run's plan has no cell ", job.suite, " ", CellText(job.cell));
-  const std::optional<int64_t> stored =
-      store.Number("SELECT id FROM jobs WHERE cell = ? AND shard = ?", *cell, job.shard);
-  if (stored) {
-    if (store.Number("SELECT 1 FROM jobs WHERE id = ? AND (reach, started) >= (?, ?)", *stored,
-                     job.reach, job.started)) {
+  int64_t stored = 0;
+  Evidence reach = Evidence::kNone;
+  double started = 0;
+  if (Rows row = store.Query("SELECT id, reach, started FROM jobs WHERE cell = ? AND shard = ?",
+                             *cell, job.shard);
+      row.Next()) {
+    stored = row.Int(0);
+    reach = row.As<Evidence>(1);
+    started = row.Real(2);
+  }
+  if (stored != 0) {
+    if (job.reach < reach || (job.reach == reach && job.started == started))
       return absl::OkStatus();
-    }
-    if (store.Number("SELECT reach FROM jobs WHERE id = ?", *stored) ==
-        static_cast<int>(job.reach)) {
-      JobResult trouble = TroubleOf(store, *cell, *stored);
+    // Result files arrive in any order, and a failure counts whichever comes first.
+    if (job.reach == reach && job.started < started) {
+      JobResult trouble = TroubleIn(std::move(job.cases));
+      if (trouble.cases.empty()) return absl::OkStatus();
+      ABSL_ASSIGN_OR_RETURN(JobResult later, LoadJob(store, *cell, stored));
+      job = MergeAttempts(std::move(trouble), std::move(later));
+    } else if (job.reach == reach) {
+      JobResult trouble = TroubleIn(CasesOfJob(store, *cell, stored, Cases::kNotable));
       if (!trouble.cases.empty()) job = MergeAttempts(std::move(trouble), std::move(job));
     }
-    RemoveJob(store, *cell, *stored);
+    RemoveJob(store, *cell, stored);
   }
   JobWriter writer(store, *cell);
   for (CaseResult& result : std::exchange(job.cases, {})) writer.Add(std::move(result));

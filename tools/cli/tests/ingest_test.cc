@@ -119,6 +119,27 @@ TEST_F(IngestTest, TheFirstFormatsStillOpen) {
             from_file.out);
 }
 
+TEST_F(IngestTest, AFailureBeforeAPassCountsInWhicheverOrderTheyArrive) {
+  const std::string header =
+      R"({"gauntlet_results":1,"run":{"id":"r","kind":"tier","commit":"c","tier":"pr","plan":[{"suite":"s"}]}})"
+      "\n";
+  Write("failed.jsonl",
+        header + R"({"suite":"s","reach":"ran","started":1,"cases":[)"
+                 R"({"name":"t","status":"failed","evidence":"ran","message":"wrong sum"}]})");
+  Write("passed.jsonl",
+        header + R"({"suite":"s","reach":"ran","started":2,"host":"second","cases":[)"
+                 R"({"name":"t","status":"passed","evidence":"ran"},)"
+                 R"({"name":"u","status":"passed","evidence":"ran","metrics":{"error":[0.5]}}]})");
+  std::vector<std::string> stored;
+  for (const std::string files : {"failed.jsonl passed.jsonl", "passed.jsonl failed.jsonl"}) {
+    ASSERT_TRUE(Shell("rm -rf .gauntlet; gauntlet ingest " + files).Is(0));
+    EXPECT_TRUE(Shell("gauntlet gate --base b --head c").Is(1, "wrong sum")) << files;
+    stored.push_back(Shell("gauntlet export --json").out);
+  }
+  EXPECT_TRUE(Has(stored[0], R"("error":[0.5])"));
+  EXPECT_EQ(stored[0], stored[1]);
+}
+
 TEST_F(IngestTest, ACutOffResultFileKeepsItsWholeJobs) {
   EXPECT_TRUE(Shell("head -c -20 $RUNFILES/tools/cli/tests/data/results-v1.jsonl >cut.jsonl; "
                     "gauntlet ingest cut.jsonl")
