@@ -41,6 +41,12 @@ absl::StatusOr<Format> FormatOf(const Path& path) {
   return absl::StrContains(start, "\"id\"") ? Format::kBuildEvents : Format::kBenchmark;
 }
 
+bool IsPlainName(std::string_view name) {
+  return !name.empty() && name[0] != '.' && std::ranges::all_of(name, [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("-_.", c);
+  });
+}
+
 std::string TakeProperty(const char* name, CaseResult& result) {
   const auto property = result.properties.extract(name);
   return property.empty() ? "" : std::move(property.mapped());
@@ -257,6 +263,9 @@ absl::Status Ingester::IngestResultFile(const Path& path) {
   const absl::Status stored = store_.Write([&] {
     int64_t row = 0;
     const auto on_run = [&](Run run) {
+      // A run on Slurm makes a folder of this name, and removes it when it is done.
+      if (!IsPlainName(run.id))
+        return Invalid("the run's id '", FirstLine(run.id, 80), "' is not a plain name");
       if (options_.relabel && run.revision.commit != options_.revision.commit) {
         totals_.notes.push_back(absl::StrCat(
             path.string(), ": made at ", ShortName(run.revision), ", but stored under ",

@@ -140,6 +140,16 @@ TEST_F(IngestTest, AFailureBeforeAPassCountsInWhicheverOrderTheyArrive) {
   EXPECT_EQ(stored[0], stored[1]);
 }
 
+TEST_F(IngestTest, ARunsIdIsNeverAPath) {
+  for (const char* id : {"", "..", "a/b"}) {
+    Write("r.jsonl",
+          absl::StrCat(R"({"gauntlet_results":1,"run":{"kind":"tier","commit":"c","id":")", id,
+                       "\"}}\n"));
+    EXPECT_TRUE(Shell("gauntlet ingest r.jsonl").Is(2, "r.jsonl: the run's id")) << id;
+  }
+  EXPECT_TRUE(Shell("gauntlet export").Is(2, "has no such run"));
+}
+
 TEST_F(IngestTest, ACutOffResultFileKeepsItsWholeJobs) {
   EXPECT_TRUE(Shell("head -c -20 $RUNFILES/tools/cli/tests/data/results-v1.jsonl >cut.jsonl; "
                     "gauntlet ingest cut.jsonl")
