@@ -135,7 +135,8 @@ class WorkCommand : public Command {
   // A file of the same run is added to, and no other is ever overwritten.
   absl::Status StartFile(const matrix::Path& file, const matrix::Run& run,
                          const matrix::StoredRun& share, std::vector<Job>& jobs) const {
-    if (!matrix::IsFile(file)) return matrix::WriteFile(file, HeaderLine(run));
+    if (!matrix::IsFile(file) || std::filesystem::is_empty(file))
+      return matrix::WriteFile(file, HeaderLine(run));
     const auto on_run = [&](const matrix::Run& other) {
       return other.id == run.id
                  ? absl::OkStatus()

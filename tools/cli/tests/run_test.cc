@@ -172,6 +172,15 @@ TEST_F(RunTest, OnlyTheNightlyPlanRotates) {
   }
 }
 
+TEST_F(RunTest, AWorkerStartsAnEmptyResultFileWithItsRun) {
+  Write("order.json", R"({"gauntlet_work_order": 1, "retries": 0, "arguments": [], "jobs": [],
+      "launches": {"s": {"program": "", "directory": "."}},
+      "run": {"id": "r", "kind": "tier", "commit": "c", "plan": [{"suite": "s"}],
+              "matrix_text": "suites: {s: {run: ['true']}}"}})");
+  ASSERT_TRUE(Shell("touch r.jsonl && gauntlet work order.json --out r.jsonl").Is(0));
+  EXPECT_TRUE(Shell("gauntlet ingest r.jsonl").Is(0, "1 file read: 1 passed"));
+}
+
 TEST_F(RunTest, ABundleRunsElsewhereAndItsResultsJoinTheRun) {
   Suite("gpu: [cpu, l4, h100]", "cat data/word >/dev/null && pass", ", absent_gpu: compile",
         "tiers: {pr: {must_run: gpu != l4}}");
