@@ -160,10 +160,10 @@ class Reader : public XmlReader {
   }
 
   static void ReadStatusAttributes(const char** attributes, CaseResult& result) {
-    const std::string_view status = Attribute(attributes, "status");
-    const std::string_view outcome = Attribute(attributes, "result");
+    const std::string status = absl::AsciiStrToLower(Attribute(attributes, "status"));
+    const std::string outcome = absl::AsciiStrToLower(Attribute(attributes, "result"));
     const std::string_view began = Attribute(attributes, "timestamp");
-    if (status == "fail" || status == "failed" || status == "error") {
+    if (status.starts_with("fail") || status == "error") {
       result.status = Status::kFailed;
     } else if (status == "notrun" || status == "disabled" || status == "skipped" ||
                outcome == "skipped" || outcome == "suppressed") {

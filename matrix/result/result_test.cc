@@ -83,7 +83,8 @@ TEST(Junit, KnowsEachShapeOfFailureUnderBothRoots) {
   for (const char* shape :
        {R"(<testcase name="a"><failure/></testcase>)", R"(<testcase name="a"><error/></testcase>)",
         R"(<testcase name="a"><failure message=""/><skipped/></testcase>)",
-        R"(<testcase name="a" status="fail"/>)",
+        R"(<testcase name="a" status="fail"/>)", R"(<testcase name="a" status="FAILED"/>)",
+        R"(<testcase name="a" status="Failure"/>)",
         R"(<testcase name="a"/><error message="set-up"/>)"}) {
     EXPECT_TRUE(matrix::HasFailure(Read(InSuite(shape)).job)) << shape;
     EXPECT_TRUE(matrix::HasFailure(Read("<testsuites>" + InSuite(shape) + "</testsuites>").job))
@@ -93,7 +94,7 @@ TEST(Junit, KnowsEachShapeOfFailureUnderBothRoots) {
 
 TEST(Junit, KnowsSkipsRetriesAndExpectedFailures) {
   EXPECT_EQ(
-      Read(InSuite(R"(<testcase name="a" status="notrun"/><testcase name="b" result="skipped"/>
+      Read(InSuite(R"(<testcase name="a" status="notrun"/><testcase name="b" result="SKIPPED"/>
       <testcase name="c"><skipped type="pytest.xfail"/></testcase>
       <testcase name="d"><flakyError><stackTrace>x</stackTrace></flakyError></testcase>
       <testcase name="e"><failure/><flakyFailure/></testcase>)"))
