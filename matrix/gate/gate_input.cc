@@ -181,16 +181,20 @@ absl::StatusOr<GateInput> LoadGateInput(Database& store, const Repository& repos
            base_commit, *run, input);
   FindKnownFlakes(store, *run, input);
 
-  const int untimed = Compare(store, input.base, input.head, false, input);
+  const int timings = Compare(store, input.base, input.head, false, input);
   const std::vector<CellResult> timed =
       CompanionCells(store, base_commit, *run, RunKind::kBaseTiming, Cases::kNone);
   Compare(store, timed,
           CompanionCells(store, head_commit, *run, RunKind::kHeadTiming, Cases::kNone), true,
           input);
-  if (untimed > 0 && timed.empty()) {
+  const auto judged = std::ranges::count_if(input.comparisons, [](const Comparison& comparison) {
+    return IsTiming(comparison.metric) && CanBeTested(comparison);
+  });
+  if (timings > judged) {
     input.notes.push_back(
-        absl::StrCat("Speed was not judged (", Count(untimed, "timing"),
-                     "): that takes `run --against`, which times both sides in turn."));
+        absl::StrCat("Speed was not judged (", Count(timings - judged, "timing"), "): that takes ",
+                     timed.empty() ? "`run --against`, which times both sides in turn."
+                                   : "three rounds that pass on both sides."));
   }
   return input;
 }

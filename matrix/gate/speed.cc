@@ -26,7 +26,7 @@ std::vector<double> Tamed(std::vector<double> values) {
 
 // The one-sided p-value of the head being worse.
 double Doubt(const Comparison& comparison) {
-  if (comparison.base.size() < 3 || comparison.head.size() < 3) return 1;
+  if (!CanBeTested(comparison)) return 1;
   const std::vector<double> base = Tamed(Logs(comparison.base));
   const std::vector<double> head = Tamed(Logs(comparison.head));
   const auto base_size = static_cast<double>(base.size());
@@ -45,6 +45,10 @@ double WorseningOf(const Comparison& comparison) {
 }
 
 }  // namespace
+
+bool CanBeTested(const Comparison& timing) {
+  return timing.base.size() >= 3 && timing.head.size() >= 3;
+}
 
 std::vector<size_t> FindRegressions(std::span<const Comparison> comparisons, const Limits& limits) {
   std::vector<size_t> found;

@@ -22,6 +22,9 @@ struct Comparison {
   std::vector<double> head;
 };
 
+// Whether each side has the three values without which no slowdown is beyond doubt.
+bool CanBeTested(const Comparison& timing);
+
 // The chance that a report of unchanged timings raises any alarm.
 inline constexpr double kFalseAlarmRate = 0.025;
 

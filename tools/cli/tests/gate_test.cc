@@ -177,10 +177,18 @@ TEST_F(GateTest, SpeedIsJudgedOnlyFromTimingsTakenInTurn) {
   ASSERT_TRUE(Shell("rm order.log; gauntlet run --against HEAD~").Is(0));
   EXPECT_TRUE(Read("order.log").starts_with("hbhhbbhhb")) << Read("order.log");
   EXPECT_TRUE(Gate().Is(1, "latency_ms 100"));
+  EXPECT_FALSE(Has(Gate().out, "Speed was not judged"));
   Run(timed("h", 120), "--against HEAD~");
   EXPECT_TRUE(Gate().Is(0));
   EXPECT_TRUE(
       Compare("measure t graph_breaks 0", "measure t graph_breaks 1").Is(1, "graph_breaks 0 -> 1"));
+}
+
+TEST_F(GateTest, TooFewTimingRoundsAreNotTakenForNoSlowdown) {
+  Matrix("", "tiers: {pr: {timing_rounds: 2}}");
+  Run("measure t latency_ms 100");
+  Run("measure t latency_ms 200", "--against HEAD~");
+  EXPECT_TRUE(Gate().Is(0, "Speed was not judged (1 timing): that takes three rounds"));
 }
 
 TEST_F(GateTest, ExplainFindsPlantedCausesAmongEightAxes) {
