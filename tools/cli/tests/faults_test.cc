@@ -101,6 +101,23 @@ TEST_F(FaultsTest, IngestOntoAFullDisk) {
   EXPECT_EQ(Stored("--store kept/r.db"), 50'010);
 }
 
+TEST_F(FaultsTest, IngestOntoADiskWithNoByteFree) {
+  if (!HasSmallDisk()) GTEST_SKIP() << "cannot mount a small disk";
+  // The store is yet to be made, and then it holds a report.
+  for (const int before : {0, 10}) {
+    SCOPED_TRACE(before);
+    const Outcome outcome = OnSmallDisk(
+        absl::StrCat(before > 0 ? "gauntlet ingest first.xml --commit c --store small/r.db\n" : "",
+                     "cat /dev/zero >small/other 2>/dev/null\n"
+                     "gauntlet ingest cell.xml --commit c --store small/r.db"));
+    EXPECT_TRUE(outcome.Is(3, "small/r.db"));
+    EXPECT_TRUE(Has(outcome.err, "full") || Has(outcome.err, "No space left")) << outcome.err;
+    EXPECT_EQ(Stored("--store kept/r.db"), before);
+    EXPECT_TRUE(Shell("gauntlet ingest cell.xml --commit c --store kept/r.db").Is(0));
+    EXPECT_EQ(Stored("--store kept/r.db"), before + kCasesOfCell);
+  }
+}
+
 TEST_F(FaultsTest, RunOntoADiskThatFillsAtAnyPoint) {
   if (!HasSmallDisk()) GTEST_SKIP() << "cannot mount a small disk";
   for (int free_kib : {0, 8, 40, 130, 300}) {
