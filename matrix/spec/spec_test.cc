@@ -98,6 +98,8 @@ TEST(MatrixFile, AMistakeGetsItsLineAndTheWayOut) {
   for (const auto& [text, message] : mistakes) {
     EXPECT_TRUE(Has(ParseMatrix(kAxes + text + "\n", "m").status().message(), message));
   }
+  EXPECT_TRUE(
+      Has(ParseMatrix("```yaml\naxes: {}\n```\n", "m").status().message(), "Markdown fence"));
 }
 
 TEST(Placeholders, LeaveOtherBracesAloneAndAreNotScannedTwice) {

@@ -135,6 +135,7 @@ std::string_view HintFor(std::string_view source, int line) {
   if (text.substr(0, text.find_first_not_of(" \t")).find('\t') != std::string_view::npos) {
     return "; indent with spaces, not tabs";
   }
+  if (text.starts_with("```")) return "; remove this Markdown fence";
   if (text.find_first_of("[{*") == std::string_view::npos) return "";
   return "; a value with [ ] { } or a leading * needs quotes";
 }
