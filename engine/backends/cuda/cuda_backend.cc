@@ -7,6 +7,7 @@
 
 #include "engine/backends/cuda/exec/executor.h"
 #include "engine/backends/cuda/exec/step_preparer.h"
+#include "engine/backends/cuda/lower/kernel_compiler.h"
 #include "engine/base/hash.h"
 #include "engine/plan/weight_cache.h"
 
