@@ -1,5 +1,7 @@
 #include <iostream>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "matrix/base/clock.h"
 #include "matrix/base/status.h"
 #include "matrix/base/text.h"
@@ -21,6 +23,9 @@ class PruneCommand : public Command {
     // A bare "90" would be seconds, and empty the store.
     if (age_.find_first_not_of("0123456789. ") == std::string::npos)
       return matrix::Invalid("--older-than needs a unit, as in 90d");
+    if (absl::EndsWithIgnoreCase(absl::StripAsciiWhitespace(age_), "m"))
+      return matrix::Invalid("--older-than ", age_,
+                             " could be minutes or months; write min, or days as in 180d");
     ABSL_ASSIGN_OR_RETURN(const double age, ParseDurationFlag("--older-than", age_));
     if (!matrix::IsFile(store_)) return matrix::Invalid("there is no store ", store_);
     ABSL_ASSIGN_OR_RETURN(const auto store, matrix::OpenStoreForWriting(store_));

@@ -105,6 +105,8 @@ TEST_F(IngestTest, PruningRemovesOnlyOldRuns) {
   ASSERT_TRUE(
       Shell("gauntlet ingest a.xml --commit old; sleep 4; gauntlet ingest a.xml --commit new")
           .Is(0));
+  EXPECT_TRUE(Shell("gauntlet prune --older-than 0.01m").Is(2, "minutes or months"));
+  EXPECT_TRUE(Shell("gauntlet prune --older-than 10min").Is(0, "Removed 0 runs."));
   EXPECT_TRUE(Shell("gauntlet prune --older-than 3s").Is(0, "Removed 1 run."));
   EXPECT_TRUE(Shell("gauntlet export").Is(0, "new,ingested,ingested,tests,,t1,passed"));
   EXPECT_EQ(Stored(), 2);
