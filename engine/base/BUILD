@@ -61,6 +61,13 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "write_file",
+    srcs = ["write_file.cc"],
+    hdrs = ["write_file.h"],
+    deps = [":status"],
+)
+
 filegroup(
     name = "device_headers",
     srcs = [

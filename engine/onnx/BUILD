@@ -93,6 +93,7 @@ cc_library(
     ],
     deps = [
         ":onnx",
+        "//engine/base:write_file",
         "@gauntlet_libs//:re2",
     ],
 )

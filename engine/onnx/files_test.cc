@@ -1,7 +1,7 @@
 #include <filesystem>
 
+#include "engine/base/write_file.h"
 #include "engine/onnx/case_dir.h"
-#include "engine/onnx/mapped_file.h"
 #include "engine/onnx/tensor_file.h"
 #include "engine/onnx/test_util.h"
 #include "gmock/gmock.h"

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <random>
 
+#include "engine/base/write_file.h"
 #include "engine/onnx/case_dir.h"
 #include "engine/onnx/mapped_file.h"
 #include "engine/onnx/test_util.h"

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <fstream>
 #include <system_error>
 
 #include "absl/cleanup/cleanup.h"
@@ -39,15 +38,6 @@ absl::StatusOr<MappedFile> MapFile(const std::string& path) {
   }
   return MappedFile{{static_cast<const char*>(memory), size},
                     {memory, [size](void* start) { munmap(start, size); }}};
-}
-
-absl::Status WriteFile(const std::string& path, std::string_view bytes) {
-  std::ofstream file(path, std::ios::binary);
-  if (!file) return BadInput(path, ": cannot create it: ", LastError());
-  file << bytes;
-  file.close();
-  if (!file) return MachineFailure(path, ": cannot write it: ", LastError());
-  return absl::OkStatus();
 }
 
 absl::Status RejectLfsPointer(std::string_view bytes) {

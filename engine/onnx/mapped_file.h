@@ -19,8 +19,6 @@ struct MappedFile {
 // NotFound if there is no such file. Errors name the path.
 absl::StatusOr<MappedFile> MapFile(const std::string& path);
 
-absl::Status WriteFile(const std::string& path, std::string_view bytes);
-
 // Fails if these are the few lines that Git LFS leaves in place of a file.
 absl::Status RejectLfsPointer(std::string_view bytes);
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "engine/base/dtype.h"
+#include "engine/base/write_file.h"
 #include "engine/ir/graph_error.h"
 #include "engine/onnx/mapped_file.h"
 #include "engine/reference/evaluator.h"

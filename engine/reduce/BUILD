@@ -11,6 +11,7 @@ cc_library(
         "//suites:__subpackages__",
     ],
     deps = [
+        "//engine/base:write_file",
         "//engine/onnx:files",
         "//engine/onnx:model_cutter",
         "//engine/passes",

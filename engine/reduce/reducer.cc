@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "engine/base/status.h"
-#include "engine/onnx/mapped_file.h"
+#include "engine/base/write_file.h"
 #include "engine/passes/pipeline.h"
 #include "engine/reduce/parts.h"
 

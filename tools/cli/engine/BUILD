@@ -13,6 +13,7 @@ cc_library(
         "//engine/api:model_access",
         "//engine/backends/cuda",
         "//engine/backends/cuda/libraries",
+        "//engine/base:write_file",
         "//engine/check",
         "//engine/onnx:files",
         "//engine/reduce",

@@ -1,10 +1,9 @@
 #include "tools/cli/engine/profile_output.h"
 
 #include <algorithm>
-#include <fstream>
 
 #include "absl/strings/str_format.h"
-#include "engine/base/status.h"
+#include "engine/base/write_file.h"
 #include "matrix/base/text.h"
 
 namespace gauntlet::cli {
@@ -68,10 +67,8 @@ absl::Status WriteChromeTrace(std::span<const StepProfile> steps, const std::str
                       {"args", step}});
     now += step["microseconds"].get<double>();
   }
-  std::ofstream file(path);
-  file << Json{{"traceEvents", events}}.dump(-1, ' ', false, Json::error_handler_t::replace)
-       << std::flush;
-  return file ? absl::OkStatus() : MachineFailure("cannot write ", path);
+  const Json trace = {{"traceEvents", events}};
+  return WriteFile(path, trace.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 }  // namespace gauntlet::cli
