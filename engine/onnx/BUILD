@@ -14,11 +14,12 @@ cc_library(
     deps = ["//engine/ir"],
 )
 
-# The only code that sees ONNX's messages, but for the text syntax and the model editor.
+# ONNX's messages as a plain model, so that the lowerings never see them.
 cc_library(
     name = "model",
     srcs = [
         "external_data.cc",
+        "local_functions.cc",
         "mapped_file.cc",
         "model_reader.cc",
         "node_order.cc",
@@ -26,6 +27,7 @@ cc_library(
     ],
     hdrs = [
         "external_data.h",
+        "local_functions.h",
         "mapped_file.h",
         "model.h",
         "model_reader.h",

@@ -8,6 +8,7 @@
 #include "engine/base/dtype.h"
 #include "engine/base/elements.h"
 #include "engine/ir/graph_error.h"
+#include "engine/onnx/local_functions.h"
 #include "engine/onnx/node_order.h"
 #include "engine/onnx/tensor_proto.h"
 #include "onnx/defs/schema.h"
@@ -15,9 +16,6 @@
 namespace gauntlet {
 namespace {
 
-constexpr int kMaxNesting = 64;
-constexpr int64_t kMaxNodes = 2'000'000;  // once local functions are inlined
-constexpr double kMaxInlinedBytes = 1 << 30;
 constexpr size_t kNodesListed = 8;  // per unsupported operator
 
 using Opsets = std::map<std::string, int, std::less<>>;
@@ -33,20 +31,12 @@ struct Scope {
   std::unordered_map<std::string, OnnxId> ids;
 };
 
-std::string DomainOf(std::string_view domain) {
-  return std::string(domain == "ai.onnx" ? "" : domain);
-}
-
 template <typename Imports>
 Opsets OpsetsOf(const Imports& imports, Opsets opsets = {}) {
   for (const auto& entry : imports) {
     opsets[DomainOf(entry.domain())] = std::clamp<int64_t>(entry.version(), 0, INT_MAX);
   }
   return opsets;
-}
-
-std::string FunctionKey(std::string_view domain, std::string_view name, std::string_view overload) {
-  return absl::StrCat(DomainOf(domain), ":", name, ":", overload);
 }
 
 template <typename Read>
@@ -89,46 +79,6 @@ void CheckIsTensor(const onnx::ValueInfoProto& info, bool is_input) {
   });
 }
 
-using Functions = std::unordered_map<std::string, const onnx::FunctionProto*>;
-
-// What inlining copies, which a few short functions can make astronomical.
-struct Growth {
-  double nodes = 0;
-  double bytes = 0;
-
-  void Add(const Growth& more) {
-    nodes += more.nodes;
-    bytes += more.bytes;
-    if (nodes > kMaxNodes)
-      throw GraphError(Refusal("the model has more than ", kMaxNodes, " nodes"));
-    if (bytes > kMaxInlinedBytes)
-      throw GraphError(
-          Refusal("the model's functions, once inlined, take more than the limit of 1 GiB"));
-  }
-};
-
-// Finds the growth without inlining. A function that calls itself is left to the reader.
-Growth GrowthOf(const NodeProtos& nodes, const Functions& functions, int depth,
-                std::map<const onnx::FunctionProto*, Growth>& known) {
-  Growth growth{.nodes = static_cast<double>(nodes.size())};
-  if (depth > kMaxNesting) return growth;
-  for (const onnx::NodeProto& node : nodes) {
-    for (const onnx::AttributeProto& attribute : node.attribute()) {
-      if (attribute.has_g())
-        growth.Add(GrowthOf(attribute.g().node(), functions, depth + 1, known));
-    }
-    const auto called = functions.find(FunctionKey(node.domain(), node.op_type(), node.overload()));
-    if (called == functions.end()) continue;
-    const auto [entry, is_new] = known.try_emplace(called->second);
-    if (is_new) {
-      entry->second = GrowthOf(called->second->node(), functions, depth + 1, known);
-      entry->second.Add({.bytes = static_cast<double>(called->second->ByteSizeLong())});
-    }
-    growth.Add(entry->second);
-  }
-  return growth;
-}
-
 class ModelReader {
  public:
   explicit ModelReader(const ReadOptions& options) : options_(options) {}
@@ -136,11 +86,8 @@ class ModelReader {
   OnnxModel ReadModel(onnx::ModelProto& proto) && {
     const Opsets opsets = OpsetsOf(proto.opset_import());
     Require(!opsets.empty(), "it imports no operator set; is the file cut off?");
-    for (const onnx::FunctionProto& function : proto.functions()) {
-      functions_[FunctionKey(function.domain(), function.name(), function.overload())] = &function;
-    }
-    std::map<const onnx::FunctionProto*, Growth> known;
-    if (!functions_.empty()) GrowthOf(proto.graph().node(), functions_, 0, known);
+    functions_ = LocalFunctions(proto);
+    functions_.CheckGrowth(proto.graph().node());
     Scope scope{.opsets = &opsets};
     model_.graph = ReadGraph(*proto.mutable_graph(), scope);
     RefuseUnsupported();
@@ -271,10 +218,8 @@ class ModelReader {
       growth_.Add({1, scope.arguments == nullptr
                           ? 0.0
                           : static_cast<double>(name.size() + proto.ByteSizeLong())});
-      const auto function =
-          functions_.find(FunctionKey(proto.domain(), proto.op_type(), proto.overload()));
-      if (function != functions_.end()) {
-        Inline(*function->second, proto, name + "/", scope, nodes);
+      if (const onnx::FunctionProto* function = functions_.CalledBy(proto)) {
+        Inline(*function, proto, name + "/", scope, nodes);
         continue;
       }
       const std::string label = absl::StrCat("node '", name, "' (", proto.op_type(), ")");
@@ -325,7 +270,7 @@ class ModelReader {
                 Scope& scope, std::vector<OnnxNode>& nodes) {
     const std::string domain = DomainOf(proto.domain());
     const auto opset = scope.opsets->find(domain);
-    OnnxNode node{.op = absl::StrCat(domain, domain.empty() ? "" : ".", proto.op_type()),
+    OnnxNode node{.op = OperatorOf(proto),
                   .opset = opset == scope.opsets->end() ? 0 : opset->second,
                   .label = label};
     if (domain.empty() && node.opset > kNewestOpset) {
@@ -427,7 +372,7 @@ class ModelReader {
 
   const ReadOptions& options_;
   OnnxModel model_;
-  Functions functions_;
+  LocalFunctions functions_;
   std::map<std::string, std::vector<std::string>> unsupported_;
   absl::Status refusal_;
   Growth growth_;

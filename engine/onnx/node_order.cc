@@ -3,7 +3,18 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "absl/strings/str_cat.h"
+
 namespace gauntlet {
+
+std::string DomainOf(std::string_view domain) {
+  return std::string(domain == "ai.onnx" ? "" : domain);
+}
+
+std::string OperatorOf(const onnx::NodeProto& node) {
+  const std::string domain = DomainOf(node.domain());
+  return absl::StrCat(domain, domain.empty() ? "" : ".", node.op_type());
+}
 
 std::string_view NameOf(const onnx::NodeProto& node) {
   return node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name();

@@ -2,6 +2,7 @@
 
 #include "engine/onnx/lower/lowerings.h"
 #include "engine/onnx/model_reader.h"
+#include "engine/onnx/node_order.h"
 #include "onnx/defs/schema.h"
 
 namespace gauntlet {
@@ -26,10 +27,8 @@ absl::StatusOr<std::vector<std::string>> OperatorsOfModel(const std::string& pat
   onnx::ModelProto model;
   if (!model.ParseFromString(file.bytes)) return BadInput(path, ": not an ONNX model, or cut off");
   std::vector<std::string> operators;
-  for (const onnx::NodeProto& node : model.graph().node()) {
-    operators.push_back(
-        absl::StrCat(node.domain(), node.domain().empty() ? "" : ".", node.op_type()));
-  }
+  operators.reserve(model.graph().node_size());
+  for (const onnx::NodeProto& node : model.graph().node()) operators.push_back(OperatorOf(node));
   return operators;
 }
 
