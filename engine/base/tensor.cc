@@ -4,7 +4,6 @@
 #include <cstdlib>
 #include <utility>
 
-#include "absl/strings/str_join.h"
 #include "engine/base/dtype.h"
 #include "engine/base/limits.h"
 #include "engine/base/status.h"
@@ -17,9 +16,8 @@ absl::StatusOr<Tensor> Tensor::Zeros(DType dtype, std::vector<int64_t> shape) {
   // calloc leaves large blocks untouched until they are written.
   void* memory = std::calloc(std::max<int64_t>(bytes, 1), 1);
   if (memory == nullptr) {
-    return absl::ResourceExhaustedError(absl::StrCat("no host memory for ", DTypeName(dtype), "[",
-                                                     absl::StrJoin(shape, ","), "] (", bytes >> 20,
-                                                     " MiB)"));
+    return absl::ResourceExhaustedError(
+        absl::StrCat("no host memory for ", TypeText(dtype, shape), " (", bytes >> 20, " MiB)"));
   }
   return Wrap(dtype, std::move(shape), std::shared_ptr<void>(memory, std::free));
 }

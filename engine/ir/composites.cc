@@ -1,9 +1,9 @@
 #include "engine/ir/composites.h"
 
 #include <limits>
-#include <numeric>
 
 #include "engine/base/dtype.h"
+#include "engine/ir/expr.h"
 #include "engine/ir/padding.h"
 
 namespace gauntlet {
@@ -31,11 +31,7 @@ Value RepeatHeads(Builder& b, Value x, const Dim& heads) {
 }
 
 Value MoveAxis(Builder& b, Value x, int from, int to) {
-  std::vector<int> axes(b.rank(x));
-  std::iota(axes.begin(), axes.end(), 0);
-  axes.erase(axes.begin() + from);
-  axes.insert(axes.begin() + to, from);
-  return b.Transpose(x, std::move(axes));
+  return Expr(b, x).MoveAxis(from, to).value();
 }
 
 // Puts step - 1 zeros after each element of the axis.
@@ -74,9 +70,7 @@ Value DecomposeSoftmax(Builder& b, const Node& node, std::span<const Value> oper
 }
 
 Value DecomposeNorm(Builder& b, const Node& node, std::span<const Value> operands) {
-  std::vector<int> axes(node.type.rank() - node.attributes.axis);
-  std::iota(axes.begin(), axes.end(), node.attributes.axis);
-  return DecomposeNormOver(b, node, operands[0], axes);
+  return DecomposeNormOver(b, node, operands[0], AxesFrom(node.attributes.axis, node.type.rank()));
 }
 
 Value DecomposeNormOver(Builder& b, const Node& node, Value operand, const std::vector<int>& axes) {

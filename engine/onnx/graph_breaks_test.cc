@@ -1,7 +1,6 @@
 #include <set>
 
 #include "engine/onnx/test_util.h"
-#include "engine/reference/evaluator.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -33,11 +32,9 @@ class Runs : public PieceRunner {
  private:
   absl::StatusOr<std::optional<std::vector<Tensor>>> Run(const Piece& piece,
                                                          std::span<const Tensor> inputs) override {
-    ShapeEnv env;
-    ASSIGN_OR_RETURN(const Imported imported, ImportStatic(piece, inputs, env));
-    if (imported.graph_break) return std::nullopt;
-    pieces_.insert(&piece);
-    return EvaluateGraph(imported.graph, inputs);
+    auto outputs = EvaluatePiece(piece, inputs);
+    if (outputs.ok() && outputs->has_value()) pieces_.insert(&piece);
+    return outputs;
   }
 
   std::shared_ptr<const Program> program_;

@@ -9,13 +9,15 @@ namespace {
 
 class ReferenceRunner : public PieceRunner {
  public:
+  explicit ReferenceRunner(const GraphCheck& check) : check_(check) {}
+
   absl::StatusOr<std::optional<std::vector<Tensor>>> Run(const Piece& piece,
                                                          std::span<const Tensor> inputs) override {
-    ShapeEnv env;
-    ASSIGN_OR_RETURN(const Imported imported, ImportStatic(piece, inputs, env));
-    if (imported.graph_break) return std::nullopt;
-    return EvaluateGraph(imported.graph, inputs);
+    return EvaluatePiece(piece, inputs, check_);
   }
+
+ private:
+  const GraphCheck& check_;
 };
 
 }  // namespace
@@ -28,8 +30,19 @@ absl::StatusOr<Imported> ImportStatic(const Piece& piece, std::span<const Tensor
   return piece.Import(types, reader, env);
 }
 
+absl::StatusOr<std::optional<std::vector<Tensor>>> EvaluatePiece(const Piece& piece,
+                                                                 std::span<const Tensor> inputs,
+                                                                 const GraphCheck& check) {
+  ShapeEnv env;
+  ASSIGN_OR_RETURN(const Imported imported, ImportStatic(piece, inputs, env));
+  if (imported.graph_break) return std::nullopt;
+  if (check) RETURN_IF_ERROR(check(imported.graph, env));
+  return EvaluateGraph(imported.graph, inputs);
+}
+
 absl::StatusOr<std::vector<Tensor>> RunReference(const Program& program,
-                                                 std::span<const Tensor> inputs) {
+                                                 std::span<const Tensor> inputs,
+                                                 const GraphCheck& check) {
   std::vector<DType> dtypes;
   std::vector<std::vector<int64_t>> shapes;
   for (const Tensor& input : inputs) {
@@ -37,7 +50,7 @@ absl::StatusOr<std::vector<Tensor>> RunReference(const Program& program,
     shapes.push_back(input.shape());
   }
   RETURN_IF_ERROR(program.CheckInputs(dtypes, shapes));
-  ReferenceRunner runner;
+  ReferenceRunner runner(check);
   std::vector<GraphBreak> breaks;
   return program.Run(inputs, runner, breaks);
 }

@@ -1,4 +1,4 @@
-// A graph that parses also verifies, and its text reads back.
+// A graph that parses also verifies, and its text can be printed and parsed without a fault.
 
 #include "engine/ir/text.h"
 #include "engine/ir/verifier.h"

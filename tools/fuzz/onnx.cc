@@ -6,7 +6,6 @@
 #include "engine/base/elements.h"
 #include "engine/base/status.h"
 #include "engine/ir/verifier.h"
-#include "engine/reference/evaluator.h"
 #include "engine/reference/run_reference.h"
 #include "engine/testing/symbolic_import.h"
 #include "tools/fuzz/fuzz.h"
@@ -17,26 +16,9 @@ namespace {
 constexpr int64_t kMostElements = 4096;
 constexpr int kMostPieces = 32;
 
-// Runs a piece as the reference does, but gives up where that would take long.
-class BriefRunner : public PieceRunner {
- public:
-  absl::StatusOr<std::optional<std::vector<Tensor>>> Run(const Piece& piece,
-                                                         std::span<const Tensor> inputs) override {
-    ShapeEnv env;
-    ASSIGN_OR_RETURN(const Imported imported, ImportStatic(piece, inputs, env));
-    if (imported.graph_break) return std::nullopt;
-    RETURN_IF_ERROR(Verify(imported.graph, env));
-    const auto is_large = [](const Node& node) {
-      return CheckedBytes(DType::kU8, Evaluate(node.type.shape, {})).value_or(0) > kMostElements;
-    };
-    if (++pieces_ > kMostPieces || std::ranges::any_of(imported.graph.nodes, is_large))
-      return Refusal("too much to evaluate");
-    return EvaluateGraph(imported.graph, inputs);
-  }
-
- private:
-  int pieces_ = 0;
-};
+bool IsLarge(const Node& node) {
+  return CheckedBytes(DType::kU8, Evaluate(node.type.shape, {})).value_or(0) > kMostElements;
+}
 
 absl::StatusOr<Tensor> InputFor(const DeclaredTensor& declared) {
   std::vector<int64_t> shape;
@@ -61,9 +43,14 @@ absl::Status Try(const std::string& input) {
   const absl::StatusOr<Imported> symbolic = ImportSymbolic(*program, inputs, env);
   DemandFairError(symbolic.status());
   if (symbolic.ok() && !symbolic->graph_break) RETURN_IF_ERROR(Verify(symbolic->graph, env));
-  BriefRunner runner;
-  std::vector<GraphBreak> breaks;
-  return program->Run(inputs, runner, breaks).status();
+  int pieces = 0;
+  const GraphCheck is_sound_and_brief = [&](const Graph& graph, const ShapeEnv& sizes) {
+    RETURN_IF_ERROR(Verify(graph, sizes));
+    if (++pieces > kMostPieces || std::ranges::any_of(graph.nodes, IsLarge))
+      return Refusal("too much to evaluate");
+    return absl::OkStatus();
+  };
+  return RunReference(*program, inputs, is_sound_and_brief).status();
 }
 
 }  // namespace gauntlet::fuzz
