@@ -33,6 +33,20 @@ TEST(Operators, OlderOpsetsHaveAttributesWhereNewerHaveInputs) {
   EXPECT_EQ(Apply("y = Softsign(a)", {Counting({1})}, 11), "f32[1] 0.5");
 }
 
+TEST(Operators, BroadcastingAlongAnAxisIsRefusedRatherThanMisread) {
+  for (const std::string op : {"Add", "Less", "Greater", "Pow"}) {
+    EXPECT_THAT(Apply("y = " + op + " <broadcast = 1, axis = 0> (a, b)",
+                      {Counting({2, 2}), Counting({2})}, 6),
+                HasSubstr("broadcasting along an axis"))
+        << op;
+  }
+}
+
+TEST(Operators, NonZeroOfAScalarHasNoCoordinates) {
+  EXPECT_EQ(Apply("y = NonZero(a)", {Floats({}, {3})}), "i64[0,1]");
+  EXPECT_EQ(Apply("y = NonZero(a)", {Floats({}, {0})}), "i64[0,0]");
+}
+
 TEST(Operators, GroupNormalizationScalesByGroupBeforeOpset21) {
   const std::vector<Tensor> inputs = {Floats({1, 4}, {0, 2, 0, 4}), Floats({2}, {1, 3}),
                                       Floats({2}, {0, 1})};

@@ -33,8 +33,9 @@ std::vector<int64_t> TruePositions(const NodeContext& n, const Expr& x) {
 }
 
 Expr NonZero(NodeContext& n) {
-  const Expr x = n[0].rank() == 0 ? n[0].Unsqueeze(0) : n[0];
+  const Expr x = n[0];
   const Expr positions = Vector(n, TruePositions(n, x));
+  if (x.rank() == 0) return positions.Like(0).BroadcastTo({0, positions.dim(0)});
   std::vector<Expr> coordinates;
   coordinates.reserve(x.rank());
   for (int axis = 0; axis < x.rank(); ++axis) {

@@ -19,17 +19,28 @@ Expr Rounding(NodeContext& n) {
   return IsFloat(n[0].dtype()) ? n[0].Apply(kFn) : n[0];
 }
 
-template <ScalarFn kFn>
-Expr Chain(NodeContext& n) {
+// NumPy's rule would line the second operand up with other axes.
+void RefuseBroadcastAxis(const NodeContext& n) {
   if (n.Flag("broadcast") && n.HasAttribute("axis")) {
     Refuse("broadcasting along an axis, as before opset 7, is not supported");
   }
+}
+
+template <ScalarFn kFn>
+Expr Chain(NodeContext& n) {
+  RefuseBroadcastAxis(n);
   Expr result = n[0];
   for (int i = 1; i < n.input_count(); ++i) result = result.Apply(kFn, n[i]);
   return result;
 }
 
+Expr Greater(NodeContext& n) {
+  RefuseBroadcastAxis(n);
+  return n[0] > n[1];
+}
+
 Expr Pow(NodeContext& n) {
+  RefuseBroadcastAxis(n);
   const DType base = n[0].dtype();
   DType common = base;
   if (IsFloat(n[1].dtype()) && n[1].dtype() != base) {
@@ -130,7 +141,7 @@ LoweringTable Elementwise() {
       {"Equal", Chain<kEqual>},
       {"Less", Chain<kLess>},
       {"LessOrEqual", Chain<kLessEqual>},
-      {"Greater", +[](N n) { return n[0] > n[1]; }},
+      {"Greater", Greater},
       {"GreaterOrEqual", +[](N n) { return n[0] >= n[1]; }},
       {"Not", +[](N n) { return !n[0]; }},
       {"BitwiseNot", +[](N n) { return n[0].Apply(kXor, Dim(-1)); }},
