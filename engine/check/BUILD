@@ -16,20 +16,39 @@ cc_library(
 )
 
 cc_library(
-    name = "check",
+    name = "sample_inputs",
     srcs = [
-        "latency.cc",
         "sample_inputs.cc",
         "size_formula.cc",
     ],
     hdrs = [
-        "latency.h",
         "sample_inputs.h",
         "size_formula.h",
     ],
+    visibility = ["//visibility:private"],
+    deps = [
+        "//engine/onnx:program_h",
+    ],
+)
+
+cc_library(
+    name = "check",
+    srcs = ["latency.cc"],
+    hdrs = ["latency.h"],
     deps = [
         ":accuracy",
+        ":sample_inputs",
         "//engine/api",
-        "//engine/onnx:program_h",
+    ],
+)
+
+cc_test(
+    name = "sample_inputs_test",
+    size = "small",
+    srcs = ["sample_inputs_test.cc"],
+    deps = [
+        ":sample_inputs",
+        "//engine/onnx:onnx_text",
+        "@gauntlet_libs//:gtest_main",
     ],
 )

@@ -37,9 +37,8 @@ class SizeChooser {
     const std::string& name = declared.name.empty() ? position : declared.name;
     if (sizes_.named.contains(position) || sizes_.named.contains(name))
       return Named(sizes_.named.contains(position) ? position : name, false);
-    const std::optional<int64_t> size = EvaluateSizeFormula(name, [&](const std::string& part) {
-      return part == position ? 0 : Named(part, axis == 0);
-    });
+    const std::optional<int64_t> size = EvaluateSizeFormula(
+        declared.name, [&](const std::string& part) { return Named(part, axis == 0); });
     return size ? *size : Named(name, axis == 0);
   }
 

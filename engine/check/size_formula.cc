@@ -57,13 +57,27 @@ class FormulaReader {
     }
   }
 
+  // A hyphen between letters is part of a name, as in "batch-size". Exporters put spaces around a
+  // minus.
+  std::string Word() {
+    const auto is_letter = [&](size_t i) {
+      return i < rest_.size() && absl::ascii_isalpha(rest_[i]);
+    };
+    size_t length = 0;
+    for (; length < rest_.size(); ++length) {
+      const char c = rest_[length];
+      const bool is_hyphen =
+          c == '-' && length > 0 && is_letter(length - 1) && is_letter(length + 1);
+      if (!absl::ascii_isalnum(c) && c != '_' && !is_hyphen) break;
+    }
+    std::string word(rest_.substr(0, length));
+    rest_.remove_prefix(length);
+    return word;
+  }
+
   double Factor() {
     if (Take("-")) return -Factor();
-    const auto length =
-        std::ranges::find_if_not(rest_, [](char c) { return absl::ascii_isalnum(c) || c == '_'; }) -
-        rest_.begin();
-    const std::string word(rest_.substr(0, length));
-    rest_.remove_prefix(length);
+    const std::string word = Word();
     if (Take("(")) return Call(absl::AsciiStrToLower(word));
     int64_t number = 0;
     if (word.empty()) return NAN;
