@@ -1,7 +1,13 @@
+# Plans, and the back ends that run them, know nothing of the IR.
 package(default_visibility = [
-    "//engine:__subpackages__",
-    "//engine:tools",
-    "//suites:__subpackages__",
+    "//engine/check:__pkg__",
+    "//engine/compiler:__pkg__",
+    "//engine/onnx:__pkg__",
+    "//engine/passes:__pkg__",
+    "//engine/quant:__pkg__",
+    "//engine/reference:__pkg__",
+    "//engine/sparse:__pkg__",
+    "//tools/fuzz:__pkg__",
 ])
 
 cc_library(

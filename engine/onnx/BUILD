@@ -1,8 +1,4 @@
-package(default_visibility = [
-    "//engine:__subpackages__",
-    "//engine:tools",
-    "//suites:__subpackages__",
-])
+package(default_visibility = ["//engine:__subpackages__"])
 
 # The interface alone, for code that is handed a program.
 cc_library(
@@ -93,6 +89,11 @@ cc_library(
         "case_dir.h",
         "tensor_file.h",
     ],
+    visibility = [
+        "//engine:__subpackages__",
+        "//engine:tools",
+        "//suites:__subpackages__",
+    ],
     deps = [
         ":onnx",
         "//engine/base:write_file",
@@ -105,6 +106,10 @@ cc_library(
     testonly = True,
     srcs = ["onnx_text.cc"],
     hdrs = ["onnx_text.h"],
+    visibility = [
+        "//engine:__subpackages__",
+        "//suites:__subpackages__",
+    ],
     deps = [":onnx"],
 )
 
@@ -112,6 +117,7 @@ cc_library(
     name = "operators",
     srcs = ["operators.cc"],
     hdrs = ["operators.h"],
+    visibility = ["//suites/conformance:__pkg__"],
     deps = [":lowerings"],
 )
 
@@ -119,6 +125,7 @@ cc_library(
     name = "model_cutter",
     srcs = ["model_cutter.cc"],
     hdrs = ["model_cutter.h"],
+    visibility = ["//engine/reduce:__pkg__"],
     deps = [":lowerings"],
 )
 

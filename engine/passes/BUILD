@@ -1,7 +1,6 @@
 package(default_visibility = [
-    "//engine:__subpackages__",
-    "//engine:tools",
-    "//suites:__subpackages__",
+    "//engine/compiler:__pkg__",
+    "//engine/reduce:__pkg__",
 ])
 
 cc_library(

@@ -6,10 +6,7 @@ cc_library(
         "reducer.cc",
     ],
     hdrs = ["reducer.h"],
-    visibility = [
-        "//engine:tools",
-        "//suites:__subpackages__",
-    ],
+    visibility = ["//tools/cli/engine:__pkg__"],
     deps = [
         "//engine/base:write_file",
         "//engine/onnx:files",

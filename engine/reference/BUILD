@@ -15,6 +15,7 @@ cc_library(
     ],
     hdrs = ["evaluator.h"],
     copts = ["-O3"],
+    visibility = ["//engine:__subpackages__"],
     deps = ["//engine/ir"],
 )
 

@@ -1,7 +1,4 @@
-package(default_visibility = [
-    "//engine:__subpackages__",
-    "//suites:__subpackages__",
-])
+package(default_visibility = ["//engine:__subpackages__"])
 
 cc_library(
     name = "shape",

@@ -3,8 +3,8 @@ cc_library(
     srcs = ["engine_results.cc"],
     hdrs = ["engine_results.h"],
     visibility = [
-        "//suites:__subpackages__",
-        "//tools:__subpackages__",
+        "//suites/harness:__pkg__",
+        "//tools/cli/engine:__pkg__",
     ],
     deps = [
         "//engine/api",
