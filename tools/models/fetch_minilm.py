@@ -5,7 +5,8 @@
 
 The model and its tokenizer come from Xenova/all-MiniLM-L6-v2 on Hugging Face. With --fp16 the
 weights and the arithmetic are 16-bit, which halves the file; the inputs and outputs keep their
-types, and the expected outputs are still those of the fp32 model.
+types, and the expected outputs are still those of the fp32 model. That file is valid ONNX, but
+ONNX Runtime 1.24 loads it only with disabled_optimizers=["SimplifiedLayerNormFusion"].
 """
 
 import argparse
