@@ -33,6 +33,11 @@ cp $cases/bert/test_data_set_1/input_* "$work"/out/1/output_* "$work/case/test_d
 expect 0 'passed' check "$work/case" --set gpu=cpu "${store[@]}"
 cp "$work"/out/2/output_* "$work/case/test_data_set_0"
 expect 1 'repeat:' check "$work/case" --set gpu=cpu "${store[@]}"
+expect 1 '--threads 1' check "$work/case" --set gpu=cpu --threads 1 "${store[@]}"
+
+# y = (x - x) / (x - x)
+base64 -d >"$work/nan.onnx" <<<CAk6RQoOCgF4CgF4EgF6IgNTdWIKDgoBegoBehIBeSIDRGl2EgFnWg8KAXgSCgoICAESBAoCCAJiDwoBeRIKCggIARIECgIIAkIECgAQEw==
+expect 0 "output 'y' is all NaN" check "$work/nan.onnx" --set gpu=cpu "${store[@]}"
 
 expect 0 '"latency_ms"' bench $cases/bert --dim batch=2 --set gpu=cpu --seconds 0 --json
 expect 0 'blas:f32' bench $cases/bert --set gpu=cpu --seconds 0 --trace "$work/trace.json"

@@ -1,12 +1,13 @@
 #include "tools/cli/engine/model_checker.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <filesystem>
 
 #include "absl/strings/str_format.h"
 #include "engine/api/model_access.h"
-#include "engine/base/hash.h"
+#include "engine/base/elements.h"
 #include "engine/base/status.h"
 #include "engine/check/accuracy.h"
 #include "engine/reference/run_reference.h"
@@ -40,9 +41,18 @@ double ReferenceWorkOf(const Graph& graph) {
       per_element += elements({&graph[node.operands[0]].type.shape.back(), 1});
     if (node.op == Op::kConv)
       per_element += elements(std::span(graph[node.operands[1]].type.shape).subspan(1));
+    if (node.op == Op::kAttention)
+      per_element += 2 * elements({&graph[node.operands[1]].type.shape[2], 1});
     if (node.op != Op::kConstant) work += per_element * elements(node.type.shape);
   }
   return work;
+}
+
+std::string NameOfSet(const DataSet& data) { return std::filesystem::path(data.path).filename(); }
+
+bool IsAllNan(const Tensor& tensor) {
+  return tensor.size() > 0 && std::ranges::all_of(ToVector<float>(tensor),
+                                                  [](float value) { return std::isnan(value); });
 }
 
 matrix::Evidence MatrixEvidenceOf(Evidence evidence) {
@@ -94,10 +104,20 @@ absl::Status ModelChecker::Survey() {
 
 absl::Status ModelChecker::FillExpected(DataSet& data, const Options& options) {
   if (!data.outputs.empty()) return absl::OkStatus();
-  if (!is_too_large_for_reference_) {
-    ASSIGN_OR_RETURN(data.outputs, RunReference(*case_.program, data.inputs));
-    return absl::OkStatus();
+  ASSIGN_OR_RETURN(data.outputs, is_too_large_for_reference_
+                                     ? RunUnfused(data, options)
+                                     : RunReference(*case_.program, data.inputs));
+  // Buffers start as NaN, so such an output matches even if nothing computed it.
+  for (size_t i = 0; i < data.outputs.size(); ++i) {
+    if (!IsAllNan(data.outputs[i])) continue;
+    caveats_.insert(absl::StrCat("output '", case_.program->outputs()[i].name, "' is all NaN on ",
+                                 NameOfSet(data), ", so its values are unchecked"));
   }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Tensor>> ModelChecker::RunUnfused(const DataSet& data,
+                                                             const Options& options) {
   Options plain;
   if (!options.emulate) plain.gpu = options.gpu;
   plain.shapes = ShapeMode::kStatic;
@@ -106,10 +126,10 @@ absl::Status ModelChecker::FillExpected(DataSet& data, const Options& options) {
   plain.layout = Layout::kChannelsFirst;
   plain.cache_directory = options.cache_directory;
   ASSIGN_OR_RETURN(const CompiledModel model, model_.Compile(plain));
-  ASSIGN_OR_RETURN(data.outputs, model.NewContext().Run(data.inputs));
-  substitute_ =
-      "too large for the reference, so compared with the unfused plan on " + model.report().device;
-  return absl::OkStatus();
+  ASSIGN_OR_RETURN(std::vector<Tensor> outputs, model.NewContext().Run(data.inputs));
+  caveats_.insert("too large for the reference, so compared with the unfused plan on " +
+                  model.report().device);
+  return outputs;
 }
 
 absl::Status ModelChecker::Run(const CompiledModel& model, double tolerance,
@@ -134,9 +154,8 @@ absl::Status ModelChecker::Run(const CompiledModel& model, double tolerance,
       if (deviation.error <= tolerance) continue;
       result.Fail(
           absl::StrFormat("%s, call %d: output '%s' has error %.3g, above the tolerance of %g; %s",
-                          std::filesystem::path(data.path).filename().string(), call,
-                          case_.program->outputs()[deviation.output].name, deviation.error,
-                          tolerance, deviation.detail));
+                          NameOfSet(data), call, case_.program->outputs()[deviation.output].name,
+                          deviation.error, tolerance, deviation.detail));
       return absl::OkStatus();
     }
   }
@@ -160,8 +179,8 @@ absl::StatusOr<ModelChecker::Outcome> ModelChecker::Check(Options options,
       status = Run(*model, tolerance.value_or(ToleranceOf(options, tolerance_of_formats_)), result);
     outcome.report = model->report();
     outcome.quantization = model->quantization();
-    if (!substitute_.empty() && outcome.report.evidence != Evidence::kCompiled)
-      outcome.report.fallbacks.insert(substitute_);
+    if (outcome.report.evidence != Evidence::kCompiled)
+      outcome.report.fallbacks.insert(caveats_.begin(), caveats_.end());
     result.evidence = MatrixEvidenceOf(outcome.report.evidence);
     result.properties = PropertiesOf(outcome.report);
     result.properties[matrix::property::kSeed] = absl::StrCat(kSeed);

@@ -4,6 +4,7 @@
 #define TOOLS_CLI_ENGINE_MODEL_CHECKER_H_
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -38,13 +39,14 @@ class ModelChecker {
  private:
   absl::Status Survey();
   absl::Status FillExpected(DataSet& data, const Options& options);
+  absl::StatusOr<std::vector<Tensor>> RunUnfused(const DataSet& data, const Options& options);
   absl::Status Run(const CompiledModel& model, double tolerance, matrix::CaseResult& result);
 
   ModelCase case_;
   Model model_;
   double tolerance_of_formats_ = 0;
   bool is_too_large_for_reference_ = false;
-  std::string substitute_;  // what stood in for the reference
+  std::set<std::string> caveats_;  // about the expected outputs that were filled in
 };
 
 }  // namespace gauntlet::cli

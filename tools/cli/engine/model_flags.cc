@@ -140,6 +140,9 @@ std::vector<std::string> ModelFlags::Repeated() const {
   if (!recipe_.empty()) words.insert(words.end(), {"--recipe", recipe_});
   if (error_budget_ != Quantization().error_budget)
     words.insert(words.end(), {"--error-budget", absl::StrCat(error_budget_)});
+  if (recompile_limit_ != Options().recompile_limit)
+    words.insert(words.end(), {"--recompile-limit", absl::StrCat(recompile_limit_)});
+  if (cpu_threads_ != 0) words.insert(words.end(), {"--threads", absl::StrCat(cpu_threads_)});
   if (emulate_) words.emplace_back("--emulate");
   return words;
 }
