@@ -1,8 +1,4 @@
-package(default_visibility = [
-    "//engine:__subpackages__",
-    "//engine:tools",
-    "//suites:__subpackages__",
-])
+package(default_visibility = ["//engine:__subpackages__"])
 
 # The interface alone, for code that is handed a program.
 cc_library(
@@ -14,11 +10,12 @@ cc_library(
     deps = ["//engine/ir"],
 )
 
-# The only code that sees ONNX's messages, but for the text syntax and the model editor.
+# ONNX's messages as a plain model, so that the lowerings never see them.
 cc_library(
     name = "model",
     srcs = [
         "external_data.cc",
+        "local_functions.cc",
         "mapped_file.cc",
         "model_reader.cc",
         "node_order.cc",
@@ -26,6 +23,7 @@ cc_library(
     ],
     hdrs = [
         "external_data.h",
+        "local_functions.h",
         "mapped_file.h",
         "model.h",
         "model_reader.h",
@@ -91,8 +89,14 @@ cc_library(
         "case_dir.h",
         "tensor_file.h",
     ],
+    visibility = [
+        "//engine:__subpackages__",
+        "//engine:tools",
+        "//suites:__subpackages__",
+    ],
     deps = [
         ":onnx",
+        "//engine/base:write_file",
         "@gauntlet_libs//:re2",
     ],
 )
@@ -102,6 +106,10 @@ cc_library(
     testonly = True,
     srcs = ["onnx_text.cc"],
     hdrs = ["onnx_text.h"],
+    visibility = [
+        "//engine:__subpackages__",
+        "//suites:__subpackages__",
+    ],
     deps = [":onnx"],
 )
 
@@ -109,6 +117,7 @@ cc_library(
     name = "operators",
     srcs = ["operators.cc"],
     hdrs = ["operators.h"],
+    visibility = ["//suites/conformance:__pkg__"],
     deps = [":lowerings"],
 )
 
@@ -116,6 +125,7 @@ cc_library(
     name = "model_cutter",
     srcs = ["model_cutter.cc"],
     hdrs = ["model_cutter.h"],
+    visibility = ["//engine/reduce:__pkg__"],
     deps = [":lowerings"],
 )
 

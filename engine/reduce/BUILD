@@ -6,11 +6,9 @@ cc_library(
         "reducer.cc",
     ],
     hdrs = ["reducer.h"],
-    visibility = [
-        "//engine:tools",
-        "//suites:__subpackages__",
-    ],
+    visibility = ["//tools/cli/engine:__pkg__"],
     deps = [
+        "//engine/base:write_file",
         "//engine/onnx:files",
         "//engine/onnx:model_cutter",
         "//engine/passes",
