@@ -22,12 +22,6 @@ LIBRARIES = {
         [],
         [],
     ),
-    "benchmark": (
-        ["benchmark/**"],
-        ["benchmark"],
-        [],
-        [],
-    ),
     "blas": (
         [
             "cblas.h",
