@@ -5,6 +5,5 @@ package_group(
         "//tools/cli/engine",
         "//tools/engine_results",
         "//tools/fuzz/...",
-        "//tools/limits/...",
     ],
 )

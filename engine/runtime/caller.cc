@@ -4,7 +4,6 @@
 
 #include "engine/base/dtype.h"
 #include "engine/base/status.h"
-#include "engine/reference/evaluator.h"
 #include "engine/reference/run_reference.h"
 
 namespace gauntlet {
@@ -51,10 +50,7 @@ class Caller::Pieces : public PieceRunner {
     if (resolved.variant->graph_break) return std::nullopt;
     if (can_run_) return caller_.ExecuteOnHostTensors(resolved, refs, profile_);
     // The next piece cannot be compiled without the sizes that these values decide.
-    ShapeEnv env;
-    ASSIGN_OR_RETURN(const Imported imported, ImportStatic(piece, inputs, env));
-    if (imported.graph_break) return std::nullopt;
-    return EvaluateGraph(imported.graph, inputs);
+    return EvaluatePiece(piece, inputs);
   }
 
  private:
