@@ -15,7 +15,7 @@ TEST_F(SortTest, TiesKeepTheirOrderAtAnyLength) {
       Load(R"(g (int64[2,n,3] x) => (int64[] up, int64[] at_up, int64[] down, int64[] at_down) {
     k = Shape <start = 1, end = 2> (x)
     up, at_up = TopK <axis = 1, largest = 0> (x, k)  down, at_down = TopK <axis = 1> (x, k) })");
-  for (const int64_t length : {2049, 1, 256, 257, 1024, 1025, 5000}) {
+  for (const int64_t length : {2049, 1, 128, 129, 1024, 1025, 5000}) {
     if (can_run() || length == 2049)
       ExpectReference(subject, {Random({2, length, 3}, 50, DType::kI64)}, 0);
   }

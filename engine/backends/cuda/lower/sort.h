@@ -11,7 +11,7 @@
 namespace gauntlet::cuda {
 
 // Counting takes the square of the length, but one launch and no barrier.
-inline constexpr int64_t kLongestCountedLine = 256;
+inline constexpr int64_t kLongestCountedLine = 128;
 KernelLaunch LowerCountingSort(const SortStep& sort);
 
 // For longer lines. It is launched once with each of SortPasses, in order.
