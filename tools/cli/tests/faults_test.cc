@@ -139,8 +139,10 @@ TEST_F(FaultsTest, AQuotaOnFileSizeIsAnErrorAndNoCrash) {
                     "large.xml --commit c")
                   .Is(3, "File too large"));
   EXPECT_EQ(Stored(), 10);
+  // Given a folder, ThreadSanitizer writes a file there before main can ignore the signal.
   EXPECT_TRUE(
-      Shell("ulimit -f 0; gauntlet export 2>&1 >results.csv | cat; exit $PIPESTATUS").Is(3));
+      Shell("ulimit -f 0; TMPDIR=absent gauntlet export 2>&1 >results.csv | cat; exit $PIPESTATUS")
+          .Is(3));
 }
 
 TEST_F(FaultsTest, EveryCommandRefusesANewerStoreUntouched) {
