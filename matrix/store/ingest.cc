@@ -67,7 +67,40 @@ class Ingester::Report {
         MarkIngested(store_, run_,
                      absl::StrCat(digest, " ", options_.suite, " ", CellKey(options_.cell), " ",
                                   options_.shard, " ", options_.exit_status, " ", options_.device));
+    const std::set<int64_t> mended = ForgetUnreadable(store_, run_, Source());
+    ABSL_RETURN_IF_ERROR(ReadCases(format));
+    // A report that names its own suites never fills the cell that held its failure.
+    const std::optional<int64_t> stand_in =
+        FindCell(store_, run_, SuiteOr(kDefaultSuite), options_.cell);
+    if (header_.kind != RunKind::kTier && stand_in && mended.contains(*stand_in))
+      RemoveCellIfEmpty(store_, *stand_in);
+    return absl::OkStatus();
+  }
+
+  absl::Status MarkUnreadable(std::string_view why) {
+    ABSL_RETURN_IF_ERROR(OpenRun());
     ForgetUnreadable(store_, run_, Source());
+    Begin({.suite = kDefaultSuite, .shard = options_.shard}, options_.shards);
+    ABSL_RETURN_IF_ERROR(AddProblem(why));
+    return End(true);
+  }
+
+  bool fresh() const { return fresh_; }
+
+ private:
+  struct Destination {
+    JobWriter writer;
+    std::string suite;
+    Cell cell;
+  };
+
+  std::string Source() const { return std::filesystem::absolute(path_).lexically_normal(); }
+
+  std::string SuiteOr(const std::string& own) const {
+    return options_.suite.empty() ? own : options_.suite;
+  }
+
+  absl::Status ReadCases(Format format) {
     if (format == Format::kBuildEvents) {
       return ReadBuildEvents(path_, [&](JobResult job, int shards) -> absl::Status {
         Begin(job, shards);
@@ -89,25 +122,6 @@ class Ingester::Report {
     ABSL_RETURN_IF_ERROR(AddProblem(absl::StrJoin(remarks.problems, "; ")));
     return End();
   }
-
-  absl::Status MarkUnreadable(std::string_view why) {
-    ABSL_RETURN_IF_ERROR(OpenRun());
-    ForgetUnreadable(store_, run_, Source());
-    Begin({.suite = kDefaultSuite, .shard = options_.shard}, options_.shards);
-    ABSL_RETURN_IF_ERROR(AddProblem(why));
-    return End(true);
-  }
-
-  bool fresh() const { return fresh_; }
-
- private:
-  struct Destination {
-    JobWriter writer;
-    std::string suite;
-    Cell cell;
-  };
-
-  std::string Source() const { return std::filesystem::absolute(path_).lexically_normal(); }
 
   void Note(std::string_view note) {
     ingester_.totals_.notes.push_back(absl::StrCat(path_.string(), ": ", note));
@@ -142,7 +156,7 @@ class Ingester::Report {
   void Begin(const JobResult& job, int shards) {
     job_ = job;
     job_.cases.clear();
-    if (!options_.suite.empty()) job_.suite = options_.suite;
+    job_.suite = SuiteOr(job.suite);
     if (job_.started == 0) job_.started = Now();
     job_.cell = options_.cell;
     job_.reach = Evidence::kRan;
@@ -302,8 +316,10 @@ absl::Status Ingester::Ingest(const Path& path) {
   Report report(*this, path);
   const absl::Status status = store_.Write([&] { return report.Read(format); });
   if (absl::IsInvalidArgument(status)) {
-    ABSL_RETURN_IF_ERROR(
-        store_.Write([&] { return Report(*this, path).MarkUnreadable(status.message()); }));
+    const absl::Status marked =
+        store_.Write([&] { return Report(*this, path).MarkUnreadable(status.message()); });
+    // A plan may have no cell for the failure. The cells that the file was for then stay missing.
+    if (!absl::IsFailedPrecondition(marked)) ABSL_RETURN_IF_ERROR(marked);
   }
   ABSL_RETURN_IF_ERROR(status);
   totals_.duplicates += !report.fresh();

@@ -305,7 +305,7 @@ void JobWriter::Finish(JobResult job, bool unreadable) {
   Summarize(store_, cell_, tally_);
 }
 
-void ForgetUnreadable(Database& store, int64_t run, const std::string& source) {
+std::set<int64_t> ForgetUnreadable(Database& store, int64_t run, const std::string& source) {
   std::vector<std::pair<int64_t, int64_t>> jobs;
   for (Rows row = store.Query("SELECT cell, jobs.id FROM cells JOIN jobs ON cell = cells.id "
                               "WHERE run = ? AND status = ? AND source = ? AND unreadable",
@@ -313,7 +313,19 @@ void ForgetUnreadable(Database& store, int64_t run, const std::string& source) {
        row.Next();) {
     jobs.emplace_back(row.Int(0), row.Int(1));
   }
-  for (const auto& [cell, job] : jobs) RemoveJob(store, cell, job);
+  std::set<int64_t> cells;
+  for (const auto& [cell, job] : jobs) {
+    RemoveJob(store, cell, job);
+    cells.insert(cell);
+  }
+  return cells;
+}
+
+void RemoveCellIfEmpty(Database& store, int64_t cell) {
+  store.Execute(
+      "DELETE FROM cells WHERE id = ?1 AND shards = 1 AND NOT EXISTS "
+      "(SELECT 1 FROM jobs WHERE cell = ?1)",
+      cell);
 }
 
 int64_t Prune(Database& store, double time) {

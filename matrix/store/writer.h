@@ -58,7 +58,11 @@ class JobWriter {
   std::string driver_;
 };
 
-void ForgetUnreadable(Database& store, int64_t run, const std::string& source);
+// Returns the cells that held a failure for `source`.
+std::set<int64_t> ForgetUnreadable(Database& store, int64_t run, const std::string& source);
+
+// Only a cell that has no job and awaits no other shard.
+void RemoveCellIfEmpty(Database& store, int64_t cell);
 
 // Removes the runs that last changed before `time`, and returns how many.
 int64_t Prune(Database& store, double time);

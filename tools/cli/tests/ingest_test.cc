@@ -41,6 +41,34 @@ TEST_F(IngestTest, ABadFileIsNamedKeepsTheGateRedAndLeavesTheRestStored) {
   EXPECT_TRUE(Shell("gauntlet ingest b.xml --commit c && gauntlet gate --base b --head c").Is(0));
 }
 
+TEST_F(IngestTest, AWholeReportThatNamesItsOwnSuiteLeavesNothingOfTheCutOffOne) {
+  const std::string start =
+      R"(<testsuite><properties><property name="gauntlet.suite" value="kernels"/>)"
+      R"(<property name="gauntlet.cell" value="mode=a"/></properties><testcase name="t"/>)";
+  const std::string ingest_and_gate =
+      "gauntlet ingest r.xml --commit c; gauntlet gate --base b --head c";
+  Write("r.xml", start);
+  EXPECT_TRUE(Shell(ingest_and_gate).Is(1, "cut off"));
+  Write("r.xml", start + "</testsuite>");
+  EXPECT_TRUE(Shell(ingest_and_gate).Is(0));
+}
+
+TEST_F(IngestTest, AnotherCellsReportAtTheSamePathDoesNotMendACutOffOne) {
+  Write("r.xml", "<testsuite>");
+  EXPECT_TRUE(Shell("gauntlet ingest r.xml --commit c --set mode=a").Is(2, "cut off"));
+  Report("r.xml", "t", 1);
+  EXPECT_TRUE(Shell("gauntlet ingest r.xml --commit c --set mode=b").Is(0));
+  EXPECT_TRUE(Shell("gauntlet gate --base b --head c").Is(1, "mode=a"));
+}
+
+TEST_F(IngestTest, ACutOffReportIsNamedAsSuchWhereThePlanHasNoCellForIt) {
+  Write("gauntlet.yaml",
+        "axes: {mode: [a]}\nsuites: {kernels: {run: ['true']}}\ntiers: {pr: {strength: all}}\n");
+  ASSERT_TRUE(Shell("gauntlet run --commit c").Is(0));
+  Write("r.xml", "<testsuite>");
+  EXPECT_TRUE(Shell("gauntlet ingest r.xml --commit c --tier pr").Is(2, "the XML is cut off"));
+}
+
 TEST_F(IngestTest, AShardThatNeverArrivesIsNamed) {
   for (const std::string shard : {"1", "2", "4"}) {
     Report("r.xml", shard + "_", 1);
