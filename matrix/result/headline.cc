@@ -16,6 +16,17 @@ bool IsPlace(std::string_view line) {
   return line == "unknown file" || (!absl::StrContains(line, ' ') && absl::StrContains(line, ':'));
 }
 
+// A sanitizer goes on after its summary, with a rule or a map of memory.
+std::string_view LastWords(std::string_view log) {
+  std::string_view last;
+  std::string_view summary;
+  for (const std::string_view line : absl::StrSplit(log, '\n', absl::SkipWhitespace())) {
+    if (line.starts_with("SUMMARY: ") && absl::StrContains(line, "Sanitizer")) summary = line;
+    last = line;
+  }
+  return summary.empty() ? last : summary;
+}
+
 }  // namespace
 
 std::string Headline(const CaseResult& result) {
@@ -34,9 +45,9 @@ std::string Headline(const CaseResult& result) {
     std::string line = absl::StrJoin(first, last, " ");
     absl::RemoveExtraAsciiWhitespace(&line);
     if (result.name != kProcessCase) return FirstLine(line, 300);
-    lines = absl::StrSplit(result.log, '\n', absl::SkipWhitespace());
+    const std::string_view words = LastWords(result.log);
     return FirstLine(line, 300) +
-           (lines.empty() ? "" : "; its last words: " + FirstLine(lines.back(), 200));
+           (words.empty() ? "" : "; its last words: " + FirstLine(words, 200));
   }
   return result.log.empty() ? "no message" : FirstLine(result.log, 300);
 }

@@ -214,6 +214,16 @@ TEST(Report, AHeadlineSkipsGoogleTestsPlace) {
   EXPECT_EQ(Headline({.message = "unknown file\nC++ exception"}), "C++ exception");
 }
 
+TEST(Report, ACrashsHeadlineEndsWithItsLastLineOrASanitizersSummary) {
+  const auto headline = [](const std::string& log) {
+    return Headline({.name = std::string(kProcessCase), .message = "crashed", .log = log});
+  };
+  EXPECT_EQ(headline(""), "crashed");
+  EXPECT_EQ(headline("starting\nout of memory\n\n"), "crashed; its last words: out of memory");
+  EXPECT_EQ(headline("#0 main\nSUMMARY: ThreadSanitizer: data race a.cc:3\n=========\n"),
+            "crashed; its last words: SUMMARY: ThreadSanitizer: data race a.cc:3");
+}
+
 TEST(Report, OnlyAMatrixsRepeatCommandNamesDefaults) {
   matrix::Run run{.axes = {{"gpu", {}, "cpu"}, {"quant", {}, "none"}}, .repeat = {{"s", {"go"}}}};
   const Cell cell = {{"gpu", "cpu"}, {"quant", "none"}};
