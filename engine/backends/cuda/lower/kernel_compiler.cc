@@ -8,6 +8,11 @@
 #include "engine/threads/thread_pool.h"
 #include "nvrtc.h"
 
+#ifdef GAUNTLET_TSAN
+// NVRTC makes locks on first use and shares them in code that the sanitizer cannot see.
+extern "C" const char* __tsan_default_suppressions() { return "race:libnvrtc.so\n"; }
+#endif
+
 namespace gauntlet::cuda {
 namespace {
 
