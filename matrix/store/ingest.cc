@@ -319,7 +319,7 @@ absl::Status Ingester::Ingest(const Path& path) {
     const absl::Status marked =
         store_.Write([&] { return Report(*this, path).MarkUnreadable(status.message()); });
     // A plan may have no cell for the failure. The cells that the file was for then stay missing.
-    if (!absl::IsFailedPrecondition(marked)) ABSL_RETURN_IF_ERROR(marked);
+    if (!marked.ok() && !absl::IsFailedPrecondition(marked)) return marked;
   }
   ABSL_RETURN_IF_ERROR(status);
   totals_.duplicates += !report.fresh();
