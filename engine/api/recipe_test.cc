@@ -1,25 +1,43 @@
 #include "engine/api/recipe.h"
 
 #include <fstream>
-#include <iterator>
+#include <string>
+#include <string_view>
 
 #include "gtest/gtest.h"
 
 namespace gauntlet {
 namespace {
 
-TEST(RecipeFile, TheFirstFormatStillOpens) {
-  const auto parse = [](const char* text) { return Quantizer::Parse(text).value(); };
-  const Recipe expected = {
-      {"/encoder/layer.0/MatMul", parse("fp8-block+pow2:off+amax_epsilon:1e-6")},
-      {"lm_head", Quantizer()},
-      {"naïve \"name\"\n", parse("nvfp4+rht")},
-      {"proj", parse("int4-weight")}};
-  EXPECT_TRUE(LoadRecipe("engine/api/testdata/recipe-v1.txt").value() == expected);
+Quantizer Parsed(std::string_view text) { return Quantizer::Parse(text).value(); }
 
+TEST(RecipeFile, TheFirstFormatStillOpens) {
+  const Recipe expected = {
+      {"/encoder/layer.0/MatMul", Parsed("fp8-block+pow2:off+amax_epsilon:1e-6")},
+      {"lm_head", Quantizer()},
+      {"naïve \"name\"\n", Parsed("nvfp4+rht")},
+      {"proj", Parsed("int4-weight")}};
+  EXPECT_TRUE(LoadRecipe("engine/api/testdata/recipe-v1.txt").value() == expected);
+}
+
+TEST(RecipeFile, AnyNameRoundTrips) {
+  const Recipe recipe = {
+      {"naïve \"b\"\n# c", Parsed("nvfp4+rht")},
+      {"/encoder/layer.0/MatMul", Parsed("fp8-block+pow2:off+amax_epsilon:1e-6")},
+      {"lm_head", Quantizer()},
+      {"proj", Parsed("int4-weight")}};
   const std::string path = ::testing::TempDir() + "recipe";
-  ASSERT_TRUE(SaveRecipe(expected, path).ok());
-  EXPECT_TRUE(LoadRecipe(path).value() == expected);
+  ASSERT_TRUE(SaveRecipe(recipe, path).ok());
+  EXPECT_TRUE(LoadRecipe(path).value() == recipe);
+}
+
+TEST(RecipeFile, AnEditedOneIsReadOrItsMistakeIsNamed) {
+  const std::string path = ::testing::TempDir() + "edited";
+  std::ofstream(path) << "\xEF\xBB\xBFgauntlet-recipe 1\r\n\r\n# tuned\r\nFP8-row\t\"x\"\r\n";
+  EXPECT_TRUE(LoadRecipe(path).value() == (Recipe{{"x", Parsed("fp8-row")}}));
+  std::ofstream(path) << "gauntlet-recipe 1\nfp9 \"x\"\n";
+  const absl::Status status = LoadRecipe(path).status();
+  EXPECT_TRUE(status.message().starts_with(path + ":2: there is no quantizer 'fp9'")) << status;
 }
 
 TEST(RecipeFile, ANewerFormatIsRefused) {

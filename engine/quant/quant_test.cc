@@ -1,10 +1,8 @@
 #include <cmath>
-#include <fstream>
 #include <random>
 
 #include "absl/strings/str_format.h"
 #include "engine/api/model.h"
-#include "engine/api/recipe.h"
 #include "engine/base/elements.h"
 #include "engine/onnx/onnx_text.h"
 #include "engine/quant/encode.h"
@@ -154,21 +152,6 @@ TEST(RecipeSearchTest, SpendsTheBudgetWhereItBuysMost) {
   EXPECT_THAT(search(0.1), ElementsAre(1, 1, 0));
   EXPECT_THAT(search(0.07), ElementsAre(1, 0, 0));
   EXPECT_THAT(search(0.01), ElementsAre(0, 0, 0));
-}
-
-TEST(RecipeTest, RoundTripsAnyNameAndRefusesLaterVersions) {
-  const std::string path = ::testing::TempDir() + "/layers.recipe";
-  const Recipe recipe = {{"a \"b\"\n# c", Parsed("nvfp4+rht")}, {"/dense/MatMul", Quantizer()}};
-  ASSERT_TRUE(SaveRecipe(recipe, path).ok());
-  EXPECT_EQ(ValueOrThrow(LoadRecipe(path)), recipe);
-
-  std::ofstream(path) << "\xEF\xBB\xBFgauntlet-recipe 1\r\n\r\n# tuned\r\nFP8-row\t\"x\"\r\n";
-  EXPECT_EQ(ValueOrThrow(LoadRecipe(path)), (Recipe{{"x", Parsed("fp8-row")}}));
-  std::ofstream(path) << "gauntlet-recipe 1\nfp9 \"x\"\n";
-  EXPECT_THAT(LoadRecipe(path).status().message(),
-              HasSubstr("layers.recipe:2: there is no quantizer 'fp9'"));
-  std::ofstream(path) << "gauntlet-recipe 2\n";
-  EXPECT_THAT(LoadRecipe(path).status().message(), HasSubstr("version 2"));
 }
 
 }  // namespace
