@@ -107,7 +107,11 @@ TEST_F(SparseInputTest, BadPartsThatWereNotCheckedAreAnErrorAndLeaveTheModelUsab
     const absl::Status status =
         Call(subject, {FromVector(DType::kI32, {5}, offsets), FromVector(DType::kI32, {2}, columns),
                        Random({2}), Random({6, 3})});
-    EXPECT_THAT(status.message(), HasSubstr(can_run() ? "sparse input 'a'" : ""));
+    // Only a run reads the indices.
+    EXPECT_EQ(status.ok(), !can_run()) << status;
+    if (can_run()) {
+      EXPECT_THAT(status.message(), HasSubstr("sparse input 'a'"));
+    }
   }
   ExpectDenseProduct(subject, kOnTheLeft, 2, Random({6, 3}));
 }
