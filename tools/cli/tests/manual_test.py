@@ -26,7 +26,7 @@ LINES_LEFT_OUT = {
     "git clone": "this is that clone",
     "tools/bazel": ".ci/run does",
     "tools/lint": ".ci/run does",
-    "tools/fuzz": ".ci/run does",
+    "tools/fuzz": "a build of its own; the Sanitizers workflow runs it",
     "tools/limits": "measures for minutes",
     "gauntlet serve": "never ends; //dashboards/tests starts it",
     "--on slurm": "slurm_test has a cluster",
