@@ -1,8 +1,10 @@
 #include "matrix/gate/gate_input.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "matrix/base/clock.h"
 #include "matrix/base/status.h"
 #include "matrix/base/text.h"
@@ -81,6 +83,35 @@ int Compare(Database& store, std::span<const CellResult> base, std::span<const C
   return passed_over;
 }
 
+// Sampled plans differ in their cells, so only a whole suite or axis value that is gone is news.
+void NoteNarrowerPlan(std::span<const CellResult> base, GateInput& input) {
+  std::set<int64_t> kept;
+  std::map<std::string, std::set<Cell::value_type>> settings_of_suite;
+  for (const CellResult& cell : input.head) {
+    kept.insert(cell.identity);
+    settings_of_suite[cell.suite].insert(cell.cell.begin(), cell.cell.end());
+  }
+  std::set<std::string> gone_suites;
+  std::map<Cell::value_type, std::set<std::string>> suites_without;
+  for (const CellResult& cell : base) {
+    if (kept.contains(cell.identity)) continue;
+    const auto planned = settings_of_suite.find(cell.suite);
+    if (planned == settings_of_suite.end()) {
+      gone_suites.insert(cell.suite);
+      continue;
+    }
+    for (const auto& setting : cell.cell) {
+      if (!planned->second.contains(setting)) suites_without[setting].insert(cell.suite);
+    }
+  }
+  for (const std::string& suite : gone_suites)
+    input.notes.push_back(absl::StrCat("The head no longer plans the suite ", suite, "."));
+  for (const auto& [setting, suites] : suites_without) {
+    input.notes.push_back(absl::StrCat("The head no longer plans ", CellText({setting}), " for ",
+                                       absl::StrJoin(suites, ", "), "."));
+  }
+}
+
 void LoadBase(Database& store, const Repository& repository, const std::string& commit,
               const RunInfo& head, GateInput& input) {
   // A cell that was run on the base for this very head goes first, and so wins.
@@ -101,15 +132,9 @@ void LoadBase(Database& store, const Repository& repository, const std::string& 
     input.notes.emplace_back("The base's results are of a tree with uncommitted changes.");
   }
   input.base_name = ShortName(run->revision);
-  std::set<std::string> gone;
-  for (CellResult& cell : CellsOfRun(store, run->row, Cases::kBrief)) {
-    gone.insert(cell.suite);
-    input.base.push_back(std::move(cell));
-  }
-  for (const CellResult& cell : input.head) gone.erase(cell.suite);
-  if (head.kind != RunKind::kTier) return;
-  for (const std::string& suite : gone)
-    input.notes.push_back(absl::StrCat("The head no longer plans the suite ", suite, "."));
+  std::vector<CellResult> cells = CellsOfRun(store, run->row, Cases::kBrief);
+  if (head.kind == RunKind::kTier) NoteNarrowerPlan(cells, input);
+  std::ranges::move(cells, std::back_inserter(input.base));
 }
 
 // A misspelt tier is bad usage. A tier that has just not run for the head is a red verdict.

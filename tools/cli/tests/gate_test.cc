@@ -110,6 +110,27 @@ TEST_F(GateTest, ATestThatStopsRunningMustBeAcknowledged) {
   EXPECT_TRUE(Compare("pass t; pass old", "pass t; skip old").Is(0, "as acknowledged"));
 }
 
+TEST_F(GateTest, ASuiteOrValueThatIsNoLongerPlannedIsNoted) {
+  Matrix("mode: [a, b], n: [1, 2]", "  other: {run: [./test.sh, \"{junit}\"]}\n");
+  Run("pass t");
+  Matrix("mode: [a], n: [1, 2]");
+  Run("pass t");
+  const Outcome outcome = Gate();
+  EXPECT_TRUE(outcome.Is(0, "no longer plans the suite other."));
+  EXPECT_TRUE(outcome.Is(0, "no longer plans mode=b for s."));
+  EXPECT_EQ(Occurrences(outcome.out, "no longer plans"), 2);
+}
+
+TEST_F(GateTest, ARemovedAxisKeepsTheCellsOfItsDefault) {
+  Matrix("mode: [a, b], n: {values: [1, 2], default: 1}");
+  Run("pass t");
+  Matrix("mode: [a, b]");
+  Run("pass t");
+  const Outcome outcome = Gate();
+  EXPECT_TRUE(outcome.Is(0, "no longer plans n=2 for s."));
+  EXPECT_EQ(Occurrences(outcome.out, "no longer plans"), 1);
+}
+
 TEST_F(GateTest, AWaiverHoldsOnlyWhileLiveAndNeeded) {
   Run("pass t");
   Waive("t", "2999-01-01");
