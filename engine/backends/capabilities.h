@@ -44,6 +44,8 @@ struct Capabilities {
   std::function<std::optional<std::string>(DType operand)> why_no_compressed_gemm;
   // Null if there is no attention step at all.
   std::function<bool(DType dtype, int64_t key_size, int64_t value_size)> has_attention;
+  // Whether that step takes a band, spans, a cap and the tiles of its mask.
+  bool attention_has_structure = false;
   // Rows of a reduction that keep the device busy; fewer and longer ones are split.
   int64_t parallel_rows = 1;
 

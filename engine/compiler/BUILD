@@ -8,6 +8,8 @@ package(default_visibility = [
 cc_library(
     name = "compiler",
     srcs = [
+        "attention_step.cc",
+        "attention_step.h",
         "compile.cc",
         "concat_in_place.cc",
         "concat_in_place.h",

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "engine/compiler/attention_step.h"
 #include "engine/compiler/legalize.h"
 #include "engine/compiler/precision.h"
 #include "engine/ir/composites.h"
@@ -10,41 +11,8 @@
 namespace gauntlet {
 namespace {
 
-constexpr int kHeadSizeMultiple = 8;
 constexpr int kMostSpatialAxes = 3;
 constexpr int64_t kLargestConvOperand = (int64_t{1} << 31) - 1;
-
-// Both as one u32 mask, in the form that AttentionStep describes.
-Value GatedMask(const Expr& mask, const Expr& gate) {
-  const Expr bits = mask.Cast(DType::kF32).Bitcast(DType::kU32);
-  return gate.Select(bits & Dim(0xFFFFFFFE), bits | Dim(1)).value();
-}
-
-std::optional<Value> AsAttentionStep(Builder& b, Node node, const Capabilities& capabilities) {
-  const Dim key_size = b.shape(node.operands[0]).back();
-  const Dim value_size = node.type.shape.back();
-  if (!capabilities.has_attention || !key_size.is_constant() || !value_size.is_constant() ||
-      key_size == 0 || value_size == 0)
-    return {};
-  const DType result = node.type.dtype;
-  for (DType dtype : {result, AtLeastF32(result)}) {
-    const int multiple = Is16BitFloat(dtype) ? kHeadSizeMultiple : 1;
-    const auto padded = [&](const Dim& size) {
-      return CeilDiv(size, multiple).constant() * multiple;
-    };
-    if (!capabilities.has_attention(dtype, padded(key_size), padded(value_size))) continue;
-    for (int i = 0; i < 3; ++i) {
-      node.operands[i] =
-          PadToMultiple(b, CastBelowMovement(b, node.operands[i], dtype), 3, multiple);
-    }
-    if (node.operands.size() == 5) {
-      node.operands[3] = GatedMask({b, node.operands[3]}, {b, node.operands[4]});
-      node.operands.pop_back();
-    }
-    return b.Cast(CropLast(b, b.Add(std::move(node)), value_size), result);
-  }
-  return {};
-}
 
 // The step pads both ends of an axis alike. Where the node does not, the padding becomes explicit.
 Value WithEvenPadding(Builder& b, Node node) {
@@ -104,13 +72,15 @@ Graph Legalizer::DecomposeComposites(const Graph& graph, ShapeEnv& env) const {
         const Op op = graph[old].op;
         if (op == Op::kSoftmax) return DecomposeSoftmax(b, graph[old], operands);
         if (op == Op::kNorm) return DecomposeNorm(b, graph[old], operands);
+        if (op == Op::kUpdate) return DecomposeUpdate(b, graph[old], operands);
         if (op != Op::kAttention && op != Op::kConv) return {};
 
         Node node = graph[old];
         node.operands.assign(operands.begin(), operands.end());
         if (op == Op::kAttention && !fusion) return DecomposeAttention(b, node, operands);
-        if (auto step = op == Op::kConv ? AsConvStep(b, node, capabilities)
-                                        : AsAttentionStep(b, node, capabilities))
+        if (auto step = op == Op::kConv
+                            ? AsConvStep(b, node, capabilities)
+                            : AsAttentionStep(Attention::Of(b, node, operands), capabilities))
           return step;
         if (capabilities.reports_missing_steps) {
           reporter.Note(&Report::fallbacks,

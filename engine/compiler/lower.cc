@@ -11,6 +11,7 @@
 #include "engine/compiler/kernel_cleanup.h"
 #include "engine/compiler/operand_layouts.h"
 #include "engine/eval/evaluator.h"
+#include "engine/ir/attention.h"
 #include "engine/ir/graph_error.h"
 
 namespace gauntlet {
@@ -279,12 +280,17 @@ class Lowering {
       case Op::kAttention: {
         View out = result;
         out.strides = StoredStrides(node);
+        const AttentionOperands at = OptionalOperandsOf(graph_, node.operands);
         return {AttentionStep{.q = in[0],
                               .k = in[1],
                               .v = in[2],
                               .out = out,
-                              .mask = optional(3),
+                              .mask = optional(at.mask.value_or(in.size())),
+                              .tiles = optional(at.tiles.value_or(in.size())),
+                              .spans = optional(at.spans.value_or(in.size())),
+                              .band = BandOf(attributes),
                               .scale = attributes.scalar,
+                              .cap = attributes.cap,
                               .zero_empty_rows = attributes.zero_empty_rows,
                               .zero_nan_rows = attributes.zero_nan_rows}};
       }

@@ -92,6 +92,8 @@ std::optional<Strided> AsStepOperand(const Graph& graph, const Node& node, int o
         return IsMultipleOf(view.offset, kVectorBytes) ? Matrices(Rows(view), env) : std::nullopt;
       break;
     case Op::kAttention:
+      if (RankOf(view) == 2) break;  // the spans
+      if (operand > 3) return view;  // the tiles
       if (operand == 3 ? view.strides[3] == 1 || view.shape[3] == 1
                        : !Is16BitFloat(dtype) || HasVectorRows(view, dtype))
         return view;

@@ -1,6 +1,7 @@
 // Sums of products. They share no code with a back end or with the ops' decompositions.
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -177,36 +178,47 @@ void Conv(const Call& call) {
 }
 
 void Attention(const Call& call) {
+  constexpr double kMasked = -std::numeric_limits<double>::infinity();
   const Sizes& query = call.in[0].shape();
   const int64_t m = query[2];
   const int64_t d = query[3];
   const int64_t n = call.in[1].shape()[2];
   const int64_t e = call.out.shape()[3];
   const int64_t heads_per_key = query[1] / call.in[1].shape()[1];
+  const bool has_spans = call.in.back().shape().size() == 2;
+  const Sizes spans = has_spans ? ToVector<int64_t>(call.in.back()) : Sizes();
+  const size_t operands = call.in.size() - (has_spans ? 1 : 0);
+  const bool has_gate = operands == 5 && call.in[4].dtype() == DType::kBool;
+  const double cap = call.attributes.cap;
   const Tensor keys = Transposed(call.in[1], {0, 1, 3, 2});
   std::vector<double> q(m * d);
   std::vector<double> k(d * n);
   std::vector<double> v(n * e);
-  std::vector<double> mask(call.in.size() >= 4 ? m * n : 0);
-  std::vector<double> gate(call.in.size() == 5 ? m * n : 0);
+  std::vector<double> mask(operands >= 4 ? m * n : 0);
+  std::vector<double> gate(has_gate ? m * n : 0);
   std::vector<double> scores;
   std::vector<double> out;
   for (int64_t head = 0; head < query[0] * query[1]; ++head) {
+    const int64_t length = has_spans ? std::clamp<int64_t>(spans[head / query[1] * 2], 0, n) : n;
+    const int64_t first = has_spans ? spans[head / query[1] * 2 + 1] : 0;
     Read(call.in[0], head * m * d, q);
     Read(keys, head / heads_per_key * d * n, k);
     Read(call.in[2], head / heads_per_key * n * e, v);
+    std::fill(v.begin() + length * e, v.end(), 0);
     scores.assign(m * n, 0);
     AddProduct(q.data(), k.data(), scores.data(), m, d, n);
-    for (double& score : scores) score *= call.attributes.scalar;
     if (!gate.empty()) Read(call.in[4], head * m * n, gate);
-    for (size_t i = 0; i < gate.size(); ++i) scores[i] = gate[i] != 0 ? scores[i] : 0;
     if (!mask.empty()) Read(call.in[3], head * m * n, mask);
-    for (size_t i = 0; i < mask.size(); ++i) {
-      if (call.in[3].dtype() != DType::kBool) {
-        scores[i] += mask[i];
-      } else if (mask[i] == 0) {
-        scores[i] = -std::numeric_limits<double>::infinity();
-      }
+    for (int64_t at = 0; at < m * n; ++at) {
+      double& score = scores[at];
+      score *= call.attributes.scalar;
+      if (cap > 0) score = cap * std::tanh(score / cap);
+      if (!gate.empty() && gate[at] == 0) score = 0;
+      if (!mask.empty() && call.in[3].dtype() != DType::kBool) score += mask[at];
+      if (!mask.empty() && call.in[3].dtype() == DType::kBool && mask[at] == 0) score = kMasked;
+      const int64_t ahead = at % n - (first + at / n);
+      if (!call.dims.empty() && (ahead < call.dims[0] || ahead > call.dims[1])) score = kMasked;
+      if (at % n >= length) score = kMasked;
     }
     for (int64_t row = 0; row < m; ++row) {
       SoftmaxRow(std::span(scores).subspan(row * n, n), call.attributes.zero_empty_rows);

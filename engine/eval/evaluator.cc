@@ -42,6 +42,7 @@ void Dispatch(Op op, const eval::Call& call) {
     case Op::kWindows: return eval::Windows(call);
     case Op::kGather: return eval::Gather(call);
     case Op::kScatter: return eval::Scatter(call);
+    case Op::kUpdate: return eval::Update(call);
     case Op::kReduce: return eval::Reduce(call);
     case Op::kScan: return eval::Scan(call);
     case Op::kArgSort: return eval::ArgSort(call);

@@ -31,6 +31,7 @@ void Concat(const Call& call);
 void Pad(const Call& call);
 void Windows(const Call& call);
 void Gather(const Call& call);
+void Update(const Call& call);
 Tensor Transposed(const Tensor& x, const std::vector<int>& axes);
 // The position that an index of kGather or kScatter stands for. Throws GraphError.
 int64_t CheckedIndex(int64_t index, int64_t size);

@@ -175,4 +175,24 @@ void Gather(const Call& call) {
   }
 }
 
+void Update(const Call& call) {
+  const int axis = call.attributes.axis;
+  const int64_t size = call.out.shape()[axis];
+  const int64_t count = call.in[1].shape()[axis];
+  const int64_t bytes = CountFrom(call.out, axis + 1) * ElementBytes(call.out.dtype());
+  const int64_t lanes = CountFrom(call.out, 1) / CountFrom(call.out, axis);
+  auto* to = static_cast<char*>(call.out.mutable_data());
+  std::memcpy(to, call.in[0].data(), call.out.bytes());
+  if (count == 0) return;
+  const auto* from = static_cast<const char*>(call.in[1].data());
+  for (int64_t start : ToVector<int64_t>(call.in[2])) {
+    if (start < 0 || start > size - count) {
+      throw GraphError(BadInput("writing ", count, " at index ", start,
+                                " is out of range for a size of ", size));
+    }
+    for (int64_t lane = 0; lane < lanes; ++lane, to += size * bytes, from += count * bytes)
+      std::memcpy(to + start * bytes, from, count * bytes);
+  }
+}
+
 }  // namespace gauntlet::eval

@@ -8,6 +8,7 @@ package(default_visibility = [
 cc_library(
     name = "ir",
     srcs = [
+        "attention.cc",
         "builder.cc",
         "composites.cc",
         "expr.cc",
@@ -20,6 +21,7 @@ cc_library(
         "verifier.cc",
     ],
     hdrs = [
+        "attention.h",
         "builder.h",
         "composites.h",
         "expr.h",

@@ -17,9 +17,9 @@ uint64_t HashOf(const Graph& graph, const Node& node) {
   std::vector<uint64_t> words;
   const auto add = [&](auto... values) { (words.push_back(static_cast<uint64_t>(values)), ...); };
   add(node.op, node.type.dtype, a.fn, a.index, a.axis, a.groups, std::bit_cast<uint64_t>(a.scalar),
-      a.saturate, a.descending, a.transposed, a.channels_last, a.centered, a.zero_empty_rows,
-      a.zero_nan_rows, a.two_of_four, a.scaling, a.tensor_id, node.operands.size(),
-      node.type.rank(), a.axes.size(), a.steps.size());
+      std::bit_cast<uint64_t>(a.cap), a.saturate, a.descending, a.transposed, a.channels_last,
+      a.centered, a.zero_empty_rows, a.zero_nan_rows, a.two_of_four, a.scaling, a.tensor_id,
+      node.operands.size(), node.type.rank(), a.axes.size(), a.steps.size());
   for (Value operand : node.operands) add(graph[operand].hash);
   for (const Dim& dim : node.type.shape) add(dim.hash());
   for (int axis : a.axes) add(axis);

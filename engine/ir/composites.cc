@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "engine/ir/attention.h"
 #include "engine/ir/expr.h"
 #include "engine/ir/padding.h"
 #include "engine/types/dtype.h"
@@ -86,21 +87,38 @@ Expr DecomposeNormOver(const Node& node, const Expr& operand, const std::vector<
 }
 
 Value DecomposeAttention(Builder& b, const Node& node, std::span<const Value> operands) {
-  const Value q = operands[0];
-  const Dim heads = b.shape(q)[1];
-  const DType wide = AtLeastF32(b.dtype(q));
-  Value scores = b.MatMul(q, b.SwapAxes(RepeatHeads(b, operands[1], heads), 2, 3), wide);
-  scores = b.MapScalar(ScalarFn::kMul, scores, node.attributes.scalar);
-  if (operands.size() == 5) scores = b.Select(operands[4], scores, b.Scalar(wide, 0));
-  if (operands.size() >= 4) {
-    const Value mask = operands[3];
-    scores = b.dtype(mask) == DType::kBool ? b.Select(mask, scores, b.Scalar(wide, -kInfinity))
-                                           : b.Map(ScalarFn::kAdd, {scores, b.Cast(mask, wide)});
+  const Attention a = Attention::Of(b, node, operands).WithPositionsInMask();
+  const Dim heads = a.q.dim(1);
+  const DType wide = AtLeastF32(a.q.dtype());
+  const Value keys = b.SwapAxes(RepeatHeads(b, a.k.value(), heads), 2, 3);
+  Expr scores = a.q.With(b.MatMul(a.q.value(), keys, wide)) * a.scale;
+  if (a.cap > 0) scores = (scores / a.cap).Apply(ScalarFn::kTanh) * a.cap;
+  if (a.gate) scores = a.gate->Select(scores, 0);
+  if (a.mask) {
+    scores = a.mask->dtype() == DType::kBool ? a.mask->Select(scores, -kInfinity)
+                                             : scores + a.mask->Cast(wide);
   }
-  Value weights = SoftmaxAlong(b, scores, 3, node.attributes.zero_empty_rows);
-  if (node.attributes.zero_nan_rows)
-    weights = b.Select(b.Map(ScalarFn::kIsNan, {weights}), b.Scalar(wide, 0), weights);
-  return b.MatMul(b.Cast(weights, b.dtype(q)), RepeatHeads(b, operands[2], heads));
+  Expr weights = scores.With(SoftmaxAlong(b, scores.value(), 3, a.zero_empty_rows));
+  if (a.zero_nan_rows) weights = weights.Apply(ScalarFn::kIsNan).Select(0, weights);
+  return b.MatMul(weights.Cast(a.q.dtype()).value(), RepeatHeads(b, a.v.value(), heads));
+}
+
+Value DecomposeUpdate(Builder& b, const Node& node, std::span<const Value> operands) {
+  const int axis = node.attributes.axis;
+  const Expr x(b, operands[0]);
+  const Expr updates(b, operands[1]);
+  const Dim row = x.Count(axis + 1, x.rank());
+  const Expr at =
+      Expr(b, operands[2]).Cast(DType::kI64).Along(0, 3) + Iota(b, updates.dim(axis)).Along(2, 3);
+  const Expr lane = Iota(b, x.Count(0, axis)).Reshape({x.dim(0), x.Count(1, axis), 1});
+  // A position outside its own lane becomes one outside all of them, which the scatter reports.
+  const Expr rows =
+      ((at >= 0) & (at < x.dim(axis))).Select(lane * x.dim(axis) + at, x.Count(0, axis + 1));
+  const Dim count = updates.Count(0, axis + 1);
+  return x.Reshape({x.Count(0, axis + 1), row})
+      .Scatter(rows.Reshape({count}), updates.Reshape({count, row}), ScalarFn::kIdentity)
+      .Reshape(x.shape())
+      .value();
 }
 
 Value DecomposeConv(Builder& b, const Node& node, std::span<const Value> operands) {

@@ -19,6 +19,8 @@ Value DecomposeNorm(Builder& builder, const Node& node, std::span<const Value> o
 Expr DecomposeNormOver(const Node& node, const Expr& operand, const std::vector<int>& axes);
 // Two kMatMul around a softmax.
 Value DecomposeAttention(Builder& builder, const Node& node, std::span<const Value> operands);
+// A kScatter of rows.
+Value DecomposeUpdate(Builder& builder, const Node& node, std::span<const Value> operands);
 // A kMatMul over kWindows.
 Value DecomposeConv(Builder& builder, const Node& node, std::span<const Value> operands);
 // A kMatMul or kLinear as the sum of a broadcast product, for types that no GEMM takes.

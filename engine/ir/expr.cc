@@ -145,6 +145,10 @@ Expr Expr::Gather(const Expr& indices, int64_t axis) const {
   return With(builder_->Gather(value_, indices.value_, Axis(axis)));
 }
 
+Expr Expr::Update(const Expr& updates, const Expr& starts, int64_t axis) const {
+  return NodeOn({.op = Op::kUpdate, .attributes = {.axis = Axis(axis)}}, {*this, updates, starts});
+}
+
 Expr Expr::Positions(int64_t axis) const {
   Shape lane(rank(), 1);
   lane[Axis(axis)] = dim(axis);

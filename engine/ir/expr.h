@@ -89,6 +89,8 @@ class Expr {
   Expr Gather(const Expr& indices, int64_t axis) const;
   // Combines the rows of `updates` into the rows of this matrix at `indices`.
   Expr Scatter(const Expr& indices, const Expr& updates, ScalarFn combiner) const;
+  // See Op::kUpdate.
+  Expr Update(const Expr& updates, const Expr& starts, int64_t axis) const;
   // Each element's position along the axis, with size 1 on the other axes.
   Expr Positions(int64_t axis) const;
 

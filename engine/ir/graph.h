@@ -45,6 +45,10 @@ enum class Op : uint8_t {
   // (x [R, C], indices [N], updates [N, C]) fn: a combiner, or kIdentity to overwrite. Indices are
   // read as in kGather; of several overwrites of one row, any may win.
   kScatter,
+  // (x [B, ..], updates, starts [B]) axis, which is not 0: x, but with each sequence's updates in
+  // place of its elements from starts[b] on along the axis. A position outside x is an error. This
+  // is how a cache is written.
+  kUpdate,
 
   // Along axes. Sums of floats narrower than f32 accumulate in f32 or better.
   kReduce,   // (x) axes, ascending, which stay with size 1; fn: a combiner
@@ -67,12 +71,8 @@ enum class Op : uint8_t {
   // Composites, defined in composites.h.
   kSoftmax,  // (x) axis
   kNorm,     // (x) axis: over it and all later ones; scalar: epsilon; centered: false for RMS norm
-  // (q [B, H, M, D], k [B, G, N, D], v [B, G, N, E], mask [B, H, M, N]?, gate [B, H, M, N]?)
-  // scalar: the scale of the scores. G divides H. A bool mask keeps a key; a float mask, of any
-  // float type, is added. Before that, a score whose bool gate is false becomes 0, whatever it was.
-  // A row whose scores are all -inf has weights of 0 with zero_empty_rows, else of NaN. With
-  // zero_nan_rows, any row of weights that is NaN becomes 0. On the way to a back end, a u32 mask
-  // holds both mask and gate: see AttentionStep.
+  // (q, k, v, mask?, gate or tiles?, spans?) scalar: the scale; cap; dims: nothing, or the band's
+  // lower and upper; zero_empty_rows, zero_nan_rows. attention.h defines it, and names its parts.
   kAttention,
 
   // Only in graphs that are on their way to a back end which has steps for them.
@@ -110,6 +110,7 @@ struct Attributes {
   int axis = 0;
   int64_t groups = 1;
   double scalar = 0;
+  double cap = 0;
   std::vector<int> axes;
   std::vector<int64_t> steps;
   std::vector<int64_t> dilations;

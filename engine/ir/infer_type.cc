@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "engine/ir/attention.h"
 #include "engine/ir/graph_error.h"
 #include "engine/types/dtype.h"
 
@@ -33,6 +34,7 @@ class TypeRule {
       case Op::kWindows: return Windows();
       case Op::kGather: return Gather();
       case Op::kScatter: return Scatter();
+      case Op::kUpdate: return Update();
       case Op::kReduce: return Reduce();
       case Op::kScan: return Combiner(), Axis(Only()), Only();
       case Op::kArgSort: return Axis(Only()), TensorType{DType::kI64, Only().shape};
@@ -240,6 +242,20 @@ class TypeRule {
     return In(0);
   }
 
+  TensorType Update() const {
+    Operands(3, 3);
+    const int written = Axis(In(0));
+    Check(written > 0, "cannot write along the sequences' own axis");
+    SameDType(In(0), In(1));
+    Rank(In(1), In(0).shape.size());
+    for (int axis = 0; axis < In(0).rank(); ++axis) {
+      if (axis != written) Same(In(0).shape[axis], In(1).shape[axis]);
+    }
+    Indices(In(2));
+    Same(In(2).shape, Shape{In(0).shape[0]});
+    return In(0);
+  }
+
   TensorType Reduce() const {
     Combiner();
     TensorType result = Only();
@@ -337,7 +353,7 @@ class TypeRule {
   }
 
   TensorType Attention() const {
-    Operands(3, 5);
+    Operands(3, 6);
     for (int i = 0; i < 3; ++i) {
       Rank(In(i), 4);
       Float(In(i));
@@ -350,15 +366,22 @@ class TypeRule {
     Check(env_.Decide(Less(0, k[1]), node_.origin) &&
               env_.Decide(Equal(Mod(q[1], k[1]), 0), node_.origin),
           "the key heads do not divide the query heads");
-    for (size_t i = 3; i < node_.operands.size(); ++i)
-      Same(In(i).shape, Shape{q[0], q[1], q[2], k[2]});
-    if (node_.operands.size() == 4) {
-      Check(!IsInteger(In(3).dtype) || In(3).dtype == DType::kU32,
-            "the mask must be bool or float");
-    } else if (node_.operands.size() == 5) {
-      Check(IsFloat(In(3).dtype) && In(4).dtype == DType::kBool,
-            "needs a float mask and a bool gate");
+    const auto [mask, gate, tiles, spans] = OptionalOperandsOf(graph_, node_.operands);
+    for (const std::optional<int>& over_scores : {mask, gate}) {
+      if (over_scores) Same(In(*over_scores).shape, Shape{q[0], q[1], q[2], k[2]});
     }
+    Check(!mask || !IsInteger(In(*mask).dtype) || In(*mask).dtype == DType::kU32,
+          "the mask must be bool or float");
+    Check(!gate || (mask && IsFloat(In(*mask).dtype) && In(*gate).dtype == DType::kBool),
+          "needs a float mask and a bool gate");
+    if (tiles) Rank(In(*tiles), 4);
+    if (spans) {
+      Check(In(*spans).dtype == DType::kI32 && *spans + 1 == std::ssize(node_.operands),
+            "the spans must be i32, and come last");
+      Same(In(*spans).shape, Shape{q[0], 2});
+    }
+    Check(attributes_.dims.empty() || attributes_.dims.size() == 2, "a band has two ends");
+    Check(attributes_.cap >= 0, "the cap is negative");
     return {In(0).dtype, {q[0], q[1], q[2], In(2).shape[3]}};
   }
 

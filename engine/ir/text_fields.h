@@ -14,6 +14,7 @@ void ForEachTextField(Visitor visit) {
   visit("axis", &Attributes::axis);
   visit("groups", &Attributes::groups);
   visit("scalar", &Attributes::scalar);
+  visit("cap", &Attributes::cap);
   visit("axes", &Attributes::axes);
   visit("dims", &Attributes::dims);
   visit("steps", &Attributes::steps);

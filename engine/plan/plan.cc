@@ -29,7 +29,9 @@ Views ViewsOf(const Step& step) {
           [](const PackedGemmStep& s) {
             return Present({&s.x, &s.codes, &s.scales, &s.out}, {&s.bias});
           },
-          [](const AttentionStep& s) { return Present({&s.q, &s.k, &s.v, &s.out}, {&s.mask}); },
+          [](const AttentionStep& s) {
+            return Present({&s.q, &s.k, &s.v, &s.out}, {&s.mask, &s.tiles, &s.spans});
+          },
           [](const ConvStep& s) { return Present({&s.x, &s.w, &s.out}); },
           [](const SparseStep& s) {
             return Present({&s.x, &s.offsets, &s.columns, &s.values, &s.out});

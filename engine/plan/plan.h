@@ -12,6 +12,7 @@
 
 #include "engine/base/scaling.h"
 #include "engine/plan/kernel.h"
+#include "engine/shape/band.h"
 #include "engine/shape/guard.h"
 
 namespace gauntlet {
@@ -56,13 +57,28 @@ struct PackedGemmStep {
   Scaling scaling = Scaling::kRow;
 };
 
-// As the IR's attention. Every view has four axes.
+inline constexpr int kMaskTile = 64;
+
+// Bits that say what a square of a mask does. With neither, the square is outside the mask.
+enum MaskTile : uint8_t {
+  kKeepsSome = 1,    // some key in it counts for some query
+  kChangesSome = 2,  // the mask must be read: it does not keep every key as it is
+};
+
+// As ir/attention.h. Every view but the spans has four axes. There are tiles, spans, a band or a
+// cap only with Capabilities::attention_has_structure.
 struct AttentionStep {
   View q, k, v, out;
   // In a u32 mask, each element without its lowest bit is an f32. That takes the place of the score
   // if the bit is set, and is added to it if not.
   std::optional<View> mask;
+  // u8 [B, H, M / kMaskTile, N / kMaskTile], rounded up: the MaskTile of each square of the mask.
+  // An axis along which the mask does not change has a stride of 0.
+  std::optional<View> tiles;
+  std::optional<View> spans;  // contiguous i32 [B, 2]
+  Band band;
   double scale = 1;
+  double cap = 0;
   bool zero_empty_rows = false;
   bool zero_nan_rows = false;
 };

@@ -13,6 +13,7 @@ cc_library(
         "shape_env.cc",
     ],
     hdrs = [
+        "band.h",
         "dim.h",
         "guard.h",
         "saturating.h",

@@ -1,5 +1,7 @@
 // Attention, in which a row with no key to attend to gives zeros, and FlexAttention.
 
+#include "engine/ir/attention.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -21,47 +23,36 @@ Expr AsHeads(const NodeContext& n, const Expr& x, std::string_view count) {
   return x.ReshapeAxes(2, 3, {n.Int(count), FloorDiv(x.dim(2), n.Int(count))}).SwapAxes(1, 2);
 }
 
-// Each broadcasts against the scores.
-struct Masks {
-  std::optional<Expr> keep;
-  std::optional<Expr> bias;
-
-  void KeepOnly(const Expr& condition) { keep = keep ? *keep & condition : condition; }
-  std::optional<Expr> Combined() const {
-    if (keep && bias) return keep->Select(*bias, -kInfinity);
-    return keep ? keep : bias;
+std::optional<Expr> MaskOf(const NodeContext& n, const Expr& q, const Expr& k) {
+  if (!n.Has(kMask)) return {};
+  const bool is_bool = n[kMask].dtype() == DType::kBool;
+  const Expr mask = is_bool ? n[kMask] : n[kMask].Cast(q.dtype());
+  // Keys past the end of the mask are masked.
+  if (mask.rank() > 0 && n.Decide(Less(mask.dim(-1), k.dim(2))) &&
+      !n.Decide(Equal(mask.dim(-1), 1))) {
+    return mask.Pad(-1, 0, k.dim(2) - mask.dim(-1), is_bool ? 0 : -kInfinity);
   }
-};
-
-// Where each query stands among the keys. With a cache, the queries are its newest entries.
-Expr PositionsOfQueries(const NodeContext& n, const Expr& q) {
-  if (n.Has(kPastKey)) return q.Positions(2) + n[kPastKey].dim(2);
-  if (n.Has(kKeyLengths)) return q.Positions(2) + (n[kKeyLengths].Along(0, 4) - q.dim(2));
-  return q.Positions(2);
+  return mask;
 }
 
-Masks MasksOf(const NodeContext& n, const Expr& q, const Expr& k) {
-  Masks masks;
-  if (n.Has(kMask)) {
-    const bool is_bool = n[kMask].dtype() == DType::kBool;
-    Expr mask = is_bool ? n[kMask] : n[kMask].Cast(q.dtype());
-    // Keys past the end of the mask are masked.
-    if (mask.rank() > 0 && n.Decide(Less(mask.dim(-1), k.dim(2))) &&
-        !n.Decide(Equal(mask.dim(-1), 1))) {
-      mask = mask.Pad(-1, 0, k.dim(2) - mask.dim(-1), is_bool ? 0 : -kInfinity);
-    }
-    (is_bool ? masks.keep : masks.bias) = mask;
-  }
-  const Expr key = k.Positions(2).Along(3, 4);
-  const Expr query = PositionsOfQueries(n, q);
-  if (n.Flag("is_causal")) masks.KeepOnly(key <= query);
+// With a cache, the queries are its newest entries.
+Band BandOfNode(const NodeContext& n) {
+  const Dim past = n.Has(kPastKey) ? n[kPastKey].dim(2) : 0;
   const int64_t left = n.Int("left_window_size", -1);
   const int64_t right = n.Int("right_window_size", -1);
   Require(left >= -1 && right >= -1, "a window's size is ", std::min(left, right));
-  if (left >= 0) masks.KeepOnly(query - key <= Dim(left));
-  if (right >= 0) masks.KeepOnly(key - query <= Dim(right));
-  if (n.Has(kKeyLengths)) masks.KeepOnly(key < n[kKeyLengths].Along(0, 4));
-  return masks;
+  Band band;
+  if (left >= 0 && left < Band::kNoLimit) band.lower = past - left;
+  if (right >= 0 && right < Band::kNoLimit) band.upper = past + right;
+  if (n.Flag("is_causal")) band.upper = past;
+  return band;
+}
+
+std::optional<Expr> SpansOfNode(const NodeContext& n, const Expr& q) {
+  if (!n.Has(kKeyLengths)) return {};
+  const Expr lengths = n[kKeyLengths].BroadcastTo({q.dim(0)}).Clamp(0, Dim(Band::kNoLimit / 2));
+  return SpansOf(lengths,
+                 n.Has(kPastKey) ? lengths.Like(0).BroadcastTo({q.dim(0)}) : lengths - q.dim(2));
 }
 
 double ScaleOf(const NodeContext& n, const Expr& q) {
@@ -73,42 +64,47 @@ Expr ScaledScores(const NodeContext& n, const Expr& q, const Expr& k) {
          ScaleOf(n, q);
 }
 
-// For a soft cap, or when the scores are an output: the result, and the stage that was asked for.
-std::pair<Expr, Expr> SpelledOut(const NodeContext& n, const Expr& q, const Expr& k, const Expr& v,
-                                 const Masks& masks) {
-  const Expr product = ScaledScores(n, q, k);
-  const double cap = n.Float("softcap", 0);
-  const Expr capped = cap > 0 ? (product / cap).Apply(kTanh) * cap : product;
-  Expr masked = masks.bias ? capped + masks.bias->Widened().BroadcastTo(capped.shape()) : capped;
-  if (masks.keep) masked = masks.keep->BroadcastTo(capped.shape()).Select(masked, -kInfinity);
+// When the scores are an output: the result, and the stage that was asked for.
+std::pair<Expr, Expr> SpelledOut(const NodeContext& n, const Attention& a) {
+  const Expr product = ScaledScores(n, a.q, a.k);
+  const Expr capped = a.cap > 0 ? (product / a.cap).Apply(kTanh) * a.cap : product;
+  Expr masked = capped;
+  if (a.mask) {
+    const Expr mask = a.mask->BroadcastTo(capped.shape());
+    masked =
+        mask.dtype() == DType::kBool ? mask.Select(capped, -kInfinity) : capped + mask.Widened();
+  }
+  if (const std::optional<Expr> kept = a.KeptByPosition())
+    masked = kept->BroadcastTo(capped.shape()).Select(masked, -kInfinity);
   const Expr weights = masked.Reduce(kMax, {3}).Equals(-kInfinity).Select(0, masked.Softmax(3));
   const std::vector<Expr> stages = {product, capped, masked, weights};
   const int64_t stage = n.Int("qk_matmul_output_mode", 0);
   Require(stage >= 0 && stage < std::ssize(stages), "qk_matmul_output_mode is ", stage);
-  return {MatMul(n, weights.Cast(v.dtype()), RepeatHeads(v, q.dim(1), 1)), stages[stage]};
+  return {MatMul(n, weights.Cast(a.v.dtype()), RepeatHeads(a.v, a.q.dim(1), 1)), stages[stage]};
 }
 
-void Attention(NodeContext& n) {
+void AttentionOperator(NodeContext& n) {
   const Expr q = AsHeads(n, n[kQuery], "q_num_heads");
   Expr k = AsHeads(n, n[kKey], "kv_num_heads");
   Expr v = AsHeads(n, n[kValue], "kv_num_heads");
   if (n.Has(kPastKey)) k = Concat({n[kPastKey], k}, 2);
   if (n.Has(kPastValue)) v = Concat({n[kPastValue], v}, 2);
-  const double scale = ScaleOf(n, q);
-  const Masks masks = MasksOf(n, q, k);
+  Attention attention{.q = q,
+                      .k = k,
+                      .v = v,
+                      .mask = MaskOf(n, q, k),
+                      .spans = SpansOfNode(n, q),
+                      .band = BandOfNode(n),
+                      .scale = ScaleOf(n, q),
+                      .cap = std::max<double>(n.Float("softcap", 0), 0),
+                      .zero_empty_rows = true};
   Expr y = q;
   Expr scores = q;
-  if (n.Wants(kScoresOutput) || n.Float("softcap", 0) > 0 || scale <= 0) {
-    std::tie(y, scores) = SpelledOut(n, q, k, v, masks);
+  if (n.Wants(kScoresOutput) || attention.scale <= 0) {
+    std::tie(y, scores) = SpelledOut(n, attention);
   } else {
-    Node attention{.op = Op::kAttention,
-                   .operands = {q.value(), k.value(), v.Cast(q.dtype()).value()},
-                   .attributes = {.scalar = scale, .zero_empty_rows = true}};
-    if (const std::optional<Expr> mask = masks.Combined()) {
-      attention.operands.push_back(
-          mask->BroadcastTo({q.dim(0), q.dim(1), q.dim(2), k.dim(2)}).value());
-    }
-    y = n.Of(n.builder().Add(std::move(attention)));
+    attention.v = v.Cast(q.dtype());
+    y = attention.Add();
   }
   y = y.Cast(q.dtype());
   n.Give(n[kQuery].rank() == 4 ? y : y.SwapAxes(1, 2).ReshapeAxes(2, 4, {y.dim(1) * y.dim(3)}));
@@ -174,7 +170,8 @@ Expr RepeatHeads(const Expr& x, const Dim& heads, int axis) {
 }
 
 LoweringTable Attentions() {
-  return {{"Attention", Attention}, {"ai.onnx.preview.FlexAttention", Start<FlexAttention>}};
+  return {{"Attention", AttentionOperator},
+          {"ai.onnx.preview.FlexAttention", Start<FlexAttention>}};
 }
 
 }  // namespace gauntlet::lower

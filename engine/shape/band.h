@@ -1,0 +1,28 @@
+// The diagonals of a matrix that an attention keeps.
+
+#ifndef ENGINE_SHAPE_BAND_H_
+#define ENGINE_SHAPE_BAND_H_
+
+#include <cstdint>
+
+#include "engine/shape/dim.h"
+
+namespace gauntlet {
+
+// Keeps the elements with lower <= column - row <= upper.
+struct Band {
+  // Further than any sequence is long, yet a position can be added to it in 32 bits.
+  static constexpr int64_t kNoLimit = int64_t{1} << 30;
+
+  Dim lower = -kNoLimit;
+  Dim upper = kNoLimit;
+
+  bool has_lower() const { return lower != -kNoLimit; }
+  bool has_upper() const { return upper != kNoLimit; }
+  bool keeps_all() const { return !has_lower() && !has_upper(); }
+  bool operator==(const Band&) const = default;
+};
+
+}  // namespace gauntlet
+
+#endif  // ENGINE_SHAPE_BAND_H_
