@@ -46,6 +46,10 @@ struct Capabilities {
   std::function<bool(DType dtype, int64_t key_size, int64_t value_size)> has_attention;
   // Whether that step takes a band, spans, a cap and the tiles of its mask.
   bool attention_has_structure = false;
+  // Whether it takes Plan::in_place, and kernels whose stores have a position and a predicate.
+  bool updates_in_place = false;
+  // Whether its sort step can give just the first positions, for less than sorting costs.
+  bool sort_selects = false;
   // Rows of a reduction that keep the device busy; fewer and longer ones are split.
   int64_t parallel_rows = 1;
 

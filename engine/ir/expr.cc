@@ -185,6 +185,12 @@ Expr Expr::ArgSort(int64_t axis, bool descending) const {
   return With(builder_->ArgSort(value_, Axis(axis), descending));
 }
 
+Expr Expr::ArgTop(int64_t axis, const Dim& count, bool descending) const {
+  return NodeOn({.op = Op::kArgSort,
+                 .attributes = {.axis = Axis(axis), .dims = {count}, .descending = descending}},
+                {*this});
+}
+
 Expr Expr::Softmax(int64_t axis) const { return With(builder_->Softmax(value_, Axis(axis))); }
 
 Expr Expr::Norm(int64_t first_axis, double epsilon, bool centered) const {

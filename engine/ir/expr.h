@@ -100,6 +100,8 @@ class Expr {
   Expr Mean(const std::vector<int>& axes) const;
   Expr Scan(ScalarFn combiner, int64_t axis) const;
   Expr ArgSort(int64_t axis, bool descending) const;
+  // The first `count` positions of that order.
+  Expr ArgTop(int64_t axis, const Dim& count, bool descending) const;
   Expr Softmax(int64_t axis) const;
   // Over the axis and all later ones.
   Expr Norm(int64_t first_axis, double epsilon, bool centered) const;

@@ -53,7 +53,9 @@ enum class Op : uint8_t {
   // Along axes. Sums of floats narrower than f32 accumulate in f32 or better.
   kReduce,   // (x) axes, ascending, which stay with size 1; fn: a combiner
   kScan,     // (x) axis; fn: a combiner. Inclusive.
-  kArgSort,  // (x) axis, descending: i64 positions. Stable, with NaN as the largest value.
+  // (x) axis, descending; dims: nothing, or how many to give. Gives i64 positions. Stable, with NaN
+  // as the largest value.
+  kArgSort,
 
   // Contractions. The dtype is given, so that i8 can sum into i32 and f16 into f32.
   kMatMul,  // (a [B.., M, K], b [B.., K, N])

@@ -37,7 +37,7 @@ class TypeRule {
       case Op::kUpdate: return Update();
       case Op::kReduce: return Reduce();
       case Op::kScan: return Combiner(), Axis(Only()), Only();
-      case Op::kArgSort: return Axis(Only()), TensorType{DType::kI64, Only().shape};
+      case Op::kArgSort: return ArgSort();
       case Op::kMatMul: return MatMul();
       case Op::kLinear: return Linear();
       case Op::kUnrolledLinear:
@@ -263,6 +263,17 @@ class TypeRule {
     for (int axis : attributes_.axes) {
       Check(axis > previous && axis < result.rank(), "axes must ascend within the rank");
       result.shape[previous = axis] = 1;
+    }
+    return result;
+  }
+
+  TensorType ArgSort() const {
+    TensorType result{DType::kI64, Only().shape};
+    Dim& length = result.shape[Axis(result)];
+    Check(attributes_.dims.size() <= 1, "has one count at most");
+    for (const Dim& count : attributes_.dims) {
+      InRange(0, count, 1, length);
+      length = count;
     }
     return result;
   }

@@ -36,7 +36,7 @@ struct Instruction {
     kCast,  // saturate
     kBitcast,
     kReduce,  // fn, over the reduced axes
-    kStore,   // buffer[index] = operand 0
+    kStore,   // buffer[index] = operand 0, where `predicate` is true
   };
 
   Kind kind = Kind::kImmediate;

@@ -122,7 +122,7 @@ struct ScanStep {
   ScalarFn combiner = ScalarFn::kAdd;
 };
 struct SortStep {
-  View x, out;
+  View x, out;  // with Capabilities::sort_selects, `out` may have only the first positions
   bool descending = false;
 };
 
@@ -143,6 +143,13 @@ struct Weight {
   std::shared_ptr<const Plan> derivation;
 };
 
+// An output that is an input with some elements changed, as a cache is. Steps touch only the
+// output's buffer, into which the executor first copies the input unless they are the same memory.
+struct InPlace {
+  BufferId input = 0;
+  BufferId output = 0;
+};
+
 struct Plan {
   std::vector<Buffer> buffers;
   std::vector<BufferId> inputs;
@@ -150,6 +157,7 @@ struct Plan {
   std::vector<Weight> weights;
   std::vector<Step> steps;
   Bindings hints;  // typical sizes, to tune for
+  std::vector<InPlace> in_place;
 };
 
 // Every buffer that a step reads or writes; one may be listed twice.

@@ -40,6 +40,11 @@ Dim ShapeEnv::AddSymbol(const std::string& name, int64_t hint, Bounds bounds) {
   return Dim::Symbol(name);
 }
 
+bool ShapeEnv::AvoidsGuardsOn(const Dim& dim) const {
+  return std::ranges::any_of(unguarded_,
+                             [&](const std::string& symbol) { return dim.Uses(symbol); });
+}
+
 Bounds ShapeEnv::BoundsOf(const Atom& atom) const {
   if (atom.kind == Atom::Kind::kSymbol) {
     const auto found = bounds_.find(atom.name);

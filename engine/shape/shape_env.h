@@ -29,6 +29,11 @@ class ShapeEnv {
   // The caller sees to it that the symbol's values stay within `bounds`.
   Dim AddSymbol(const std::string& name, int64_t hint, Bounds bounds = {});
 
+  // Says that one plan must serve every value of the symbol, as it must for the length of a cache.
+  // Where a min or a max would do in place of a guard, lowerings then use that.
+  void AvoidGuardsOn(const std::string& symbol) { unguarded_.push_back(symbol); }
+  bool AvoidsGuardsOn(const Dim& dim) const;
+
   int64_t Hint(const Dim& dim) const { return Evaluate(dim, hints_); }
   const Bindings& hints() const { return hints_; }
   Bounds BoundsOf(const Dim& dim) const;
@@ -69,6 +74,7 @@ class ShapeEnv {
   std::vector<Dim> non_negative_;
   std::vector<Dim> non_zero_;
   std::vector<Guard> guards_;
+  std::vector<std::string> unguarded_;
 };
 
 }  // namespace gauntlet

@@ -135,6 +135,9 @@ Dim ClampedIndex(const NodeContext& n, Dim index, const Dim& size, const Dim& lo
                  const Dim& high) {
   if (IsBeyondAnySize(index)) return index.constant() > 0 ? high : low;
   if (n.Decide(Less(index, 0))) index = index + size;
+  if (const ShapeEnv& env = n.builder().env();
+      env.AvoidsGuardsOn(index) || env.AvoidsGuardsOn(high))
+    return env.Simplify(Min(Max(index, low), high));
   if (!n.Decide(LessEqual(low, index))) return low;
   return n.Decide(LessEqual(index, high)) ? index : high;
 }

@@ -124,8 +124,8 @@ class Device : public std::enable_shared_from_this<Device> {
 
   // Freeing waits for the work that may still use the memory.
   virtual absl::StatusOr<std::shared_ptr<void>> Allocate(int64_t bytes) const = 0;
-  // A zero in host memory, which kernels can write.
-  virtual absl::StatusOr<std::shared_ptr<int>> NewHostFlag() const = 0;
+  // Zeros in host memory, which kernels can write, and copies can reach without the host's help.
+  virtual absl::StatusOr<std::shared_ptr<void>> AllocatePinned(int64_t bytes) const = 0;
   virtual std::optional<MemoryInfo> memory_info() const = 0;
   virtual absl::Status Copy(Argument from, Argument to, int64_t bytes, CUstream stream) const = 0;
   virtual absl::Status Fill(void* memory, uint8_t byte, int64_t bytes, CUstream stream) const = 0;

@@ -1,5 +1,6 @@
 #include "engine/backends/cuda/device/real_device.h"
 
+#include <cstring>
 #include <string_view>
 
 #include "engine/backends/cuda/device/real_libraries.h"
@@ -65,13 +66,13 @@ class RealDevice : public Device {
     });
   }
 
-  absl::StatusOr<std::shared_ptr<int>> NewHostFlag() const override {
-    void* flag = nullptr;
+  absl::StatusOr<std::shared_ptr<void>> AllocatePinned(int64_t bytes) const override {
+    void* memory = nullptr;
     ABSL_RETURN_IF_ERROR(
-        driver_.Check(driver_.cuMemHostAlloc(&flag, sizeof(int), CU_MEMHOSTALLOC_DEVICEMAP),
+        driver_.Check(driver_.cuMemHostAlloc(&memory, bytes, CU_MEMHOSTALLOC_DEVICEMAP),
                       "allocating pinned memory"));
-    *static_cast<int*>(flag) = 0;
-    return Own(static_cast<int*>(flag), driver_.cuMemFreeHost);
+    std::memset(memory, 0, bytes);
+    return Own(memory, driver_.cuMemFreeHost);
   }
 
   std::optional<MemoryInfo> memory_info() const override {

@@ -403,9 +403,9 @@ absl::StatusOr<std::unique_ptr<Executor>> MakeExecutor(const Device& device,
   const Device::Scope scope(device);
   ABSL_ASSIGN_OR_RETURN(Owned<CUstream> stream, device.NewStream());
   ABSL_ASSIGN_OR_RETURN(Owned<CUevent> done, device.NewEvent());
-  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<int> error_flag, device.NewHostFlag());
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<void> error_flag, device.AllocatePinned(sizeof(int)));
   return std::make_unique<CudaExecutor>(device, settings, std::move(stream), std::move(done),
-                                        error_flag);
+                                        std::static_pointer_cast<int>(error_flag));
 }
 
 }  // namespace gauntlet::cuda

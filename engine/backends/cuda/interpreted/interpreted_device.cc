@@ -65,10 +65,10 @@ class InterpretedDevice : public Device {
     });
   }
 
-  absl::StatusOr<std::shared_ptr<int>> NewHostFlag() const override {
-    ABSL_ASSIGN_OR_RETURN(void* flag, Memory().Allocate(sizeof(int)));
-    ABSL_RETURN_IF_ERROR(Fill(flag, 0, sizeof(int), nullptr));
-    return Own(static_cast<int*>(flag), [](int* unused) { Memory().Free(unused); });
+  absl::StatusOr<std::shared_ptr<void>> AllocatePinned(int64_t bytes) const override {
+    ABSL_ASSIGN_OR_RETURN(void* memory, Memory().Allocate(bytes));
+    ABSL_RETURN_IF_ERROR(Fill(memory, 0, bytes, nullptr));
+    return Own(memory, [](void* unused) { Memory().Free(unused); });
   }
 
   std::optional<MemoryInfo> memory_info() const override {
