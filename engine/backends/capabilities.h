@@ -37,6 +37,11 @@ struct Capabilities {
   bool gemm_epilogues = false;  // bias, relu and gelu_tanh
   std::set<Scaling> gemm_scalings;
   std::set<DType> packed_gemm_types;  // of the activations
+  // Likewise for Scaling::kGroups. The scales and zeros may have any type but f64.
+  std::set<DType> grouped_gemm_types;
+  // Whether that step reads weights where the model's file has them, and decodes a tile at a time.
+  // It then needs no scratch, and merging two products would only copy their weights.
+  bool decodes_weights_in_tiles = false;
   std::set<DType> conv_types;
   std::set<DType> sparse_types;
   // Why sparse tensor cores cannot multiply this type, or nothing if they can. Asking may load a

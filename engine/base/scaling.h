@@ -21,10 +21,14 @@ enum class Scaling : uint8_t {
   kMicro16,
   // Unsigned 4-bit codes, two to a byte, with [rows, K / 128, 2] pairs of scale and offset.
   kGroup128,
+  // Unsigned codes of 2, 4 or 8 bits, the first in a byte's low bits, in G groups to a row. A value
+  // is (code - zero) * scale. The scales [rows, G] are of any float type. The zeros are so too, or
+  // are packed as the codes are, with each row in whole bytes. With none, zero is the middle code.
+  kGroups,
 };
 
 inline constexpr auto kScalingNames = std::to_array<std::string_view>(
-    {"none", "tensor", "row", "block128", "micro32", "micro16", "group128"});
+    {"none", "tensor", "row", "block128", "micro32", "micro16", "group128", "groups"});
 
 constexpr std::string_view ScalingName(Scaling scaling) {
   return kScalingNames.at(static_cast<size_t>(scaling));

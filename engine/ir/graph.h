@@ -82,7 +82,8 @@ enum class Op : uint8_t {
   // (x [M, K], w [N, K], x's scales, w's scales, bias [N]?) scaling: kLinear on codes. With
   // kMicro16 the operands are u8, each holding two codes. The dtype is given.
   kScaledLinear,
-  // (x [M, K], codes [N, K or K / 2], scales, bias [N]?) scaling: kLinear on a weight's codes.
+  // (x [.., K], codes [N, bytes], scales, zeros?, bias [N]?) scaling: kLinear on a weight's codes.
+  // With kGroups it may come from a model, and packed_linear.h names its parts.
   kPackedLinear,
   // As kSparseLinear with constants for the matrix, in f32 or f64. Kernels write out each sum.
   kUnrolledLinear,

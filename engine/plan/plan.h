@@ -50,11 +50,13 @@ struct GemmStep {
 };
 
 // out [M, N] = x [M, K] * dequantized(codes [N, K])^T + bias, all contiguous. `scratch` has room
-// for the dequantized matrix, which is the faster way with many rows.
+// for the dequantized matrix, which is the faster way with many rows. It is empty with
+// Capabilities::decodes_weights_in_tiles.
 struct PackedGemmStep {
   View x, codes, scales, out, scratch;
-  std::optional<View> bias;
+  std::optional<View> zeros, bias;
   Scaling scaling = Scaling::kRow;
+  bool allow_tf32 = false;
 };
 
 inline constexpr int kMaskTile = 64;
