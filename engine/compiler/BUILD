@@ -53,8 +53,11 @@ cc_test(
     name = "lower_test",
     size = "small",
     srcs = [
+        "compile_test.cc",
+        "kernel_builder_test.cc",
         "legalize_test.cc",
         "lower_test.cc",
+        "operand_layouts_test.cc",
         "placement_test.cc",
         "planned.h",
     ],

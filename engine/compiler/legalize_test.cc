@@ -147,5 +147,149 @@ TEST(LegalizeTest, AFunctionOfBroadcastValuesIsComputedBeforeTheBroadcast) {
   EXPECT_EQ(FirstStep<Kernel>(plan).extents, Shape{8});
 }
 
+TEST(LegalizeTest, AnIntegersBoundIsFollowedThroughSumsPadsAndViews) {
+  Capabilities capabilities = WithF32Gemm();
+  capabilities.gemm_types.emplace(DType::kF64, DType::kF64);
+  // %a is at most 128, so %v may reach 2^24 / 128 / 64 = 2,048.
+  const auto is_f32 = [&](std::string_view lines) {
+    return FirstStep<GemmStep>(Planned(absl::Substitute(R"(
+      %bytes = input i8[64,64]
+      %a = cast(%bytes) i32[64,64]
+      $0
+      %y = linear(%v, %a) i32[64,64]
+      return %y)",
+                                                        lines),
+                                       capabilities))
+               .a.dtype == DType::kF32;
+  };
+  EXPECT_TRUE(is_f32("%v = add(%a, -1920)"));
+  EXPECT_FALSE(is_f32("%v = add(-1921, %a)"));
+  EXPECT_FALSE(is_f32("%v = mul(%a, 2)"));
+  EXPECT_TRUE(is_f32("%v = transpose(%a) axes=[1,0]"));
+  const std::string padded =
+      "%fill = constant i32[] values=[$0]\n%s = slice(%a) i32[60,64] dims=[0,0] steps=[1,1]\n"
+      "%v = pad(%s, %fill) i32[64,64] dims=[0,0]";
+  EXPECT_TRUE(is_f32(absl::Substitute(padded, 2048)));
+  EXPECT_FALSE(is_f32(absl::Substitute(padded, 2049)));
+  EXPECT_FALSE(is_f32("%u = cast(%bytes) u32[64,64]\n%v = cast(%u) i32[64,64]"));
+  EXPECT_FALSE(is_f32("%f = cast(%bytes) f16[64,64]\n%v = cast(%f) i32[64,64]"));
+  const auto after_sums = [&](int count) {
+    std::string lines = "%s0 = identity(%a)\n";
+    for (int i = 1; i < count; ++i) lines += absl::Substitute("%s$0 = add(%s$1, 1)\n", i, i - 1);
+    return is_f32(lines + absl::Substitute("%v = add(%s$0, 1)", count - 1));
+  };
+  EXPECT_TRUE(after_sums(5));
+  EXPECT_FALSE(after_sums(6));
+}
+
+TEST(LegalizeTest, AnEightBitFloatTakesTheNarrowestGemmThatHoldsIt) {
+  const auto gemm = [](std::string_view type, bool has_fp8) {
+    Capabilities capabilities = WithF32Gemm();
+    capabilities.gemm_types.emplace(DType::kF16, DType::kF32);
+    if (has_fp8) capabilities.gemm_scalings = {Scaling::kTensor};
+    return FirstStep<GemmStep>(Planned(
+        absl::Substitute("%x = input $0[4,4]\n%y = linear(%x, %x) f32[4,4]\nreturn %y", type),
+        capabilities));
+  };
+  EXPECT_EQ(gemm("f8e4m3", true).a.dtype, DType::kF8E4M3);
+  EXPECT_EQ(gemm("f8e4m3", true).scaling, Scaling::kTensor);
+  EXPECT_EQ(gemm("f8e4m3", false).a.dtype, DType::kF16);
+  EXPECT_EQ(gemm("f8e5m2", true).a.dtype, DType::kF16);
+  EXPECT_EQ(gemm("f8e8m0", true).a.dtype, DType::kF32);
+  EXPECT_EQ(gemm("bf16", true).a.dtype, DType::kF32);
+}
+
+TEST(LegalizeTest, SparseTensorCoresGetWholeTilesAndABiasOnlyIn16Bits) {
+  Capabilities capabilities = WithF32Gemm();
+  capabilities.why_no_compressed_gemm = [](DType) { return std::nullopt; };
+  const auto gemm = [&](std::string_view operand, std::string_view result) {
+    return FirstStep<CompressedGemmStep>(Planned(absl::Substitute(R"(
+      %x = input $0[3,257]
+      %w = input $0[129,257]
+      %bias = input $1[129]
+      %y = linear(%x, %w, %bias) $1[3,129] two_of_four
+      return %y)",
+                                                                  operand, result),
+                                                 capabilities));
+  };
+  const CompressedGemmStep halves = gemm("f16", "f16");
+  EXPECT_EQ(halves.x.shape, (Shape{3, 288}));
+  EXPECT_EQ(halves.out.shape, (Shape{3, 160}));
+  EXPECT_EQ(halves.w.shape, Shape{256 * 512 + 256 * 512 / 8});
+  EXPECT_TRUE(halves.bias.has_value());
+  EXPECT_FALSE(gemm("i8", "i32").bias.has_value());
+}
+
+TEST(LegalizeTest, ScansAndCombiningScattersAreWidenedButOverwritesAreNot) {
+  const auto scanned = [](std::string_view type) {
+    return FirstStep<ScanStep>(
+               Planned(absl::Substitute("%x = input $0[4]\n%y = scan(%x) fn=add axis=0\nreturn %y",
+                                        type)))
+        .x.dtype;
+  };
+  EXPECT_EQ(scanned("f16"), DType::kF32);
+  EXPECT_EQ(scanned("u8"), DType::kI64);
+  EXPECT_EQ(scanned("u64"), DType::kU64);
+  const auto scatter = [](std::string_view fn) {
+    return FirstStep<ScatterStep>(Planned(absl::Substitute(
+        "%x = input f16[4,2]\n%i = input i32[4]\n%y = scatter(%x, %i, %x) $0\nreturn %y", fn)));
+  };
+  EXPECT_EQ(scatter("").out.dtype, DType::kF16);
+  EXPECT_EQ(scatter("").indices.dtype, DType::kI64);
+  EXPECT_EQ(scatter("fn=add").out.dtype, DType::kF32);
+}
+
+TEST(LegalizeTest, AConvolutionStepHasUpToThreeAxesAndSomeElements) {
+  const auto has_step = [](int axes, int batch = 1) {
+    std::string ones = "1";
+    std::string zeros = "0";
+    for (int i = 1; i < axes; ++i) {
+      ones += ",1";
+      zeros += ",0";
+    }
+    Capabilities capabilities = WithF32Gemm();
+    capabilities.conv_types = {DType::kF32};
+    const Plan plan = Planned(absl::Substitute(R"(
+      %x = input f16[$2,2,$0]
+      %w = input f16[2,2,$0]
+      %y = conv(%x, %w) f16[$2,2,$0] dims=[$1] steps=[$0] dilations=[$0]
+      return %y)",
+                                               ones, zeros, batch),
+                              capabilities);
+    return std::ranges::any_of(
+        plan.steps, [](const Step& step) { return std::holds_alternative<ConvStep>(step.work); });
+  };
+  EXPECT_TRUE(has_step(3));
+  EXPECT_FALSE(has_step(4));
+  EXPECT_FALSE(has_step(1, /*batch=*/0));
+}
+
+TEST(LegalizeTest, ATransposedConvolutionIsCroppedOnlyIfItsEndsDiffer) {
+  const auto conv = [](int before, int length) {
+    return FirstStep<ConvStep>(Planned(absl::Substitute(R"(
+      %x = input f32[1,4,1]
+      %w = input f32[1,3,1]
+      %y = conv(%x, %w) f32[1,$1,1] dims=[$0] steps=[2] dilations=[1] transposed channels_last
+      return %y)",
+                                                        before, length),
+                                       {.conv_types = {DType::kF32}}));
+  };
+  EXPECT_EQ(conv(1, 7).padding, Shape{1});
+  EXPECT_EQ(conv(0, 7).out.shape[1], 9);
+  EXPECT_EQ(conv(2, 7).padding, Shape{0});
+}
+
+TEST(LegalizeTest, NoReductionIsSplitForABackEndWithoutParallelRows) {
+  const auto steps = [](int parallel_rows, int length) {
+    return Planned(absl::Substitute(
+                       "%x = input f16[$0]\n%y = reduce(%x) fn=max axes=[0]\nreturn %y", length),
+                   {.parallel_rows = parallel_rows})
+        .steps.size();
+  };
+  EXPECT_EQ(steps(1, 40000), 1);
+  EXPECT_EQ(steps(2, 32768), 1);
+  EXPECT_EQ(steps(2, 32769), 2);
+}
+
 }  // namespace
 }  // namespace gauntlet

@@ -104,5 +104,84 @@ TEST(LoopsTest, AxesThatAreWalkedAsOneAreMerged) {
   EXPECT_EQ(extents("%y = reduce(%x) fn=add axes=[2,3]"), (Shape{2, 15}));
 }
 
+TEST(PlacementTest, TwelveOperationsAreRepeatedAndFourAreBroadcast) {
+  const auto stores = [](std::string_view shape, const std::vector<std::string>& functions,
+                         std::string_view reader) {
+    return CountOf(Kind::kStore, absl::StrCat("%x = input f32", shape,
+                                              "\n%z = input f32[8,8]\n%i = input i64[8]\n",
+                                              Chain(functions), reader, "\nreturn %y"));
+  };
+  const auto signs = [](int count, std::vector<std::string> functions = {}) {
+    for (int i = 0; i < count; ++i) functions.emplace_back(i % 2 == 0 ? "abs($0)" : "neg($0)");
+    return functions;
+  };
+  constexpr char kTwice[] = "%t = transpose(%v) axes=[1,0]\n%y = add(%v, %t)";
+  EXPECT_EQ(stores("[8,8]", signs(12), kTwice), 1);
+  EXPECT_EQ(stores("[8,8]", signs(13), kTwice), 2);
+  EXPECT_EQ(stores("[8,8]", signs(4, {"exp($0)"}), kTwice), 1);
+  EXPECT_EQ(stores("[8,8]", signs(5, {"exp($0)"}), kTwice), 2);
+  EXPECT_EQ(
+      stores("[8,8]",
+             signs(10, {"cast($0) f64[8,8]", "transpose($0) axes=[1,0]", "cast($0) f32[8,8]"}),
+             kTwice),
+      1);
+  EXPECT_EQ(stores("[8,8]", signs(10, {"is_nan($0)", "cast($0) f32[8,8]"}), kTwice), 1);
+  constexpr char kSpread[] = "%y = add(%v, %z)";
+  EXPECT_EQ(stores("[1,8]", signs(4), kSpread), 1);
+  EXPECT_EQ(stores("[1,8]", signs(5), kSpread), 2);
+  EXPECT_EQ(stores("[1,8]", {"pow($0, $0)"}, kSpread), 2);
+  EXPECT_EQ(stores("[1,8]", {"gather($0, %i) axis=1"}, kSpread), 2);
+  constexpr char kWindows[] = "%y = windows(%v) f32[6,3] axis=0 steps=[1] dilations=[1]";
+  EXPECT_EQ(stores("[8]", signs(4), kWindows), 1);
+  EXPECT_EQ(stores("[8]", signs(5), kWindows), 2);
+}
+
+TEST(PlacementTest, ABroadcastIsNoSecondLoad) {
+  EXPECT_EQ(CountOf(Kind::kStore, R"(
+    %x = input f32[8,8]
+    %row = input f32[1,8]
+    %v = add(%x, %row)
+    %t = transpose(%v) axes=[1,0]
+    %y = add(%v, %t)
+    return %y)"),
+            1);
+}
+
+TEST(PlacementTest, ATableWithNineReadersIsStoredThoughCheap) {
+  const auto stores = [](int readers) {
+    std::string text = "%x = input f32[1,8]\n%y0 = input f32[4,8]\n%table = neg(%x)\n";
+    for (int i = 1; i <= readers; ++i)
+      text += absl::Substitute("%y$0 = max(%y$1, %table)\n", i, i - 1);
+    return CountOf(Kind::kStore, absl::StrCat(text, "return %y", readers));
+  };
+  EXPECT_EQ(stores(8), 1);
+  EXPECT_EQ(stores(9), 2);
+}
+
+TEST(PlacementTest, ASparseProductIsWrittenOutAlongItsRowsThroughWhatKeepsThem) {
+  const auto unrolled = [](std::string_view lines) {
+    std::vector<bool> flags;
+    for (const Step& step : Planned(absl::Substitute(R"(
+      %x = input f32[6,3]
+      %offsets = constant i32[3] values=[0,1,3]
+      %columns = constant i32[3] values=[0,1,2]
+      %values = constant f32[3] values=[2,3,4]
+      %s = unrolled_linear(%x, %offsets, %columns, %values) f32[6,2]
+      $0
+      return %y)",
+                                                     lines))
+                                .steps)
+      flags.push_back(std::get<Kernel>(step.work).is_unrolled);
+    return flags;
+  };
+  for (const char* lines :
+       {"%y = exp(%s)", "%y = cast(%s) f16[6,2]", "%y = bitcast(%s) i32[6,2]",
+        "%y = transpose(%s) axes=[1,0]", "%r = reshape(%s) f32[2,3,2]\n%y = exp(%r)"})
+    EXPECT_EQ(unrolled(lines), std::vector{true}) << lines;
+  for (const char* lines : {"%r = reshape(%s) f32[2,6]\n%y = exp(%r)", "%y = add(%s, %s)",
+                            "%y = reduce(%s) fn=add axes=[1]"})
+    EXPECT_EQ(unrolled(lines), (std::vector{true, false})) << lines;
+}
+
 }  // namespace
 }  // namespace gauntlet

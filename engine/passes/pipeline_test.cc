@@ -140,5 +140,18 @@ TEST(FullSizeModel, FluxFusesEveryAttentionAndHoldsNoWeightOnTheHost) {
   EXPECT_LT(bytes, 1 << 20);
 }
 
+TEST(Pipeline, ListsEachPassOnce) {
+  EXPECT_THAT(PassNames(), ::testing::IsSupersetOf({"simplify", "fuse-norms", "channels-last"}));
+  EXPECT_EQ(std::ranges::count(PassNames(), "simplify"), 1);
+}
+
+TEST(Pipeline, BlamesNoPassForAGraphThatCameBroken) {
+  ShapeEnv env;
+  Graph graph = ParseGraph("%x = input f32[2]\n%y = is_nan(%x)\nreturn %y", env).value();
+  graph.nodes[1].attributes.fn = ScalarFn::kExp;
+  EXPECT_THAT(Optimize(graph, env, {.verify = true}).status().message(),
+              HasSubstr("before any pass"));
+}
+
 }  // namespace
 }  // namespace gauntlet

@@ -54,7 +54,16 @@ OTHERS = (
             "//suites/ops:ops_cpu + //suites/kernels:kernels_t4",
         ),
     ),
-    Area("gate", ("matrix/gate/*.cc",), ("//matrix/...", "//tools/cli/tests/...")),
+    Area(
+        "gate",
+        ("matrix/gate/*.cc",),
+        (
+            "//matrix/gate/...",
+            "//tools/cli/tests:commands_test",
+            "//tools/cli/tests:branches_test",
+            "//tools/cli/tests:merging_test + //tools/cli/tests:verdicts_test",
+        ),
+    ),
 )
 
 

@@ -9,12 +9,17 @@ from areas import ROOT, Area, CannotJudgeError, DoesNotCompileError, output_of, 
 from mutants import Mutant
 
 BUILD_FAILED = 1
+# Everything stops at the first failure.
+TEST_FLAGS = (
+    "--notest_keep_going",
+    "--test_env=GTEST_FAIL_FAST=1",
+    "--test_output=summary",
+    "--build_tests_only",
+)
 
 
 class HostTrials:
     def __init__(self, scratch: Path, is_quick: bool) -> None:
-        # Or every mutant would seem not to compile.
-        output_of(ROOT / "tools/bazel", "build", "//tools/cli:gauntlet")
         self.copy = scratch / "checkout"
         self.is_quick = is_quick
         listing = output_of("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard")
@@ -24,6 +29,7 @@ class HostTrials:
                 shutil.copy(ROOT / name, self.copy / name, follow_symlinks=False)
         self.bazel = self.copy / "tools/bazel"
         self.pass_unchanged: set[str] = set()
+        self.build_unchanged: set[str] = set()
 
     def close(self) -> None:
         run(self.bazel, "clean", "--expunge", cwd=self.copy)
@@ -40,8 +46,7 @@ class HostTrials:
                 yield sorted(tests)
 
     def first_to_fail(self, tests: list[str]) -> str | None:
-        flags = ("--notest_keep_going", "--test_output=summary", "--build_tests_only")
-        result = run(self.bazel, "test", *flags, *tests, cwd=self.copy)
+        result = run(self.bazel, "test", *TEST_FLAGS, *tests, cwd=self.copy)
         failed = re.search(r"^(//\S+) +(FAILED|TIMEOUT) in ", result.stdout, re.MULTILINE)
         if failed:
             return failed[1]
@@ -53,6 +58,10 @@ class HostTrials:
 
     def test_that_catches(self, area: Area, mutant: Mutant) -> str | None:
         path = self.copy / mutant.file
+        if area.name not in self.build_unchanged:
+            # Or every mutant would seem not to compile.
+            output_of(self.bazel, "build", *area.likely_tests[0].split(" + "), cwd=self.copy)
+            self.build_unchanged.add(area.name)
         path.write_text(mutant.mutated_source, "utf-8")
         try:
             failures = map(self.first_to_fail, self.groups_of_tests(area, mutant))

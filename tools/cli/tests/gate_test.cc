@@ -297,5 +297,82 @@ TEST_F(GateTest, TrendsAndBisectFindTheCommitThatSlowedATest) {
       Shell("gauntlet bisect --metric latency_ms --json").Is(0, R"("first_bad":")" + culprit));
 }
 
+TEST_F(GateTest, ItSaysWhyARunDoesNotStandForItsCommit) {
+  Change("pass first");
+  Change("pass second");
+  EXPECT_FALSE(Has(Gate().out, "The head has only"));
+  ASSERT_TRUE(Shell("gauntlet run --set mode=a").Is(0));
+  EXPECT_TRUE(Gate().Is(1, "The head has only ad hoc runs"));
+  ASSERT_TRUE(Shell("echo >>behaviour.sh; gauntlet run").Is(0));
+  const Outcome changed = Shell("gauntlet gate --base HEAD~");
+  EXPECT_TRUE(changed.Is(0, "The head's results are of a tree with uncommitted changes."));
+  EXPECT_TRUE(changed.Is(0, "nor an ancestor has another run of the tier"));
+  ASSERT_TRUE(Shell("git checkout -q behaviour.sh").Is(0));
+  EXPECT_TRUE(Gate().Is(1, "do not stand for the head's commit"));
+  EXPECT_EQ(Occurrences(Gate().out, "note:"), 1);
+  ASSERT_TRUE(Shell("gauntlet run").Is(0));
+  EXPECT_FALSE(Has(Gate().out, "uncommitted"));
+  Run("pass second; pass third");
+  EXPECT_EQ(Occurrences(Gate().out, "note:"), 0);
+}
+
+TEST_F(GateTest, ABaseThatOnlyRanWithUncommittedChangesExcusesNothing) {
+  Change("fail t no");
+  ASSERT_TRUE(Shell("echo >>behaviour.sh; gauntlet run; git checkout -q behaviour.sh").Is(0));
+  Run("fail t no; pass u");
+  EXPECT_TRUE(Gate().Is(1, "They excuse nothing."));
+  EXPECT_TRUE(Gate().Is(1, "a changed tree of the base has it too"));
+  Change("fail t no; pass u; pass v");
+  ASSERT_TRUE(Shell("echo >>behaviour.sh; gauntlet run; git checkout -q behaviour.sh").Is(0));
+  Run("fail t no; pass u; pass w");
+  EXPECT_TRUE(Gate().Is(1, "has no results of a clean tree, so its nearest ancestor"));
+}
+
+TEST_F(GateTest, RunsOfSeveralPullRequestsMustBeChosenAmong) {
+  Run("pass t");
+  Change("pass t; pass u");
+  ASSERT_TRUE(Shell("gauntlet run --pr 1").Is(0));
+  EXPECT_TRUE(Gate().Is(1, "The head's only runs count for #1 alone"));
+  ASSERT_TRUE(Shell("git checkout -qb other").Is(0));
+  EXPECT_TRUE(Gate().Is(0));
+  EXPECT_TRUE(Gate("--pr 1").Is(0));
+  EXPECT_TRUE(Gate("--pr 2").Is(1, "The head's only runs count for #1 alone"));
+  ASSERT_TRUE(Shell("gauntlet run --pr 2").Is(0));
+  EXPECT_TRUE(Gate().Is(2, "has runs of #1 and #2; choose with --pr or --ref"));
+  EXPECT_TRUE(Gate("--pr 2").Is(0));
+}
+
+TEST_F(GateTest, ATierIsFoundInAnyLetterCase) {
+  Matrix("mode: [a, b]", "tiers: {pr: {}, other: {}}");
+  EXPECT_FALSE(Has(Compare("pass t", "pass t; pass u").out, "A budget"));
+  EXPECT_TRUE(Gate("--tier PR").Is(0));
+  EXPECT_TRUE(Gate("--tier other").Is(1, "no results"));
+  EXPECT_TRUE(Gate("--tier ohter").Is(2));
+}
+
+TEST_F(GateTest, OnlyTheMetricsOfATestThatPassesAreJudged) {
+  Matrix("");
+  const auto failing = [](const std::string& value) {
+    return "pass u; echo \"<testcase name='t'><properties><property name='gauntlet.metric.error' "
+           "value='" +
+           value + "'/></properties><failure message='no'/></testcase>\"";
+  };
+  EXPECT_TRUE(Compare(failing("1"), failing("9")).Is(0));
+  const Outcome outcome = Compare(failing("1"), failing("nan"));
+  EXPECT_TRUE(outcome.Is(0));
+  EXPECT_FALSE(Has(outcome.out, "no longer reports"));
+  EXPECT_FALSE(Has(Compare("measure t error 1", "measure t error nan").out, "no longer reports"));
+  EXPECT_TRUE(Compare("measure t error 1", "pass t").Is(0, "1 metric of the base, such as error"));
+}
+
+TEST_F(GateTest, TheSameFailureWithAnotherExitStatusIsABrokenCell) {
+  Matrix("");
+  const auto exiting = [](int status) {
+    return absl::StrCat("fail t no; trap 'exit ", status, "' EXIT");
+  };
+  EXPECT_TRUE(Compare(exiting(1), exiting(3)).Is(1, "status 3, where the base gave 1"));
+  EXPECT_TRUE(Compare(exiting(1), exiting(0)).Is(0));
+}
+
 }  // namespace
 }  // namespace gauntlet::matrix

@@ -55,13 +55,16 @@ cc_test(
         "attention_test.cc",
         "disk_cache_test.cc",
         "fused_kernel_test.cc",
+        "kernel_body_test.cc",
         "kernel_compiler_test.cc",
         "lower_step_test.cc",
         "segments_test.cc",
     ],
     deps = [
         ":lower",
+        "//engine/base:scalars",
         "//engine/target",
+        "@gauntlet_libs//:absl",
         "@gauntlet_libs//:gtest_main",
     ],
 )

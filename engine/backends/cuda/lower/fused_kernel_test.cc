@@ -2,6 +2,7 @@
 
 #include "engine/backends/cuda/lower/fused_kernel.h"
 
+#include "absl/strings/str_cat.h"
 #include "engine/backends/cuda/lower/schedule.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -217,6 +218,122 @@ TEST(Printer, SizesAreArgumentsSoThatStepsShareASource) {
   EXPECT_EQ(
       LowerFusedKernel(Negation(DType::kF16, kRows, 64), schedule).source.text,
       LowerFusedKernel(Negation(DType::kF16, Dim::Symbol("other") * 3, 128), schedule).source.text);
+}
+
+// Negations, up to that many instructions in all.
+Kernel Lengthened(Kernel kernel, size_t instructions) {
+  const Instruction store = kernel.instructions.back();
+  kernel.instructions.pop_back();
+  kernel.instructions.resize(instructions - 1,
+                             {.kind = Kind::kMap, .fn = ScalarFn::kNeg, .operands = {0}});
+  kernel.instructions.push_back(store);
+  return kernel;
+}
+
+TEST(Schedule, ALongKernelGetsFewerLanesAndFewerResidentChunks) {
+  const auto lanes = [](size_t instructions) {
+    return ScheduleOf(PlanOf(DType::kF32, {64}, {}),
+                      Lengthened(Negation(DType::kF32, 64), instructions))
+        .lanes;
+  };
+  EXPECT_EQ(lanes(200), 4);
+  EXPECT_EQ(lanes(201), 2);
+  EXPECT_EQ(lanes(801), 1);
+  const auto resident = [](int64_t rows, size_t instructions) {
+    return ScheduleOf(PlanOf(DType::kF32, {kRows, 8192}, {{"rows", rows}}),
+                      Lengthened(Sums(8192, 8192), instructions))
+        .resident_chunks;
+  };
+  EXPECT_EQ(resident(32, 100), 8);
+  EXPECT_EQ(resident(32, 101), 4);
+  EXPECT_EQ(resident(31, 200), 2);
+}
+
+TEST(Schedule, OnlyArraysOfAQuarterOfThePointsNarrowTheVectors) {
+  constexpr int64_t kPoints = 1 << 20;
+  const auto lanes = [](int64_t wide_elements, DType narrow = DType::kF16) {
+    Plan plan = PlanOf(narrow, {kPoints}, {});
+    plan.buffers[0] = {.dtype = DType::kF64, .shape = {wide_elements}};
+    Kernel kernel = Negation(narrow, kPoints);
+    kernel.instructions[0].dtype = kernel.instructions[1].dtype = DType::kF64;
+    return ScheduleOf(plan, kernel).lanes;
+  };
+  EXPECT_EQ(lanes(kPoints / 4), 2);
+  EXPECT_EQ(lanes(kPoints / 4 - 1), 8);
+  EXPECT_EQ(lanes(1, DType::kU8), 8);
+}
+
+// As "threads x chunks".
+std::string ResidentShapes(int64_t rows, int64_t length, size_t instructions = 3) {
+  std::string shapes;
+  for (const Schedule& schedule :
+       SchedulesToTime(PlanOf(DType::kF32, {kRows, length}, {{"rows", rows}}),
+                       Lengthened(Sums(length, length), instructions))) {
+    absl::StrAppend(&shapes, shapes.empty() ? "" : " ", schedule.row_threads, "x",
+                    schedule.resident_chunks);
+    EXPECT_EQ(schedule.block_threads, schedule.row_threads > 32 ? schedule.row_threads : 128);
+  }
+  return shapes;
+}
+
+TEST(Schedule, TuningTriesEachDepthOfAResidentRowThatFits) {
+  EXPECT_EQ(ResidentShapes(8, 3072), "768x1 384x2 256x3 192x4 128x6 96x8");
+  EXPECT_EQ(ResidentShapes(8, 3072, 134), "768x1 384x2 256x3 192x4");
+  EXPECT_EQ(ResidentShapes(8, 3072, 200), "768x1 384x2 256x3 192x4");
+  EXPECT_EQ(ResidentShapes(8, 4096), "1024x1 512x2 352x3 256x4 192x6 128x8");
+  EXPECT_EQ(ResidentShapes(8, 4100), "544x2 352x3 288x4 192x6 160x7");
+  EXPECT_EQ(ResidentShapes(8, 128), "32x1 16x2 8x4 4x8");
+  EXPECT_EQ(ResidentShapes(8, 132), "64x1 32x2 16x3 8x5");
+}
+
+TEST(Schedule, TheLikeliestShapeWeighsIdleThreadsAgainstDepthAndWidth) {
+  const auto likeliest = [](int64_t rows) {
+    std::string shapes;
+    for (const int64_t chunks : {2, 3, 6, 12, 24, 40, 48, 80, 100, 160, 320, 576, 1024, 1280}) {
+      const std::string all = ResidentShapes(rows, 4 * chunks);
+      absl::StrAppend(&shapes, all.substr(0, all.find(' ')), " ");
+    }
+    return shapes;
+  };
+  EXPECT_EQ(likeliest(2),
+            "2x1 4x1 8x1 16x1 32x1 64x1 16x3 96x1 128x1 160x1 320x1 576x1 1024x1 640x2 ");
+  EXPECT_EQ(likeliest(1 << 16),
+            "2x1 4x1 8x1 4x3 8x3 16x3 16x3 16x5 32x4 32x5 160x2 192x3 256x4 256x5 ");
+}
+
+TEST(Schedule, AnUnrolledKernelTriesShorterSegmentsAndAColumnNothingElse) {
+  Kernel unrolled = Negation(DType::kF32, 64);
+  unrolled.is_unrolled = true;
+  const auto storing = [](int bytes) {
+    return Schedule{.block_threads = 64, .longest_store_bytes = bytes};
+  };
+  EXPECT_THAT(SchedulesToTime(PlanOf(DType::kF32, {64}, {}), unrolled),
+              ElementsAre(storing(640), storing(128), storing(320)));
+  EXPECT_THAT(SchedulesToTime(PlanOf(DType::kF32, {kRows, 32}, {{"rows", 8}}), Sums(32, 1, kRows)),
+              ElementsAre(Schedule{1, 128}));
+  EXPECT_THAT(SchedulesToTime(PlanOf(DType::kF32, {63}, {}), Negation(DType::kF32, 63)),
+              ElementsAre(Schedule{1, 128}, Schedule{1, 64}, Schedule{1, 256}));
+  EXPECT_EQ(SchedulesToTime(PlanOf(DType::kF32, {62}, {}), Negation(DType::kF32, 62)).back(),
+            (Schedule{1, 128}));
+}
+
+TEST(Printer, ARowOfOneChunkEachLoadsEverythingBeforeItsReduction) {
+  Kernel scaled = Sums(8, 8);
+  const Dim point = LoopVariable(0) * 8 + LoopVariable(1);
+  scaled.instructions.back() = {
+      .kind = Kind::kLoad, .dtype = DType::kF64, .buffer = 2, .index = point};
+  scaled.instructions.push_back({.kind = Kind::kMap, .fn = ScalarFn::kMul, .operands = {1, 0}});
+  scaled.instructions.push_back({.kind = Kind::kMap, .fn = ScalarFn::kMul, .operands = {3, 2}});
+  scaled.instructions.push_back(
+      {.kind = Kind::kStore, .operands = {4}, .buffer = 1, .index = point});
+  const auto loads_early = [&](int threads, int chunks) {
+    const KernelLaunch launch = LowerFusedKernel(scaled, {1, 128, threads, chunks});
+    EXPECT_FALSE(launch.source.fuses_multiply_add);
+    EXPECT_EQ(launch.shared_bytes, 0);
+    return launch.source.text.find("*(double*)") < launch.source.text.find("ReduceAcross");
+  };
+  EXPECT_TRUE(loads_early(8, 1));
+  EXPECT_FALSE(loads_early(4, 2));
 }
 
 }  // namespace
