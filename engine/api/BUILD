@@ -13,6 +13,7 @@ cc_library(
         "model.cc",
         "model_access.h",
         "recipe.cc",
+        "state.cc",
     ],
     hdrs = [
         "csr.h",
@@ -21,6 +22,7 @@ cc_library(
         "quantizer.h",
         "recipe.h",
         "report.h",
+        "state.h",
         "tensor.h",
         "tensor_ref.h",
     ],
@@ -32,6 +34,7 @@ cc_library(
         "//engine/runtime",
         "//engine/runtime:select_backend",
         "//engine/types",
+        "//engine/types:generation",
         "//engine/types:status",
         "@gauntlet_libs//:absl",
     ],

@@ -5,6 +5,7 @@
 #include "engine/api/model_access.h"
 #include "engine/onnx/load.h"
 #include "engine/runtime/context_impl.h"
+#include "engine/runtime/copy_rate.h"
 #include "engine/runtime/select_backend.h"
 #include "engine/types/dtype.h"
 #include "engine/types/status.h"
@@ -89,6 +90,10 @@ Model ModelAccess::FromProgram(std::shared_ptr<const Program> program) {
   auto state = std::make_shared<Model::State>();
   state->program = std::move(program);
   return Model(std::move(state));
+}
+
+absl::StatusOr<double> ModelAccess::MeasureCopyRate(const CompiledModel& model, int64_t bytes) {
+  return gauntlet::MeasureCopyRate(model.engine_->backend(), bytes);
 }
 
 absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& options) {

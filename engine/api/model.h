@@ -79,6 +79,7 @@ class CompiledModel {
 
  private:
   friend class Model;
+  friend struct ModelAccess;
   explicit CompiledModel(std::shared_ptr<Engine> engine) : engine_(std::move(engine)) {}
 
   std::shared_ptr<Engine> engine_;

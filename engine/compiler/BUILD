@@ -28,6 +28,10 @@ cc_library(
         "placement.cc",
         "placement.h",
         "precision.cc",
+        "selection.cc",
+        "selection.h",
+        "updates.cc",
+        "updates.h",
     ],
     hdrs = [
         "compile.h",

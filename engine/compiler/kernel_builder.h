@@ -14,6 +14,7 @@
 #include <set>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "engine/indexing/indexing.h"
 #include "engine/plan/plan.h"
 #include "engine/shape/shape_env.h"
@@ -25,8 +26,8 @@ class KernelBuilder {
   // Where a value is in memory, or nothing if it is to be computed in place.
   using Locator = std::function<std::optional<View>(Value)>;
 
-  // A kernel whose loops run over `value`, or over its operand if it is a reduction to compute.
-  // There is no loop over an unrolled axis.
+  // A kernel whose loops run over `value`, or over its operand if it is a reduction to compute,
+  // or over the new elements if it is an update to make. There is no loop over an unrolled axis.
   KernelBuilder(const Graph& graph, const ShapeEnv& env, Locator locate, Value value,
                 std::optional<int> unrolled_axis = {});
 
@@ -34,13 +35,22 @@ class KernelBuilder {
   // not fit it, or if it needs a value of this kernel from another point of the loops.
   bool TryStore(Value value, const View& destination);
 
+  // The same for the elements that a kUpdate changes. `destination` holds the others already.
+  bool TryUpdate(Value value, const View& destination);
+  // The same for a value that is a few times larger than the loops along one axis, as queries are
+  // than keys. Each point then writes that many elements.
+  bool TryStoreInPieces(Value value, const View& destination);
+
   // Makes an unrolled kernel write the positions along its axis from `first` on, until it is as
   // large as compiles quickly. Returns the first position that is left.
   int64_t StoreUnrolled(Value value, int axis, int64_t first, const View& destination);
 
   const Shape& extents() const { return kernel_.extents; }
   bool has_reduction() const { return row_.has_value(); }
-  // The first gather, whose errors the kernel reports, or else the last value stored.
+  bool has_update() const { return has_update_; }
+  // Whether the loops have this shape, but for axes of size 1.
+  bool HasLoopsOf(const Shape& shape) const;
+  // The first gather or update, whose errors the kernel reports, or else the last value stored.
   const std::string& origin() const { return origin_; }
   Kernel Finish() && { return std::move(kernel_); }
 
@@ -59,6 +69,8 @@ class KernelBuilder {
     auto operator<=>(const Element&) const = default;
   };
 
+  // Undoes what `emit` has added if it fails, or has read what this kernel writes.
+  bool Try(absl::FunctionRef<bool()> emit);
   std::optional<Coordinates> Fit(const Shape& shape, const std::optional<Frame>& frame) const;
   std::optional<Register> Reduce(const Node& node);
   Element ElementOf(Value value, const Coordinates& at, Register predicate) const;
@@ -90,6 +102,7 @@ class KernelBuilder {
   std::set<BufferId> written_;
   bool reads_own_output_ = false;
   bool has_gather_ = false;
+  bool has_update_ = false;
   std::string origin_;
 };
 

@@ -3,6 +3,7 @@
 #include "engine/compiler/attention_step.h"
 #include "engine/compiler/legalize.h"
 #include "engine/compiler/precision.h"
+#include "engine/compiler/selection.h"
 #include "engine/ir/composites.h"
 #include "engine/ir/expr.h"
 #include "engine/ir/padding.h"
@@ -72,7 +73,10 @@ Graph Legalizer::DecomposeComposites(const Graph& graph, ShapeEnv& env) const {
         const Op op = graph[old].op;
         if (op == Op::kSoftmax) return DecomposeSoftmax(b, graph[old], operands);
         if (op == Op::kNorm) return DecomposeNorm(b, graph[old], operands);
-        if (op == Op::kUpdate) return DecomposeUpdate(b, graph[old], operands);
+        if (op == Op::kUpdate && !capabilities.updates_in_place)
+          return DecomposeUpdate(b, graph[old], operands);
+        if (op == Op::kArgSort && !graph[old].attributes.dims.empty() && !capabilities.sort_selects)
+          return DecomposeSelection(graph[old], {b, operands[0]}).value();
         if (op != Op::kAttention && op != Op::kConv) return {};
 
         Node node = graph[old];

@@ -10,6 +10,7 @@
 #include "engine/compiler/kernel_builder.h"
 #include "engine/compiler/kernel_cleanup.h"
 #include "engine/compiler/operand_layouts.h"
+#include "engine/compiler/updates.h"
 #include "engine/eval/evaluator.h"
 #include "engine/ir/attention.h"
 #include "engine/ir/graph_error.h"
@@ -53,6 +54,7 @@ class Lowering {
         ready_after_(graph.size(), -1) {
     if (options.fusion && capabilities.writes_strided_rows)
       in_place_ = PartsInPlace(graph, placement_);
+    if (capabilities.updates_in_place) updated_inputs_ = InputsUpdatedInPlace(graph);
   }
 
   Plan Lower() && {
@@ -60,7 +62,7 @@ class Lowering {
       buffers_[input] = NewBuffer(graph_[input].type, Buffer::Kind::kInput, plan_.inputs.size());
       plan_.inputs.push_back(*buffers_[input]);
     }
-    for (Value value = 0; value < graph_.size(); ++value) {
+    for (Value value : LoweringOrder(graph_, placement_)) {
       if (graph_[value].op == Op::kInput || IsWeight(value)) continue;
       for (Value operand : graph_[value].operands)
         ready_after_[value] = std::max(ready_after_[value], ready_after_[operand]);
@@ -128,8 +130,10 @@ class Lowering {
     const auto concat = partly_written_.find(value);
     const View result =
         WholeOf(concat == partly_written_.end() ? NewBuffer(node.type) : concat->second.buffer);
-    if (IsOwnStep(node.op)) {
-      if (node.op == Op::kScatter) Compute(node.operands[0], result);
+    if (node.op == Op::kScatter || node.op == Op::kUpdate) StartFromOperand(value, result);
+    if (node.op == Op::kUpdate) {
+      ready_after_[value] = Update(value, result);
+    } else if (IsOwnStep(node.op)) {
       Step step = OwnStep(value, result);
       step.origin = node.origin;
       plan_.steps.push_back(std::move(step));
@@ -152,6 +156,31 @@ class Lowering {
       ready_after_[value] = Compute(value, result);
     }
     buffers_[value] = result.buffer;
+  }
+
+  // Fills the result of a scatter or an update with what it changes.
+  void StartFromOperand(Value value, const View& result) {
+    if (const auto input = updated_inputs_.find(value); input != updated_inputs_.end()) {
+      plan_.in_place.push_back({*buffers_[input->second], result.buffer});
+    } else {
+      ready_after_[value] =
+          std::max(ready_after_[value], Compute(graph_[value].operands[0], result));
+    }
+  }
+
+  // As Compute, for the elements that a kUpdate changes.
+  int Update(Value value, const View& destination) {
+    const Shape& shape = graph_[graph_[value].operands[1]].type.shape;
+    for (int step : {ready_after_[value], LastStep()}) {
+      const auto kernel = kernels_.find(step);
+      if (options_.fusion && kernel != kernels_.end() && kernel->second.HasLoopsOf(shape) &&
+          kernel->second.TryUpdate(value, destination))
+        return step;
+    }
+    KernelBuilder kernel(graph_, env_, std::bind_front(&Lowering::Locate, this), value);
+    if (!kernel.TryUpdate(value, destination))
+      throw GraphError(EngineBug(graph_[value].origin, ": no kernel writes it"));
+    return AddKernel(std::move(kernel));
   }
 
   void StoreInPlace(Value value, const PartInPlace& part) {
@@ -184,6 +213,11 @@ class Lowering {
           !last->second.has_reduction() && graph_[value].op != Op::kReduce &&
           last->second.extents() == graph_[value].type.shape && options_.hoist_weights &&
           last->second.TryStore(value, destination)) {
+        return last->first;
+      }
+      if (const auto last = kernels_.find(LastStep());
+          last != kernels_.end() && last->second.has_update() &&
+          last->second.TryStoreInPieces(value, destination)) {
         return last->first;
       }
     }
@@ -379,6 +413,7 @@ class Lowering {
   ShapeEnv& env_;
   const Placement placement_;
   std::map<Value, PartInPlace> in_place_;
+  std::map<Value, Value> updated_inputs_;
   std::map<Value, PartlyWritten> partly_written_;
   Plan plan_;
   std::map<int, KernelBuilder> kernels_;  // by step

@@ -87,7 +87,7 @@ class Placer {
     const Node& node = graph_[value];
     if (IsFree(node) || IsMovement(node.op)) return;
     if (IsHoisted(value) || !options_.fusion || node.operands.empty() || node.op == Op::kReduce ||
-        IsWideConcat(node) || IsOwnStep(node.op)) {
+        node.op == Op::kUpdate || IsWideConcat(node) || IsOwnStep(node.op)) {
       placement_.stored[value] = true;
     }
     if (!IsOwnStep(node.op) || IsHoisted(value)) return;

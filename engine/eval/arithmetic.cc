@@ -119,7 +119,10 @@ void ArgSort(const Call& call) {
         const T b = lane[call.attributes.descending ? i : j];
         return a < b || (!std::isnan(a) && std::isnan(b));
       });
-      Write(call.out, first, order, stride);
+      const int64_t count = call.out.shape()[call.attributes.axis];
+      const int64_t block = first / (std::ssize(lane) * stride);
+      order.resize(count);
+      Write(call.out, block * count * stride + first % stride, order, stride);
     });
   });
 }

@@ -25,6 +25,7 @@ cc_library(
         "builder.h",
         "composites.h",
         "expr.h",
+        "gather_each.h",
         "graph.h",
         "graph_error.h",
         "infer_type.h",

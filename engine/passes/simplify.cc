@@ -183,6 +183,18 @@ std::optional<Expr> DropEmptyParts(const Expr& x) {
   return Concat(parts, axis);
 }
 
+// Rotary angles are exported as frequencies [.., F, 1] times positions [.., 1, S]. As a matmul that
+// is a launch of its own, and a narrow `dtype` would round the positions.
+std::optional<Expr> OuterProduct(const Expr& x) {
+  const auto is_weight = [&](int operand) {
+    return NodeView(x)[operand].WithoutBroadcast().node().is_weight;
+  };
+  if (x.operand(0).dim(-1) != 1 || !IsOrdinaryFloat(x.dtype()) ||
+      x.operand(0).dtype() != x.dtype() || !(is_weight(0) || is_weight(1)))
+    return {};
+  return x.operand(0) * x.operand(1);
+}
+
 std::optional<Expr> SimplifiedOnce(const Expr& x) {
   const Op op = x.node().op;
   if (op == Op::kMap || op == Op::kCast || op == Op::kTranspose || op == Op::kSlice) {
@@ -201,6 +213,8 @@ std::optional<Expr> SimplifiedOnce(const Expr& x) {
       return SimplifySlice(x);
     case Op::kConcat:
       return DropEmptyParts(x);
+    case Op::kMatMul:
+      return OuterProduct(x);
     default:
       return {};
   }

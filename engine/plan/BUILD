@@ -11,6 +11,7 @@ cc_library(
         "arena.cc",
         "kernel.cc",
         "plan.cc",
+        "weights_read.cc",
     ],
     hdrs = [
         "arena.h",
@@ -18,6 +19,7 @@ cc_library(
         "matrices.h",
         "plan.h",
         "weight_cache.h",
+        "weights_read.h",
     ],
     deps = [
         "//engine/base:scalars",

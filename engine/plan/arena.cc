@@ -60,9 +60,10 @@ int64_t AlignedBytes(int64_t bytes) {
 }
 
 ArenaPlanner::ArenaPlanner(const Plan& plan)
-    : plan_(plan), first_use_(plan.buffers.size(), plan.steps.size()) {
+    : plan_(plan), first_use_(plan.buffers.size(), std::ssize(plan.steps)) {
   std::vector<size_t> last_use(plan.buffers.size());
-  for (size_t step = 0; step < plan.steps.size(); ++step) {
+  for (const InPlace& pair : plan.in_place) first_use_[pair.output] = kBeforeAnyStep;
+  for (int64_t step = 0; step < std::ssize(plan.steps); ++step) {
     for (BufferId buffer : BuffersOf(plan.steps[step])) {
       first_use_[buffer] = std::min(first_use_[buffer], step);
       last_use[buffer] = step;
@@ -74,7 +75,11 @@ ArenaPlanner::ArenaPlanner(const Plan& plan)
     live[buffer] = is_live;
     events_.push_back({buffer, is_live});
   };
-  for (BufferId input : plan.inputs) set_live(input, true);
+  // An input that is updated in place is never in the arena: its output stands for it.
+  for (BufferId input : plan.inputs) {
+    const auto pair = std::ranges::find(plan.in_place, input, &InPlace::input);
+    set_live(pair == plan.in_place.end() ? input : pair->output, true);
+  }
   for (size_t step = 0; step < plan.steps.size(); ++step) {
     const std::vector<BufferId> buffers = BuffersOf(plan.steps[step]);
     for (BufferId buffer : buffers) set_live(buffer, true);

@@ -26,8 +26,10 @@ class ArenaPlanner {
   // buffer. Those are live from before the first step or until after the last.
   ArenaLayout LayOut(const Bindings& bindings, const std::vector<bool>& staged = {}) const;
 
-  // The first step that touches the buffer; the number of steps if none does.
-  size_t FirstUseOf(BufferId buffer) const { return first_use_[buffer]; }
+  // The first step that touches the buffer; the number of steps if none does. An output that is
+  // updated in place is in use before any.
+  static constexpr int64_t kBeforeAnyStep = -1;
+  int64_t FirstUseOf(BufferId buffer) const { return first_use_[buffer]; }
 
  private:
   struct Event {
@@ -36,7 +38,7 @@ class ArenaPlanner {
   };
 
   const Plan& plan_;
-  std::vector<size_t> first_use_;
+  std::vector<int64_t> first_use_;
   std::vector<Event> events_;
 };
 

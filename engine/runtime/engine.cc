@@ -11,6 +11,7 @@
 #include "engine/plan/arena.h"
 #include "engine/quant/auto/auto_quant.h"
 #include "engine/quant/layers.h"
+#include "engine/runtime/state_plans.h"
 #include "engine/types/dtype.h"
 #include "engine/types/limits.h"
 
@@ -204,14 +205,19 @@ absl::StatusOr<Resolved> Engine::Compile(const Piece& piece, CallInputs& inputs)
   return Resolved{variant, env.hints()};
 }
 
-absl::StatusOr<Quantization> Engine::Tune(const Graph& optimized, const ShapeEnv& env,
-                                          CallInputs& inputs) const {
+absl::Status Engine::Tune(const Piece& piece, const Graph& optimized, const ShapeEnv& env,
+                          std::span<const Tensor> inputs) {
   const auto plan_trial = [&](Graph graph, ShapeEnv& trial_env, const Quantization& quantization) {
     return PlanTrial(std::move(graph), trial_env, options_, quantization, backend_->capabilities());
   };
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> values, inputs.AllValues());
-  return ChooseQuantization(optimized, env, values, options_,
-                            {.plan = plan_trial, .backend = *backend_}, *reporter_);
+  ABSL_ASSIGN_OR_RETURN(Quantization chosen,
+                        ChooseQuantization(optimized, env, inputs, options_,
+                                           {.plan = plan_trial, .backend = *backend_}, *reporter_));
+  const absl::MutexLock lock(variants_mutex_);
+  quantization_.automatic = false;
+  quantization_.layers.insert(chosen.layers.begin(), chosen.layers.end());
+  tuned_[&piece] = std::move(chosen);
+  return absl::OkStatus();
 }
 
 // A pattern may match only in a later piece, which then takes its note back.
@@ -240,29 +246,79 @@ absl::Status Engine::Build(const Piece& piece, Graph graph, ShapeEnv& env, CallI
   ABSL_ASSIGN_OR_RETURN(graph,
                         OptimizeGraph(std::move(graph), env, options_, capabilities, *reporter_));
   NoteUnmatchedPatterns(graph);
-  Options options = options_;
-  if (options.quant.automatic) {
-    if (!tuned_.contains(&piece) && inputs.contents() == InputContents::kFilled) {
-      ABSL_ASSIGN_OR_RETURN(Quantization chosen, Tune(graph, env, inputs));
-      const absl::MutexLock lock(variants_mutex_);
-      quantization_.automatic = false;
-      quantization_.layers.insert(chosen.layers.begin(), chosen.layers.end());
-      tuned_[&piece] = std::move(chosen);
-    }
-    if (tuned_.contains(&piece)) options.quant = tuned_[&piece];
+  if (options_.quant.automatic && !tuned_.contains(&piece) &&
+      inputs.contents() == InputContents::kFilled) {
+    ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> values, inputs.AllValues());
+    ABSL_RETURN_IF_ERROR(Tune(piece, graph, env, values));
   }
-  ABSL_ASSIGN_OR_RETURN(Plan planned,
-                        PlanGraph(std::move(graph), env, options, capabilities, *reporter_));
+  ABSL_ASSIGN_OR_RETURN(const Built built, PlanAndLoad(piece, std::move(graph), env));
+  for (BufferId output : built.plan->outputs)
+    variant.outputs.push_back(
+        {built.plan->buffers[output].dtype, built.plan->buffers[output].shape});
+  variant.executable = built.executable;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Engine::Built> Engine::PlanAndLoad(const Piece& piece, Graph optimized,
+                                                  ShapeEnv& env) {
+  Options options = options_;
+  if (tuned_.contains(&piece)) options.quant = tuned_[&piece];
+  ABSL_ASSIGN_OR_RETURN(Plan planned, PlanGraph(std::move(optimized), env, options,
+                                                backend_->capabilities(), *reporter_));
   ABSL_RETURN_IF_ERROR(CheckBufferSizes(planned));
-  const auto plan = std::make_shared<const Plan>(std::move(planned));
-  for (BufferId output : plan->outputs)
-    variant.outputs.push_back({plan->buffers[output].dtype, plan->buffers[output].shape});
-  const int64_t needed = MemoryNeedOf(*plan, plan->hints).peak_bytes;
+  Built built{std::make_shared<const Plan>(std::move(planned))};
+  const int64_t needed = MemoryNeedOf(*built.plan, built.plan->hints).peak_bytes;
   reporter_->Update([&](Counters& counters, Report&) {
     counters.peak_memory_bytes = std::max(counters.peak_memory_bytes, needed);
   });
-  ABSL_ASSIGN_OR_RETURN(variant.executable, backend_->Compile(plan));
-  return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(built.executable, backend_->Compile(built.plan));
+  return built;
+}
+
+absl::StatusOr<std::shared_ptr<StatePlans>> Engine::StatePlansFor(int64_t sequences,
+                                                                  int64_t capacity) {
+  const absl::MutexLock lock(states_mutex_);
+  if (const auto* known = state_plans_.Find({sequences, capacity})) return *known;
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<StatePlans> plans,
+                        StatePlans::Create(*this, sequences, capacity));
+  if (std::cmp_greater_equal(state_plans_.size(), options_.recompile_limit))
+    state_plans_.TakeOldest();
+  return state_plans_.Insert({sequences, capacity}, std::move(plans));
+}
+
+absl::StatusOr<Graph> Engine::Optimize(Graph graph, ShapeEnv& env) {
+  ABSL_ASSIGN_OR_RETURN(
+      graph, OptimizeGraph(std::move(graph), env, options_, backend_->capabilities(), *reporter_));
+  const absl::MutexLock lock(compile_mutex_);
+  NoteUnmatchedPatterns(graph);
+  return graph;
+}
+
+bool Engine::NeedsTuning() {
+  if (!options_.quant.automatic) return false;
+  const absl::MutexLock lock(compile_mutex_);
+  return !tuned_.contains(&program_->whole());
+}
+
+absl::Status Engine::TuneWhole(const Graph& optimized, const ShapeEnv& env,
+                               std::span<const Tensor> inputs) {
+  const absl::MutexLock lock(compile_mutex_);
+  const Piece& whole = program_->whole();
+  return tuned_.contains(&whole) ? absl::OkStatus() : Tune(whole, optimized, env, inputs);
+}
+
+absl::StatusOr<Engine::Built> Engine::BuildWhole(Graph optimized, ShapeEnv& env,
+                                                 std::chrono::steady_clock::time_point start) {
+  const absl::MutexLock lock(compile_mutex_);
+  ABSL_ASSIGN_OR_RETURN(Built built, PlanAndLoad(program_->whole(), std::move(optimized), env));
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  VLOG(1) << program_->name() << ": compiled a state's plan of " << built.plan->steps.size()
+          << " steps in " << time.count() << " s";
+  reporter_->Update([&](Counters& counters, Report&) {
+    ++counters.compiles;
+    counters.compile_seconds += time.count();
+  });
+  return built;
 }
 
 void Engine::NoteGraphBreak(const GraphBreak& graph_break) {
@@ -279,6 +335,8 @@ Quantization Engine::quantization() const {
 }
 
 void Engine::Reset() {
+  const absl::MutexLock states_lock(states_mutex_);
+  state_plans_ = {};
   const absl::MutexLock compile_lock(compile_mutex_);
   const absl::MutexLock variants_lock(variants_mutex_);
   policies_.clear();

@@ -3,6 +3,7 @@
 #ifndef ENGINE_RUNTIME_ENGINE_H_
 #define ENGINE_RUNTIME_ENGINE_H_
 
+#include <chrono>
 #include <list>
 #include <map>
 #include <memory>
@@ -11,9 +12,12 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
+#include "engine/base/lru_cache.h"
 #include "engine/runtime/shape_policy.h"
 
 namespace gauntlet {
+
+class StatePlans;
 
 struct Resolved {
   std::shared_ptr<const Variant> variant;
@@ -23,6 +27,11 @@ struct Resolved {
 // Thread-safe. Calls that have their plan do not wait for one that is being compiled.
 class Engine {
  public:
+  struct Built {
+    std::shared_ptr<const Plan> plan;
+    std::shared_ptr<const Executable> executable;
+  };
+
   // The back end must write to `reporter`.
   static absl::StatusOr<std::shared_ptr<Engine>> Create(std::shared_ptr<const Program> program,
                                                         Options options,
@@ -42,6 +51,16 @@ class Engine {
   Quantization quantization() const;
   // Forgets every plan, and which sizes have changed.
   void Reset();
+
+  // States of one size share their plans. A size of 0 is the one that the model fixes.
+  absl::StatusOr<std::shared_ptr<StatePlans>> StatePlansFor(int64_t sequences, int64_t capacity);
+  // The stages of a compilation, for graphs that are made from the whole program.
+  absl::StatusOr<Graph> Optimize(Graph graph, ShapeEnv& env);
+  bool NeedsTuning();
+  absl::Status TuneWhole(const Graph& optimized, const ShapeEnv& env,
+                         std::span<const Tensor> inputs);
+  absl::StatusOr<Built> BuildWhole(Graph optimized, ShapeEnv& env,
+                                   std::chrono::steady_clock::time_point start);
 
  private:
   using Variants = std::list<std::shared_ptr<const Variant>>;  // the latest used first
@@ -65,8 +84,10 @@ class Engine {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(compile_mutex_);
   absl::Status ExplainRecompile(const Piece& piece, CallInputs& inputs, ShapePolicy& policy)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(compile_mutex_);
-  absl::StatusOr<Quantization> Tune(const Graph& optimized, const ShapeEnv& env,
-                                    CallInputs& inputs) const;
+  absl::Status Tune(const Piece& piece, const Graph& optimized, const ShapeEnv& env,
+                    std::span<const Tensor> inputs) ABSL_EXCLUSIVE_LOCKS_REQUIRED(compile_mutex_);
+  absl::StatusOr<Built> PlanAndLoad(const Piece& piece, Graph optimized, ShapeEnv& env)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(compile_mutex_);
   void NoteUnmatchedPatterns(const Graph& graph) ABSL_EXCLUSIVE_LOCKS_REQUIRED(compile_mutex_);
   absl::Status Build(const Piece& piece, Graph graph, ShapeEnv& env, CallInputs& inputs,
                      Variant& variant) ABSL_EXCLUSIVE_LOCKS_REQUIRED(compile_mutex_);
@@ -76,8 +97,12 @@ class Engine {
   const std::shared_ptr<Reporter> reporter_;
   const std::unique_ptr<Backend> backend_;
 
-  // Locks are taken in this order: compile_mutex_, variants_mutex_, and then the back end's or the
-  // reporter's.
+  // Locks are taken in this order: states_mutex_, compile_mutex_, variants_mutex_, and then the
+  // back end's or the reporter's.
+
+  absl::Mutex states_mutex_ ABSL_ACQUIRED_BEFORE(compile_mutex_);
+  LruCache<std::pair<int64_t, int64_t>, std::shared_ptr<StatePlans>> state_plans_
+      ABSL_GUARDED_BY(states_mutex_);
 
   // Held for a whole compilation, so that there is one at a time.
   absl::Mutex compile_mutex_ ABSL_ACQUIRED_BEFORE(variants_mutex_);

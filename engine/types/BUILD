@@ -42,9 +42,15 @@ cc_library(
     alwayslink = True,
 )
 
+cc_library(
+    name = "generation",
+    hdrs = ["generation.h"],
+)
+
 filegroup(
     name = "public_headers",
     srcs = [
+        "generation.h",
         "options.h",
         "quantizer.h",
         "report.h",

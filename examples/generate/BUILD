@@ -5,7 +5,7 @@ cc_binary(
     srcs = ["main.cc"],
     optimize = "none",
     deps = [
-        "//engine/generate",
+        "//engine/api",
         "@gauntlet_libs//:absl",
         "@gauntlet_libs//:cli11",
     ],

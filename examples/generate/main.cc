@@ -1,4 +1,4 @@
-// Prints a decoder's greedy continuation of some tokens. docs/models.md shows it on distilgpt2.
+// Prints a decoder's greedy continuation of some tokens. docs/generation.md explains the calls.
 
 #include <chrono>
 #include <iostream>
@@ -6,7 +6,7 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_join.h"
-#include "engine/generate/greedy_decoder.h"
+#include "engine/api/state.h"
 
 namespace {
 
@@ -14,12 +14,11 @@ struct Request {
   std::string path;
   std::vector<int64_t> prompt;
   int64_t length = 1024;
-  gauntlet::CacheShape cache = {.heads = 12, .head_size = 64};
   std::vector<std::string> settings;
   gauntlet::LoadOptions load;
 };
 
-absl::Status Generate(Request request) {
+absl::Status Generate(const Request& request) {
   gauntlet::Options options;
   for (std::string_view setting : request.settings) {
     const size_t equals = setting.find('=');
@@ -32,15 +31,19 @@ absl::Status Generate(Request request) {
   const absl::StatusOr<gauntlet::CompiledModel> compiled = model->Compile(options);
   if (!compiled.ok()) return compiled.status();
 
-  request.cache.tensors = std::ssize(model->output_names()) - 1;
   const auto start = std::chrono::steady_clock::now();
-  const auto tokens =
-      gauntlet::GenerateGreedily(*compiled, request.cache, request.prompt, request.length);
-  if (!tokens.ok()) return tokens.status();
+  std::vector<int64_t> tokens = request.prompt;
+  if (const int64_t missing = request.length - std::ssize(tokens); missing > 0) {
+    auto state = gauntlet::State::Create(*compiled, {.capacity = request.length});
+    if (!state.ok()) return state.status();
+    const auto generated = state->Generate({tokens}, {.max_tokens = missing});
+    if (!generated.ok()) return generated.status();
+    tokens.insert(tokens.end(), generated->front().begin(), generated->front().end());
+  }
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 
   const gauntlet::Counters counters = compiled->counters();
-  std::cout << absl::StrJoin(*tokens, " ") << "\n";
+  std::cout << absl::StrJoin(tokens, " ") << "\n";
   std::cerr << counters.calls << " steps on " << compiled->report().device << " in "
             << elapsed.count() << " s: " << counters.compiles << " compiles, " << counters.captures
             << " captures, " << counters.graph_evictions << " graph evictions, "
@@ -58,14 +61,15 @@ int main(int argc, char** argv) {
   app.add_option("--length", request.length, "Tokens in all")
       ->capture_default_str()
       ->check(CLI::Range(1, 1 << 24));
-  app.add_option("--heads", request.cache.heads, "Of the cache")->capture_default_str();
-  app.add_option("--head-size", request.cache.head_size, "Of the cache")->capture_default_str();
+  const CLI::Option* sizes = app.add_option("--heads,--head-size", "Ignored: the model says both")
+                                 ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   app.add_option("--set", request.settings, "An engine axis, as in gpu=cpu")
       ->allow_extra_args(false);
   app.add_flag("--random-weights", request.load.random_weights,
                "Stand in for an absent weights file");
   CLI11_PARSE(app, argc, argv);
-  const absl::Status status = Generate(std::move(request));
+  if (!sizes->empty()) std::cerr << "generate: --heads and --head-size are ignored\n";
+  const absl::Status status = Generate(request);
   if (!status.ok()) std::cerr << "generate: " << status.message() << "\n";
   return status.ok() ? 0 : 2;
 }

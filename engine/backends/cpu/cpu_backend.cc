@@ -98,9 +98,15 @@ class CpuExecutor : public Executor {
       if (buffer.kind == Buffer::Kind::kOutput && offset < 0)
         address = call.outputs[buffer.index].data;
       const bool is_written = buffer.kind == Buffer::Kind::kOutput || offset >= 0;
-      if (poison_ && is_written && address != nullptr)
+      if (poison_ && is_written && address != nullptr &&
+          std::ranges::count(plan.in_place, std::ssize(addresses), &InPlace::output) == 0)
         std::memset(address, 0xFF, BytesOf(buffer, call.bindings));
       addresses.push_back(static_cast<char*>(address));
+    }
+    for (const auto [input, output] : plan.in_place) {
+      const int64_t bytes = BytesOf(plan.buffers[input], call.bindings);
+      if (addresses[output] != addresses[input] && bytes > 0)
+        std::memcpy(addresses[output], addresses[input], bytes);
     }
 
     absl::call_once(executable.first_run, [&] {
@@ -207,6 +213,8 @@ class CpuBackend : public Backend {
       .gemm_batch_axes = 8,
       .sparse_types = {DType::kF32, DType::kF64},
       .has_attention = [](DType dtype, int64_t, int64_t) { return dtype == DType::kF32; },
+      .updates_in_place = true,
+      .sort_selects = true,
       // The interpreter holds a whole row in each register.
       .parallel_rows = std::numeric_limits<int64_t>::max(),
   };

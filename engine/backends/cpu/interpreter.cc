@@ -149,13 +149,8 @@ class Interpreter {
         });
       case Kind::kLoad:
         return Load(instruction, slot, out);
-      case Kind::kStore: {
-        const T* values = Read<T>(instruction.operands[0], slot.varies);
-        return ForEachRun(slot, [&](int64_t first, int64_t index, int64_t stride, int64_t count) {
-          WriteValues(instruction.dtype, values + first, count, AddressOf(instruction, index),
-                      stride, false);
-        });
-      }
+      case Kind::kStore:
+        return Store<T>(instruction, slot);
       case Kind::kPosition:
         return Position(instruction, slot, At<int64_t>(slot.values));
       case Kind::kMap:
@@ -177,10 +172,10 @@ class Interpreter {
                                             : Read<int64_t>(instruction.predicate, slot.varies);
   }
 
-  template <typename T>
-  void Load(const Instruction& instruction, const Slot& slot, T* out) {
+  // As ForEachRun, over the elements for which the instruction's predicate holds.
+  template <typename Visit>
+  void ForEachKeptRun(const Instruction& instruction, const Slot& slot, Visit visit) {
     const int64_t* predicate = PredicateOf(instruction, slot);
-    if (predicate != nullptr) std::fill_n(out, CountOf(slot), T{0});
     ForEachRun(slot, [&](int64_t first, int64_t index, int64_t stride, int64_t count) {
       for (int64_t begin = 0, end = count; begin < count; begin = end) {
         if (predicate != nullptr) {
@@ -188,11 +183,28 @@ class Interpreter {
           begin = std::find(run + begin, run + count, 1) - run;
           end = std::find(run + begin, run + count, 0) - run;
         }
-        if (begin < end)
-          ReadValues(instruction.dtype, AddressOf(instruction, index + begin * stride), stride,
-                     end - begin, out + first + begin);
+        if (begin < end) visit(first + begin, index + begin * stride, stride, end - begin);
       }
     });
+  }
+
+  template <typename T>
+  void Load(const Instruction& instruction, const Slot& slot, T* out) {
+    if (instruction.predicate != kAlways) std::fill_n(out, CountOf(slot), T{0});
+    ForEachKeptRun(
+        instruction, slot, [&](int64_t first, int64_t index, int64_t stride, int64_t count) {
+          ReadValues(instruction.dtype, AddressOf(instruction, index), stride, count, out + first);
+        });
+  }
+
+  template <typename T>
+  void Store(const Instruction& instruction, const Slot& slot) {
+    const T* values = Read<T>(instruction.operands[0], slot.varies);
+    ForEachKeptRun(instruction, slot,
+                   [&](int64_t first, int64_t index, int64_t stride, int64_t count) {
+                     WriteValues(instruction.dtype, values + first, count,
+                                 AddressOf(instruction, index), stride, false);
+                   });
   }
 
   void Position(const Instruction& instruction, const Slot& slot, int64_t* out) {

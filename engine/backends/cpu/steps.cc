@@ -14,6 +14,26 @@
 namespace gauntlet::cpu {
 namespace {
 
+// Starts `order` with the positions of the first `count` elements of a line, as a stable sort
+// would.
+template <typename T>
+void OrderFirst(const T* x, int64_t stride, bool descending, std::span<int64_t> order,
+                int64_t count) {
+  // A heap of few elements turns most others away with one comparison.
+  constexpr int64_t kLeastElementsPerHeapEntry = 64;
+  const auto is_below = [](T low, T high) { return low < high || (low == low && high != high); };
+  const auto goes_before = [&](int64_t i, int64_t j) {
+    if (is_below(x[i * stride], x[j * stride])) return !descending;
+    return is_below(x[j * stride], x[i * stride]) ? descending : i < j;
+  };
+  std::iota(order.begin(), order.end(), 0);
+  const auto cut = order.begin() + count;
+  if (count * kLeastElementsPerHeapEntry <= std::ssize(order))
+    return std::partial_sort(order.begin(), cut, order.end(), goes_before);
+  std::nth_element(order.begin(), cut, order.end(), goes_before);
+  std::sort(order.begin(), cut, goes_before);
+}
+
 class StepRunner {
  public:
   StepRunner(const Step& step, const StepContext& context)
@@ -68,20 +88,19 @@ class StepRunner {
 
   absl::Status operator()(const SortStep& sort) const {
     const std::vector<int64_t> shape = Evaluate(sort.x.shape, bindings_);
-    std::vector<int64_t> order(shape[1]);
+    const int64_t count = Evaluate(sort.out.shape[1], bindings_);
+    const double cycles = 10.0 * static_cast<double>(shape[1]);
     VisitComputeType(sort.x.dtype, [&]<typename T>(T) {
-      for (int64_t line = 0; line < shape[0] * shape[2]; ++line) {
-        const int64_t first = line / shape[2] * shape[1] * shape[2] + line % shape[2];
-        const T* x = DataOf<T>(sort.x) + first;
-        std::iota(order.begin(), order.end(), 0);
-        std::ranges::stable_sort(order, [&](int64_t i, int64_t j) {
-          const T low = x[(sort.descending ? j : i) * shape[2]];
-          const T high = x[(sort.descending ? i : j) * shape[2]];
-          return low < high || (low == low && high != high);
-        });
-        for (int64_t i = 0; i < shape[1]; ++i)
-          DataOf<int64_t>(sort.out)[first + i * shape[2]] = order[i];
-      }
+      context_.ForEach(shape[0] * shape[2], cycles, [&](int64_t begin, int64_t end, Scratch& own) {
+        const std::span order(own.Take<int64_t>(shape[1]), shape[1]);
+        for (int64_t line = begin; line < end; ++line) {
+          const int64_t outer = line / shape[2] * shape[2];
+          const T* x = DataOf<T>(sort.x) + outer * shape[1] + line % shape[2];
+          OrderFirst(x, shape[2], sort.descending, order, count);
+          int64_t* out = DataOf<int64_t>(sort.out) + outer * count + line % shape[2];
+          for (int64_t i = 0; i < count; ++i) out[i * shape[2]] = order[i];
+        }
+      });
     });
     return absl::OkStatus();
   }
@@ -151,7 +170,10 @@ std::string PathOf(const Step& step) {
                         [](const SparseStep&) -> std::string { return "sparse:csr"; },
                         [](const ScatterStep&) -> std::string { return "scatter"; },
                         [](const ScanStep&) -> std::string { return "scan"; },
-                        [](const auto&) -> std::string { return "sort"; },
+                        [](const SortStep& sort) -> std::string {
+                          return sort.out.shape == sort.x.shape ? "sort" : "select";
+                        },
+                        [](const auto&) -> std::string { return "unknown"; },
                     },
                     step.work);
 }

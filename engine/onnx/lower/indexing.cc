@@ -121,12 +121,16 @@ Expr TensorScatter(NodeContext& n) {
   const int axis = cache.Axis(n.Int("axis", -2));
   Require(axis > 0 && n[1].rank() == cache.rank(),
           "needs equal ranks, and an axis after the batch");
+  if (n.Choice("mode", {"linear", "circular"}) == "linear") {
+    const Expr starts = n.Has(2) ? Indices(n[2]) : n.Scalar(DType::kI64, 0);
+    return cache.Update(n[1], starts.Along(0, 1).BroadcastTo({cache.dim(0)}), axis);
+  }
   Shape leading = n[1].shape();
   leading.resize(axis + 1);
   const Expr rows = n.Scalar(DType::kI64, 0).BroadcastTo(leading);
   Expr at = rows + rows.Positions(axis);
   if (n.Has(2)) at = at + Indices(n[2]).Along(0, axis + 1);
-  if (n.Choice("mode", {"linear", "circular"}) == "circular") at = Modulo(at, cache.dim(axis));
+  at = Modulo(at, cache.dim(axis));
   std::vector<Coordinate> coordinates;
   for (int i = 0; i < axis; ++i) {
     Require(n.Decide(Equal(leading[i], cache.dim(i))), "the sizes of axis ", i, " differ");

@@ -77,8 +77,7 @@ void TopK(NodeContext& n) {
   const Dim k = CheckedShape(n, {n.HasAttribute("k") ? n.Int("k") : n.Size(1)})[0];
   Require(n.Decide(LessEqual(k, x.dim(axis))), "k is ", n.Hint(k), ", and the axis has ",
           n.Hint(x.dim(axis)), " elements");
-  const Expr order = x.ArgSort(axis, n.Flag("largest", true));
-  const Expr indices = order.Slice(axis, 0, k);
+  const Expr indices = x.ArgTop(axis, k, n.Flag("largest", true));
   n.Give(TakeAlong(x, indices, axis));
   n.Give(indices);
 }

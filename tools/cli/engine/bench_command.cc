@@ -2,6 +2,7 @@
 #include <iostream>
 #include <random>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "engine/cases/data_sets.h"
@@ -32,7 +33,7 @@ double MillisecondsSince(Clock::time_point start) {
 class BenchCommand : public Command {
  public:
   std::vector<Flag> Flags() override {
-    return flags_.After(
+    return flags_.After(generation_.After(
         {{"MODEL", &model_, "An .onnx file or a case folder", "", true},
          DimFlag(&dims_),
          RandomWeightsFlag(&random_weights_),
@@ -40,15 +41,17 @@ class BenchCommand : public Command {
          {"--shapes", &shapes_,
           "Time passes over this many random sizes, from ranges such as --dim batch=1..16", "N"},
          {"--back-to-back", &back_to_back_, "Also time calls that do not wait for one another"},
-         {"--generate", &generate_, "Time a decoder's greedy generation of this many tokens", "N"},
          {"--profile", &profile_, "Also time each step"},
-         {"--trace", &trace_, "Write the steps' times as a Chrome trace", "FILE"}});
+         {"--trace", &trace_, "Write the steps' times as a Chrome trace", "FILE"}}));
   }
 
   absl::StatusOr<Verdict> Run() override {
-    if (shapes_ < 0 || generate_ < 0 || !(seconds_ >= 0))
-      return BadInput("--shapes, --generate and --seconds cannot be negative");
-    if (generate_ > 0 && (shapes_ > 0 || !dims_.empty()))
+    if (shapes_ < 0 || !(seconds_ >= 0))
+      return BadInput("--shapes and --seconds cannot be negative");
+    ABSL_RETURN_IF_ERROR(generation_.CheckFlags());
+    if (generation_.is_wanted() && back_to_back_)
+      SayNote("--back-to-back does nothing with --generate");
+    if (generation_.is_wanted() && (shapes_ > 0 || !dims_.empty()))
       return BadInput("--generate decides the sizes itself: leave out --shapes and --dim");
     ABSL_ASSIGN_OR_RETURN(const std::vector<matrix::Axis> axes, flags_.Axes());
     ABSL_ASSIGN_OR_RETURN(const std::vector<matrix::Cell> cells, matrix::Product(axes));
@@ -82,10 +85,6 @@ class BenchCommand : public Command {
                                                              Json& figures) const {
     ABSL_ASSIGN_OR_RETURN(const auto dims, ParseDims(dims_, shapes_ > 0));
     std::vector<std::vector<Tensor>> sets;
-    if (generate_ > 0) {
-      ABSL_ASSIGN_OR_RETURN(sets.emplace_back(), PromptInputs(program));
-      return sets;
-    }
     if (const std::vector<std::string> folders = DataSetFolders(model_);
         dims.empty() && !folders.empty()) {
       ABSL_ASSIGN_OR_RETURN(DataSet data, ReadDataSet(folders.front(), program, Reading::kInputs));
@@ -116,6 +115,7 @@ class BenchCommand : public Command {
         const std::shared_ptr<const Program> program,
         LoadForDataSets(model_, DataSetFolders(model_), {.random_weights = random_weights_}));
     const double load_ms = MillisecondsSince(start);
+    if (generation_.is_wanted()) return MeasureGeneration(program, options, start, progress, text);
     Json figures;
     ABSL_ASSIGN_OR_RETURN(const auto sets, InputSets(*program, figures));
 
@@ -142,9 +142,7 @@ class BenchCommand : public Command {
     progress.Show("timing");
 
     absl::StrAppendFormat(&text, "  %-13s %s\n", "device", model.report().device);
-    if (generate_ > 0) {
-      ABSL_RETURN_IF_ERROR(TimeGeneration(model, sets.front(), generate_, figures, text));
-    } else if (shapes_ > 0) {
+    if (shapes_ > 0) {
       ABSL_RETURN_IF_ERROR(TimePasses(context, calls, first_pass_ms, figures, text));
     } else {
       ABSL_RETURN_IF_ERROR(TimeCalls(context, calls.front(), sets.front(), figures, text));
@@ -152,7 +150,31 @@ class BenchCommand : public Command {
         ABSL_RETURN_IF_ERROR(TimeBackToBack(context, calls.front(), figures, text));
       }
     }
-    const Counters counters = model.counters();
+    return Finish(tuned, [&] { return context.Profile(sets.front()); }, std::move(figures), text);
+  }
+
+  absl::StatusOr<Json> MeasureGeneration(const std::shared_ptr<const Program>& program,
+                                         const Options& options, Clock::time_point start,
+                                         matrix::Progress& progress, std::string& text) const {
+    ABSL_ASSIGN_OR_RETURN(const TokenLists prompts, generation_.Prompts(*program));
+    ABSL_ASSIGN_OR_RETURN(const TunedModel tuned,
+                          CompileDecoder(flags_, model_, program, options, prompts.front()));
+    ABSL_ASSIGN_OR_RETURN(State state, generation_.Start(tuned.compiled(), prompts));
+    Json figures = {{"first_result_ms", MillisecondsSince(start)}};
+    progress.Advance();
+    progress.Show("timing");
+    absl::StrAppendFormat(&text, "  %-13s %s\n", "device", tuned.report().device);
+    ABSL_RETURN_IF_ERROR(generation_.Time(tuned.compiled(), state, prompts, figures, text));
+    return Finish(
+        tuned, [&] { return generation_.Profile(state, prompts); }, std::move(figures), text);
+  }
+
+  // Adds what every kind of measurement reports.
+  absl::StatusOr<Json> Finish(const TunedModel& tuned,
+                              absl::FunctionRef<absl::StatusOr<std::vector<StepProfile>>()> profile,
+                              Json figures, std::string& text) const {
+    Counters counters = tuned.compiled().counters();
+    counters.peak_memory_bytes = figures.value("peak_memory_bytes", counters.peak_memory_bytes);
     absl::StrAppendFormat(
         &text, "  %-13s %s (%s compiled, %d from the cache)\n  %-13s %s\n%s", "first result",
         matrix::FormatDuration(figures["first_result_ms"].get<double>() / 1e3),
@@ -162,7 +184,7 @@ class BenchCommand : public Command {
     ABSL_RETURN_IF_ERROR(tuned.SaveRecipe(flags_));
     if (!profile_ && trace_.empty()) return figures;
 
-    ABSL_ASSIGN_OR_RETURN(const std::vector<StepProfile> steps, context.Profile(sets.front()));
+    ABSL_ASSIGN_OR_RETURN(const std::vector<StepProfile> steps, profile());
     if (!trace_.empty()) {
       ABSL_RETURN_IF_ERROR(WriteChromeTrace(steps, trace_));
     }
@@ -232,7 +254,7 @@ class BenchCommand : public Command {
   double seconds_ = 1;
   int shapes_ = 0;
   bool back_to_back_ = false;
-  int generate_ = 0;
+  GenerationBench generation_;
   bool profile_ = false;
   std::string trace_;
 };

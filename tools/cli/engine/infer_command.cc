@@ -27,7 +27,7 @@ class InferCommand : public Command {
   }
 
   absl::StatusOr<Verdict> Run() override {
-    ABSL_ASSIGN_OR_RETURN(const Options options, SingleCell());
+    ABSL_ASSIGN_OR_RETURN(const Options options, flags_.OptionsOfOnlyCell("infer"));
     ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<const Program> program,
                           LoadForDataSets(model_, data_folders_));
     flags_.SayWhatIsUnused({&options, 1}, /*judges=*/false);
@@ -54,17 +54,6 @@ class InferCommand : public Command {
   }
 
  private:
-  absl::StatusOr<Options> SingleCell() const {
-    ABSL_ASSIGN_OR_RETURN(const std::vector<matrix::Axis> axes, flags_.Axes());
-    matrix::Cell cell;
-    for (const matrix::Axis& axis : axes) {
-      if (axis.values.size() != 1)
-        return BadInput("--set: infer takes one value of ", axis.name, "; check takes several");
-      cell[axis.name] = axis.values.front();
-    }
-    return flags_.OptionsOf(cell);
-  }
-
   absl::Status RunAll(const Program& program, Context context) const {
     matrix::Progress progress(std::ssize(data_folders_), "data sets");
     for (size_t i = 0; i < data_folders_.size(); ++i) {

@@ -223,6 +223,18 @@ std::vector<std::string> ModelFlags::ChoicesOfLayers(const std::string& recipe) 
   return words;
 }
 
+absl::StatusOr<Options> ModelFlags::OptionsOfOnlyCell(std::string_view command) const {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<matrix::Axis> axes, Axes());
+  matrix::Cell cell;
+  for (const matrix::Axis& axis : axes) {
+    if (axis.values.size() != 1)
+      return BadInput("--set: ", command, " takes one value of ", axis.name,
+                      "; check takes several");
+    cell[axis.name] = axis.values.front();
+  }
+  return OptionsOf(cell);
+}
+
 std::vector<std::string> ModelFlags::Repeated(const std::string& recipe) const {
   std::vector<std::string> words = ChoicesOfLayers(recipe);
   AppendEach("--mark", marks_, words);

@@ -35,6 +35,8 @@ class ModelFlags {
   // Every axis of the engine, with the values of --set or else its default.
   absl::StatusOr<std::vector<matrix::Axis>> Axes() const;
   absl::StatusOr<Options> OptionsOf(const matrix::Cell& cell) const;
+  // For a command that takes one value of each axis.
+  absl::StatusOr<Options> OptionsOfOnlyCell(std::string_view command) const;
   // The flags, other than --set, that a repeating command needs. With `recipe`, which holds what
   // each `auto` chose, it chooses nothing again.
   std::vector<std::string> Repeated(const std::string& recipe = "") const;

@@ -10,6 +10,8 @@ cc_library(
         "compressed_product.h",
         "conv.cc",
         "data_types.h",
+        "download.cc",
+        "download.h",
         "executor.cc",
         "gemm.cc",
         "graph_cache.cc",

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/backends/cuda/device/trace_range.h"
+#include "engine/backends/cuda/exec/download.h"
 #include "engine/backends/cuda/exec/graph_cache.h"
 #include "engine/backends/cuda/exec/prepared_calls.h"
 #include "engine/backends/cuda/exec/step_bounds.h"
@@ -76,6 +77,27 @@ class CudaExecutor : public Executor {
     return device_.Await(static_cast<CUstream>(stream));
   }
 
+  absl::Status Clear(void* memory, int64_t bytes) override {
+    const Device::Scope scope(device_);
+    ABSL_RETURN_IF_ERROR(Wait());
+    ABSL_RETURN_IF_ERROR(device_.Fill(memory, 0, bytes, stream_.get()));
+    return device_.Await(stream_.get());
+  }
+
+  absl::Status StartDownload(const void* from, void* to, int64_t bytes) override {
+    const Device::Scope scope(device_);
+    ABSL_RETURN_IF_ERROR(OrderAfterPreviousCall(nullptr));
+    return download_.Start(device_, from, to, bytes, nullptr);
+  }
+
+  absl::Status FinishDownload() override {
+    const Device::Scope scope(device_);
+    ABSL_RETURN_IF_ERROR(download_.Finish(device_));
+    return TakeIndexError();
+  }
+
+  bool is_asynchronous() const override { return true; }
+
  private:
   absl::Status Execute(const Call& call) {
     ABSL_RETURN_IF_ERROR(At("an earlier call", TakeIndexError()));
@@ -95,7 +117,7 @@ class CudaExecutor : public Executor {
     ABSL_ASSIGN_OR_RETURN(PreparedCall * prepared, Prepare(call));
     ABSL_RETURN_IF_ERROR(Reserve(prepared->arena_bytes()));
     ABSL_RETURN_IF_ERROR(OrderAfterPreviousCall(stream));
-    absl::Status status = Enqueue(call, *prepared, stream, /*may_launch_graph=*/true);
+    absl::Status status = Enqueue(call, *prepared, stream, call.may_capture);
     status.Update(device_.Record(done_.get(), stream));
     ABSL_RETURN_IF_ERROR(status);
     // The caller may reuse its host memory as soon as this returns.
@@ -154,17 +176,23 @@ class CudaExecutor : public Executor {
   // By buffer: whether the caller's memory is copied to or from the arena, not used in place.
   std::vector<bool> StagedBuffers(const Plan& plan, const Call& call) const {
     std::vector<bool> staged(plan.buffers.size());
+    std::vector<bool> is_aliased(plan.buffers.size());
+    for (const InPlace& pair : plan.in_place) is_aliased[pair.output] = IsAliased(plan, call, pair);
     for (const std::vector<BufferId>* ids : {&plan.inputs, &plan.outputs}) {
       for (BufferId id : *ids) {
         const Argument& argument = ArgumentOf(call, plan.buffers[id]);
         const int64_t bytes = BytesOf(plan.buffers[id], call.bindings);
+        const bool may_move =
+            settings_.graphs != GraphMode::kOff && !is_aliased[id] && bytes < kSmallestDirectBuffer;
+        const bool is_misaligned =
+            reinterpret_cast<uintptr_t>(argument.data) % kBufferAlignment != 0 ||
+            bytes % kLargestVectorBytes != 0;
         staged[id] = !argument.on_device || bytes == 0 ||
-                     (settings_.graphs != GraphMode::kOff && bytes < kSmallestDirectBuffer) ||
-                     reinterpret_cast<uintptr_t>(argument.data) % kBufferAlignment != 0 ||
-                     bytes % kLargestVectorBytes != 0 ||
+                     (!argument.is_resident && (may_move || is_misaligned)) ||
                      (ids == &plan.outputs && OverlapsAnInput(plan, call, id));
       }
     }
+    for (const InPlace& pair : plan.in_place) staged[pair.input] = false;
     return staged;
   }
 
@@ -245,6 +273,8 @@ class CudaExecutor : public Executor {
         address = ArgumentOf(call, buffer).data;
       addresses.push_back(static_cast<char*>(address));
     }
+    // Such an input is copied to its output, so a graph does not mind where it was.
+    for (const auto [input, output] : prepared.plan->in_place) addresses[input] = addresses[output];
     addresses.push_back(arena);
     return addresses;
   }
@@ -256,9 +286,11 @@ class CudaExecutor : public Executor {
     const LaunchContext context{stream, addresses, arena_.get(), error_flag_.get()};
     if (settings_.poison_buffers) {
       ABSL_RETURN_IF_ERROR(device_.Fill(arena_.get(), 0xFF, prepared.arena_bytes(), stream));
-      for (BufferId id : plan.outputs)
+      for (BufferId id : plan.outputs) {
+        if (std::ranges::count(plan.in_place, id, &InPlace::output) > 0) continue;
         ABSL_RETURN_IF_ERROR(
             device_.Fill(addresses[id], 0xFF, BytesOf(plan.buffers[id], call.bindings), stream));
+      }
     }
     ABSL_RETURN_IF_ERROR(CopyStaged(call, prepared, plan.inputs, context));
     if (call.profile != nullptr) {
@@ -278,10 +310,10 @@ class CudaExecutor : public Executor {
     std::vector<BlockCopy> within_device;
     for (BufferId id : ids) {
       const Buffer& buffer = prepared.plan->buffers[id];
-      const int64_t bytes = BytesOf(buffer, call.bindings);
-      if (prepared.layout.offsets[id] < 0 || bytes == 0) continue;
       Argument from = ArgumentOf(call, buffer);
       Argument to = OnDevice(context.addresses[id]);
+      const int64_t bytes = from.data == to.data ? 0 : BytesOf(buffer, call.bindings);
+      if (bytes == 0) continue;
       if (buffer.kind == Buffer::Kind::kOutput) std::swap(from, to);
       if (from.on_device && to.on_device) {
         within_device.push_back({from.data, to.data, bytes});
@@ -392,6 +424,7 @@ class CudaExecutor : public Executor {
   int64_t arena_bytes_ = 0;
   PreparedCalls calls_;
   GraphCache graphs_;
+  Download download_;
   std::optional<uint64_t> last_stream_id_;
   std::set<std::shared_ptr<const void>> in_callers_graphs_;
 };

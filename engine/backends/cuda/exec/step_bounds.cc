@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "engine/types/dtype.h"
 
@@ -39,7 +40,7 @@ StepBounds BoundsOf(const CudaExecutable& executable, size_t index, const Bindin
          .spare_bytes = is_read_in_vectors ? -bytes & (kLargestVectorBytes - 1) : 0,
          .is_writable = is_writable,
          .is_weight = plan.buffers[id].kind == Buffer::Kind::kWeight && !is_writable,
-         .is_fresh = is_writable && executable.arena.FirstUseOf(id) == index});
+         .is_fresh = is_writable && std::cmp_equal(executable.arena.FirstUseOf(id), index)});
   }
   if (launch.workspace_bytes > 0) {
     bounds.buffers.push_back({.name = "the workspace",

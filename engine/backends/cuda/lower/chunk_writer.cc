@@ -228,14 +228,18 @@ void ChunkWriter::Store(const Instruction& instruction) {
   for (int lane = 0; lane < lanes_; ++lane) {
     codes.push_back(body_.Encode(instruction.dtype, instruction.dtype,
                                  ValueOf(instruction.operands[0], lane), /*saturate=*/false));
-    is_vector &= access.indices[lane] == access.indices[0] + lane;
+    is_vector &= access.indices[lane] == access.indices[0] + lane &&
+                 PredicateOf(instruction, lane) == PredicateOf(instruction, 0);
   }
   for (int lane = 0; lane < (is_vector ? 1 : lanes_); ++lane) {
     const std::string address =
         StrCat("(", access.pointer, " + ", body_.Index(access.indices[lane]), ")");
-    body_.Line(is_vector ? StrCat("*(", VectorType(instruction.dtype), "*)", address, " = {{",
-                                  absl::StrJoin(codes, ", "), "}};")
-                         : StrCat("*", address, " = ", codes[lane], ";"));
+    const std::string store = is_vector ? StrCat("*(", VectorType(instruction.dtype), "*)", address,
+                                                 " = {{", absl::StrJoin(codes, ", "), "}};")
+                                        : StrCat("*", address, " = ", codes[lane], ";");
+    body_.Line(instruction.predicate == kAlways
+                   ? store
+                   : StrCat("if (", PredicateOf(instruction, lane), ") ", store));
   }
 }
 

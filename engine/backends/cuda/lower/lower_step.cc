@@ -204,6 +204,7 @@ Capabilities CapabilitiesOf(const Target& target) {
           [target](DType dtype, int64_t key_size, int64_t value_size) {
             return HasAttentionKernel(target, dtype, key_size, value_size);
           },
+      .updates_in_place = true,
       .parallel_rows = int64_t{8} * target.multiprocessors,
       .has_tf32 = architecture.tf32_mma,
       .writes_strided_rows = true,

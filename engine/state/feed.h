@@ -1,0 +1,46 @@
+// Gives a decoder's inputs, other than its tokens and caches, from how many tokens came before.
+
+#ifndef ENGINE_STATE_FEED_H_
+#define ENGINE_STATE_FEED_H_
+
+#include <optional>
+#include <vector>
+
+#include "engine/ir/expr.h"
+#include "engine/state/decoder.h"
+
+namespace gauntlet::state {
+
+// With one sequence and an open length, the model gets a cache as long as the past, which is a
+// symbol. Otherwise it gets a cache of one length, and a mask of the entries that exist: the first
+// ones in a static cache, and the last ones in any other, as in a batch that is padded on the left.
+class Feed : public InputReader {
+ public:
+  // Adds kPastSymbol to `env`, if it is needed.
+  Feed(const Decoder& decoder, Dim tokens, ShapeEnv& env, std::optional<int64_t> typical_past);
+
+  const std::vector<TensorType>& types() const { return types_; }
+  // Not for a cache. Throws GraphError.
+  Expr ValueOf(int input, const Expr& tokens, const Expr& past) const;
+
+  absl::StatusOr<std::vector<Dim>> ReadSizes(int input) override;
+  absl::StatusOr<Tensor> ReadConstant(int input) override;
+
+ private:
+  Dim CacheLength(int input) const;
+  Shape ShapeOf(int input, const Dim& keys) const;
+  Expr Mask(const TensorType& type, const Expr& past) const;
+
+  const Decoder& decoder_;
+  const Dim tokens_;
+  std::optional<Dim> past_;  // if it is a symbol
+  std::vector<TensorType> types_;
+};
+
+// `node` on `operands`, worked out if it only gathers from or adds up one repeated number. That is
+// what becomes of a mask of ones.
+std::optional<Expr> FoldUniform(const Node& node, const std::vector<Expr>& operands);
+
+}  // namespace gauntlet::state
+
+#endif  // ENGINE_STATE_FEED_H_

@@ -1,0 +1,44 @@
+// How a state is made, and how it chooses tokens. docs/generation.md explains both.
+
+#ifndef ENGINE_TYPES_GENERATION_H_
+#define ENGINE_TYPES_GENERATION_H_
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+namespace gauntlet {
+
+// A list of token ids for each sequence.
+using TokenLists = std::vector<std::vector<int64_t>>;
+
+struct StateOptions {
+  // With 0, each of these two is what the model fixes. A model with an open batch gets 1 sequence.
+  int64_t sequences = 0;
+  int64_t capacity = 0;  // the most tokens of one sequence, given and generated
+  // The most tokens, over all sequences, that are read in one go. It bounds the working memory of
+  // long prompts. With 0, it is 8,192 on a GPU and 1,024 on the CPU.
+  int64_t prompt_chunk = 0;
+};
+
+// The logits are divided by the temperature, then cut to the top k, and then to the top p.
+struct Sampling {
+  double temperature = 0;  // 0 takes the likeliest token
+  int64_t top_k = 0;       // 0 for all
+  double top_p = 1;
+  // A token's draw depends only on `seed` + its sequence's number, and on its position.
+  uint64_t seed = 0;
+};
+
+struct GenerateOptions {
+  int64_t max_tokens = 0;  // for each sequence
+  Sampling sampling;
+  // A sequence ends with the first of these that it generates. There may be 32.
+  std::vector<int64_t> stop_tokens;
+  // Hears of each token in order, a few steps after it was chosen. It must not use the state.
+  std::function<void(int64_t sequence, int64_t token)> on_token;
+};
+
+}  // namespace gauntlet
+
+#endif  // ENGINE_TYPES_GENERATION_H_
