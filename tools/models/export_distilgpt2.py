@@ -11,13 +11,14 @@ The model comes from distilbert/distilgpt2 on Hugging Face.
 import argparse
 from pathlib import Path
 
+import language
 import numpy as np
 import onnx
 import torch
 import transformers
 from case_files import write_data_set
-from exporting import Flat, export_dynamo, strip_metadata
-from recipes import gpt2_recipe
+from exporting import export_dynamo, strip_metadata
+from torch_models import Flat
 
 REPOSITORY = "distilbert/distilgpt2"
 PROMPT = "The lighthouse keeper opened the door and"
@@ -33,7 +34,7 @@ def main() -> None:
     args = parser.parse_args()
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(REPOSITORY)
-    recipe = gpt2_recipe(transformers.GPT2LMHeadModel.from_pretrained(REPOSITORY))
+    recipe = language.decoder_recipe(transformers.GPT2LMHeadModel.from_pretrained(REPOSITORY))
     model = export_dynamo(recipe).model_proto
     strip_metadata(model)
     args.output.mkdir(parents=True, exist_ok=True)

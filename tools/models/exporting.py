@@ -2,8 +2,8 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,41 +14,13 @@ import torch
 from case_files import write_data_set
 from google.protobuf.message import Message
 from onnx.reference import ReferenceEvaluator
-from torch import Tensor, nn
+from torch_models import Flat, Recipe, Shape, randomize
 
 Arrays = list[np.ndarray]
-Shape = tuple[int, ...]
-Axes = dict[str, str]  # tensor name -> its leading axes, as in "batch _ height" (_ is fixed)
 Exporter = Literal["dynamo", "torchscript"]
 
 TOLERANCE = 1e-4  # on max|got - want| / max|want|, per output
 MAX_FILE_BYTES = 6_000_000
-
-
-@dataclass
-class Recipe:
-    """A PyTorch model and how to call it with plain tensors."""
-
-    model: nn.Module
-    call: Callable[..., Any]  # (model, *inputs) -> a tensor or a sequence of tensors
-    inputs: Axes
-    outputs: Axes
-    make_inputs: Callable[..., Sequence[Tensor]]  # (*shape) -> random inputs
-    trace_shape: Shape
-    translations: dict[Any, Callable[..., Any]] = field(default_factory=dict)
-
-
-class Flat(nn.Module):
-    """Gives a recipe's model the tensors-in, tuple-out signature that the exporters want."""
-
-    def __init__(self, recipe: Recipe) -> None:
-        super().__init__()
-        self.model, self.call = recipe.model, recipe.call
-        self.eval()
-
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        result = self.call(self.model, *inputs)
-        return (result,) if isinstance(result, Tensor) else tuple(result)
 
 
 def dynamic_axes(axes: str) -> dict[int, str]:
@@ -121,27 +93,6 @@ class SmallCase:
     model: onnx.ModelProto
     data_sets: list[tuple[Arrays, Arrays]]  # (inputs, expected outputs)
     check_with: Literal["onnxruntime", "onnx.reference"] = "onnxruntime"
-
-
-@torch.no_grad()
-def randomize(model: nn.Module) -> None:
-    """Overwrite every parameter, so that no zero-initialised layer hides a branch."""
-    for module in model.modules():
-        kind = type(module).__name__
-        if isinstance(module, nn.modules.batchnorm._BatchNorm) and module.track_running_stats:
-            module.get_buffer("running_mean").normal_(0, 0.2)
-            module.get_buffer("running_var").uniform_(0.5, 1.5)
-        for name, parameter in module.named_parameters(recurse=False):
-            if isinstance(module, nn.Embedding):
-                parameter.normal_(0, 0.5)
-            elif "Norm" in kind and name == "weight":
-                parameter.normal_(1, 0.1)
-            elif parameter.ndim >= 2 and "weight" in name:
-                # GPT-2's linear layer, Conv1D, is stored as [in, out].
-                fan_in = parameter.shape[0] if kind == "Conv1D" else parameter[0].numel()
-                parameter.normal_(0, fan_in**-0.5)
-            else:
-                parameter.normal_(0, 0.1)
 
 
 @torch.no_grad()

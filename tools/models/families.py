@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import diffusers
+import language
 import torch
 import transformers
-from exporting import Recipe, Shape
-from recipes import gpt2_recipe
 from torch import Tensor, nn
 from torch.nn import functional
+from torch_models import Recipe, Shape
 
 Family = tuple[Recipe, list[Shape]]
 
@@ -129,7 +129,7 @@ def sounds(
 def gpt2_eager() -> Family:
     sizes = {"vocab_size": VOCABULARY, "n_embd": 16, "n_layer": 1, "n_head": 2, "n_positions": 48}
     model: Any = auto("gpt2", transformers.AutoModelForCausalLM, eager=True, **sizes)
-    return gpt2_recipe(model), [(1, 7, 0), (2, 1, 13), (3, 5, 18)]
+    return language.decoder_recipe(model), [(1, 7, 0), (2, 1, 13), (3, 5, 18)]
 
 
 class Tagger(nn.Module):

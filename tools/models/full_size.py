@@ -1,4 +1,4 @@
-"""The architectures of suites/models/full, built on PyTorch's default device and in its dtype."""
+"""Architectures of suites/models/full, built on PyTorch's default device and in its dtype."""
 
 import diffusers
 import transformers
@@ -26,10 +26,3 @@ def minilm_l6() -> transformers.BertModel:
         hidden_size=384, num_hidden_layers=6, num_attention_heads=12, intermediate_size=1536
     )
     return transformers.BertModel(config, add_pooling_layer=False)
-
-
-def distilgpt2() -> transformers.GPT2LMHeadModel:
-    """The output layer has weights of its own, so that each name in the graph is one tensor."""
-    return transformers.GPT2LMHeadModel(
-        transformers.GPT2Config(n_layer=6, tie_word_embeddings=False)
-    )

@@ -5,9 +5,9 @@ from typing import Any
 import diffusers
 import torch
 import transformers
-from exporting import Axes, Recipe
 from onnxscript.function_libs.torch_lib.ops.core import aten_repeat_interleave_self_int
 from torch import Tensor, nn
+from torch_models import Axes, Recipe
 
 
 def bert_recipe(model: transformers.BertModel, *, token_types: bool) -> Recipe:
@@ -30,41 +30,6 @@ def bert_recipe(model: transformers.BertModel, *, token_types: bool) -> Recipe:
 
     inputs = dict.fromkeys(names, "batch sequence")
     return Recipe(model, call, inputs, outputs, make_inputs, trace_shape=(4, 10))
-
-
-def gpt2_recipe(model: transformers.GPT2LMHeadModel) -> Recipe:
-    """The key/value cache is an input and an output, and batches are padded on the left."""
-    config = model.config
-    slots = [f"{i}.{kind}" for i in range(config.n_layer) for kind in ("key", "value")]
-
-    def call(m: nn.Module, ids: Tensor, mask: Tensor, positions: Tensor, *past: Tensor) -> Any:
-        cache = transformers.DynamicCache()
-        for i in range(config.n_layer):
-            cache.update(past[2 * i], past[2 * i + 1], i)
-        result = m(
-            ids, attention_mask=mask, position_ids=positions, past_key_values=cache, use_cache=True
-        )
-        layers = result.past_key_values.layers
-        return [result.logits] + [t for layer in layers for t in (layer.keys, layer.values)]
-
-    def make_inputs(batch: int, length: int, past: int) -> list[Tensor]:
-        mask = torch.ones(batch, past + length, dtype=torch.int64)
-        for row in range(batch):
-            mask[row, : min(row, past)] = 0
-        positions = (mask.cumsum(1) - 1).clamp(min=0)[:, past:].contiguous()
-        head_dim = config.n_embd // config.n_head
-        cache = [torch.randn(batch, config.n_head, past, head_dim) for _ in slots]
-        return [torch.randint(3, config.vocab_size, (batch, length)), mask, positions, *cache]
-
-    inputs = {
-        "input_ids": "batch sequence",
-        "attention_mask": "batch total_sequence",
-        "position_ids": "batch sequence",
-    } | {f"past_key_values.{slot}": "batch _ past_sequence" for slot in slots}
-    outputs = {"logits": "batch sequence"} | {
-        f"present.{slot}": "batch _ total_sequence" for slot in slots
-    }
-    return Recipe(model, call, inputs, outputs, make_inputs, trace_shape=(4, 6, 9))
 
 
 def flux_recipe(model: diffusers.FluxTransformer2DModel) -> Recipe:

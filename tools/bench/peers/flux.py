@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import full_size
 import torch
-from exporting import Flat
 from recipes import flux_recipe
 from torch import nn
+from torch_models import Flat
 
 from peers.case_folder import write_call, write_weights
 from peers.job import Job

@@ -1,6 +1,6 @@
 """Greedy decoding with distilgpt2 in fp32: a static cache, and each step as one CUDA graph."""
 
-import full_size
+import language
 import torch
 import transformers
 from torch import Tensor
@@ -14,7 +14,7 @@ TIMED_PASSES = 3
 
 
 def generate(job: Job) -> None:
-    model = job.build(full_size.distilgpt2, torch.float32)
+    model = job.build(language.distilgpt2, torch.float32)
     write_weights(job.folder, model.state_dict())
     prompt: list[int] = job.gauntlet_figure("prompt")
     length = len(prompt) + job.gauntlet_figure("generated_tokens")

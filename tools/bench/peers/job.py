@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import torch
-from exporting import randomize
 from torch import nn
 from torch._dynamo.utils import counters
+from torch_models import randomize
 
 
 class Job:

@@ -6,9 +6,9 @@ from typing import Any
 import full_size
 import onnxruntime
 import torch
-from exporting import Flat
 from recipes import bert_recipe
 from torch import Tensor
+from torch_models import Flat
 
 from peers.case_folder import write_call, write_weights
 from peers.job import Job

@@ -2,8 +2,8 @@
 
 import full_size
 import torch
-from exporting import Flat, Recipe
 from recipes import controlnet_recipe, unet_recipe
+from torch_models import Flat, Recipe
 
 from peers.case_folder import write_call, write_weights
 from peers.job import Job
