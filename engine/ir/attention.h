@@ -27,6 +27,10 @@
 
 namespace gauntlet {
 
+// A key whose float mask is this far below another's counts as not kept. Exporters mask with their
+// type's lowest number, which in f16 is -65504.
+inline constexpr double kMaskedBelow = 60000;
+
 struct Attention {
   Expr q;                    // [B, H, M, D]
   Expr k;                    // [B, G, N, D], where G divides H

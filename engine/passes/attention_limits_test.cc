@@ -39,15 +39,15 @@ TEST(AttentionLimits, AScaleMovesOnlyWithin2To20OfOne) {
   EXPECT_FALSE(FusesEdits("%m = mul(%s, -2)"));
 }
 
-TEST(AttentionLimits, NineEditsAreFollowed) {
+TEST(AttentionLimits, ElevenEditsAreFollowed) {
   const auto fuses = [](int count) {
     std::string lines = "%e0 = identity(%s)\n";
     for (int i = 1; i < count; ++i)
       lines += absl::Substitute("%e$0 = add(%e$1, %bias)\n", i, i - 1);
     return FusesEdits(lines + absl::Substitute("%m = add(%e$0, %bias)", count - 1));
   };
-  EXPECT_TRUE(fuses(9));
-  EXPECT_FALSE(fuses(10));
+  EXPECT_TRUE(fuses(11));
+  EXPECT_FALSE(fuses(12));
 }
 
 TEST(AttentionLimits, OnlyAUniformFillIsAMask) {

@@ -12,14 +12,14 @@ namespace {
 
 using enum ScalarFn;
 
-constexpr int kMaxEdits = 10;  // between the first matmul and the softmax
+constexpr int kMaxEdits = 12;  // between the first matmul and the softmax
 // A scale further from 1 than this may be there to keep the product from overflowing, and so must
 // stay where it is.
 constexpr double kLargestMovedScale = 0x1p20;
 
 // What happens to the scores on their way to the softmax.
 struct ScoreEdit {
-  enum class Kind : uint8_t { kScale, kAdd, kKeepWhere, kFillWhere };
+  enum class Kind : uint8_t { kScale, kTanh, kAdd, kKeepWhere, kFillWhere };
   Kind kind;
   std::optional<NodeView> mask;
   double number = 0;  // the scale or the fill
@@ -64,8 +64,14 @@ class Matcher {
     const Expr q = AsHeads(Unscaled(scores->product[0], scale));
     const Expr k = AsHeads(Unscaled(scores->product[1], scale).SwapAxes(-1, -2));
     const Expr v = AsHeads(rewriting_.Moved(root[1]));
-    for (const ScoreEdit& edit : scores->edits)
-      scale *= edit.kind == ScoreEdit::Kind::kScale ? edit.number : 1;
+    // c * tanh(a * s) has a cap of c and a scale of a * c.
+    double cap = 0;
+    for (const ScoreEdit& edit : scores->edits) {
+      if (edit.kind == ScoreEdit::Kind::kTanh) cap = 1;
+      if (edit.kind != ScoreEdit::Kind::kScale) continue;
+      scale *= edit.number;
+      cap *= edit.number;
+    }
     if (!IsUsableScale(scale) || !q.env().TryAssume(Less(0, heads_), root.node().origin)) return {};
     const Masks masks = CombineMasks(*scores, q.Widened());
 
@@ -77,8 +83,9 @@ class Matcher {
     std::vector<Expr> operands = {q.Cast(dtype), keys.Cast(dtype), values.Cast(dtype)};
     if (masks.mask) operands.push_back(*masks.mask);
     if (masks.gate) operands.push_back(*masks.gate);
-    const Node attention{.op = Op::kAttention,
-                         .attributes = {.scalar = scale, .zero_nan_rows = clears_nans_}};
+    const Node attention{
+        .op = Op::kAttention,
+        .attributes = {.scalar = scale, .cap = cap, .zero_nan_rows = clears_nans_}};
     Expr result = NodeOn(attention, operands);
     if (cleared_rows_) {
       Shape rows = cleared_rows_->shape();
@@ -136,6 +143,16 @@ class Matcher {
     if (const auto scaled = x.Scaled(); scaled && IsUsableScale(scaled->number)) {
       return after(scaled->node, ScoreEdit{ScoreEdit::Kind::kScale, {}, scaled->number});
     }
+    if (x.Is(kTanh)) {
+      // A cap comes once, and before any mask.
+      const std::optional<Scores> scores = after(x[0], ScoreEdit{ScoreEdit::Kind::kTanh});
+      const auto is_scale = [](const ScoreEdit& edit) {
+        return edit.kind == ScoreEdit::Kind::kScale;
+      };
+      return scores && std::all_of(scores->edits.begin(), scores->edits.end() - 1, is_scale)
+                 ? scores
+                 : std::nullopt;
+    }
     for (int side = 0; side < 2; ++side) {
       std::optional<Scores> scores;
       if (x.Is(kAdd)) scores = after(x[side], ScoreEdit{ScoreEdit::Kind::kAdd, x[1 - side]});
@@ -189,6 +206,7 @@ class Matcher {
     std::optional<Expr> mask;
     std::optional<Expr> gate;
     for (const ScoreEdit& edit : scores.edits) {
+      if (edit.kind == ScoreEdit::Kind::kTanh) continue;
       if (edit.kind == ScoreEdit::Kind::kScale) {
         if (mask) mask = mask->Cast(wide.dtype()) * edit.number;
         continue;

@@ -30,6 +30,17 @@ TEST(FuseAttention, GathersTheScales) {
   EXPECT_EQ(FindNode(GraphAfter(FuseAttention, text), Op::kAttention).attributes.scalar, 0.125);
 }
 
+TEST(FuseAttention, TakesASoftCapBeforeTheMask) {
+  const std::string capped = "%in = div(%s, 4)\n%t = tanh(%in)\n%c = mul(%t, 3)\n";
+  const Attributes found =
+      FindNode(GraphAfter(FuseAttention, Masked(capped + "%m = add(%c, %bias)")), Op::kAttention)
+          .attributes;
+  EXPECT_EQ(found.cap, 3);
+  EXPECT_EQ(found.scalar, 0.375);
+  EXPECT_TRUE(IsLeftAlone(FuseAttention, Masked("%b = add(%s, %bias)\n%m = tanh(%b)")));
+  EXPECT_TRUE(IsLeftAlone(FuseAttention, Masked(capped + "%m = tanh(%c)")));
+}
+
 TEST(FuseAttention, ReadsAMaskThroughItsBroadcast) {
   const Graph graph = GraphAfter(FuseAttention, Masked("%m = add(%bias, %s)"));
   const Node& mask = graph[FindNode(graph, Op::kAttention).operands.at(3)];
@@ -89,7 +100,7 @@ TEST(FuseAttention, LeavesWhatIsNotAttention) {
   EXPECT_TRUE(IsLeftAlone(FuseAttention, Attention("%p = softmax(%s) axis=2")));
   EXPECT_TRUE(IsLeftAlone(FuseAttention, Attention("%p = softmax(%s) axis=3", "%y, %p")));
   EXPECT_TRUE(IsLeftAlone(FuseAttention, Attention("%p = softmax(%s) axis=3", "%y, %s")));
-  EXPECT_TRUE(IsLeftAlone(FuseAttention, Masked("%m = tanh(%s)")));
+  EXPECT_TRUE(IsLeftAlone(FuseAttention, Masked("%m = erf(%s)")));
   EXPECT_TRUE(IsLeftAlone(FuseAttention, Masked("%m = mul(%s, 1e-30)")));
   EXPECT_TRUE(IsLeftAlone(FuseAttention,
                           Masked("%c = cast(%s) f8e4m3[2,2,n,n]\n%m = cast(%c) f32[2,2,n,n]")));

@@ -24,6 +24,9 @@ Graph FuseGelu(const Graph& graph, ShapeEnv& env);
 // gave before: NaN, zeros if the model clears NaNs, or the mean of V under a finite mask.
 Graph FuseAttention(const Graph& graph, ShapeEnv& env);
 
+// Causality, windows and key lengths move from an attention's mask into its band and spans.
+Graph RecoverBands(const Graph& graph, ShapeEnv& env);
+
 // A bias, and then a ReLU or a tanh GELU, move into the kLinear before them.
 Graph FuseEpilogues(const Graph& graph, ShapeEnv& env);
 

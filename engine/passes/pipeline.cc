@@ -21,6 +21,7 @@ constexpr auto kStages = std::to_array<Stage>({
     {"fuse-norms", FuseNorms, &PassOptions::fusion},
     {"fuse-gelu", FuseGelu, &PassOptions::fusion},
     {"fuse-attention", FuseAttention, &PassOptions::fusion},
+    {"recover-bands", RecoverBands, &PassOptions::fusion},
     {"fuse-epilogues", FuseEpilogues, &PassOptions::fusion},
     {"merge-linears", MergeLinears, &PassOptions::fusion},
     {"fold-into-conv", FoldIntoConv, &PassOptions::fusion},

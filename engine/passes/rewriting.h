@@ -23,6 +23,7 @@ class NodeView {
   NodeView(const Graph& graph, Value value) : graph_(&graph), value_(value) {}
   explicit NodeView(const Expr& x) : NodeView(x.builder().graph(), x.value()) {}
 
+  const Graph& graph() const { return *graph_; }
   Value value() const { return value_; }
   const Node& node() const { return (*graph_)[value_]; }
   const Attributes& attributes() const { return node().attributes; }

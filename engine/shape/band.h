@@ -20,6 +20,16 @@ struct Band {
   bool has_lower() const { return lower != -kNoLimit; }
   bool has_upper() const { return upper != kNoLimit; }
   bool keeps_all() const { return !has_lower() && !has_upper(); }
+
+  // What both keep.
+  Band Within(const Band& other) const {
+    return {!has_lower()         ? other.lower
+            : !other.has_lower() ? lower
+                                 : Max(lower, other.lower),
+            !has_upper()         ? other.upper
+            : !other.has_upper() ? upper
+                                 : Min(upper, other.upper)};
+  }
   bool operator==(const Band&) const = default;
 };
 
