@@ -64,6 +64,8 @@ struct Capabilities {
   bool writes_strided_rows = false;
   // Whether 16-bit and TF32 convolutions are quicker with their channels last.
   bool prefers_channels_last = false;
+  // Whether a linear layer's 16-bit weight should be dense along K, even if that takes a copy.
+  bool prefers_weights_by_rows = false;
   // Whether a quantized weight that no step can read stays packed, to be decoded at each call. That
   // saves memory, and costs time.
   bool keeps_weights_packed = false;

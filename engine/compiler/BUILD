@@ -23,6 +23,8 @@ cc_library(
         "legalize_operands.cc",
         "lower.cc",
         "lower.h",
+        "mask_tiles.cc",
+        "mask_tiles.h",
         "operand_layouts.cc",
         "operand_layouts.h",
         "placement.cc",

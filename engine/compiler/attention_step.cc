@@ -1,5 +1,6 @@
 #include "engine/compiler/attention_step.h"
 
+#include "engine/compiler/mask_tiles.h"
 #include "engine/compiler/precision.h"
 #include "engine/ir/composites.h"
 #include "engine/ir/padding.h"
@@ -23,7 +24,7 @@ std::optional<Value> AsAttentionStep(Attention attention, const Capabilities& ca
   const Dim key_size = attention.q.dim(3);
   const Dim value_size = attention.v.dim(3);
   if (!capabilities.has_attention || !key_size.is_constant() || !value_size.is_constant() ||
-      key_size == 0 || value_size == 0)
+      key_size == 0 || value_size == 0 || !(static_cast<float>(attention.scale) > 0))
     return {};
   if (!capabilities.attention_has_structure) {
     if (attention.cap > 0) return {};
@@ -38,6 +39,7 @@ std::optional<Value> AsAttentionStep(Attention attention, const Capabilities& ca
     if (!capabilities.has_attention(dtype, padded(key_size), padded(value_size))) continue;
     for (Expr* x : {&attention.q, &attention.k, &attention.v})
       *x = x->With(PadToMultiple(b, CastBelowMovement(b, x->value(), dtype), 3, multiple));
+    if (capabilities.attention_has_structure) attention.tiles = TilesOfMask(attention);
     if (attention.gate) attention.mask = GatedMask(*attention.mask, *attention.gate);
     attention.gate.reset();
     return b.Cast(CropLast(b, attention.Add().value(), value_size), result);

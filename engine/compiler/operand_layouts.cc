@@ -79,6 +79,9 @@ std::optional<Strided> AsStepOperand(const Graph& graph, const Node& node, int o
                           : view,
                       env);
     case Op::kLinear:
+      if (operand == 1 && capabilities.prefers_weights_by_rows && Is16BitFloat(dtype) &&
+          graph[node.operands[1]].is_weight && view.strides[1] != 1)
+        return Contiguous(view, dtype);
       // 8-bit GEMMs need both operands dense along K.
       if (operand < 2 && ElementBytes(dtype) > 1) return Matrices(Rows(view), env);
       [[fallthrough]];

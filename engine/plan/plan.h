@@ -75,7 +75,7 @@ struct AttentionStep {
   // if the bit is set, and is added to it if not.
   std::optional<View> mask;
   // u8 [B, H, M / kMaskTile, N / kMaskTile], rounded up: the MaskTile of each square of the mask.
-  // An axis along which the mask does not change has a stride of 0.
+  // They are the same for every head.
   std::optional<View> tiles;
   std::optional<View> spans;  // contiguous i32 [B, 2]
   Band band;

@@ -42,6 +42,7 @@ std::vector<Form> Bits() {
       {"bfe.{s,u}{32,64}", "T = T u32:small u32:small"},
       {"bfi.b{32,64}", "T = T T u32:small u32:small"},
       {"{popc,clz}.b{32,64}", "u32 = T"},
+      {"bfind{,.shiftamt}.u{32,64}", "u32 = T"},
       {"szext.{clamp,wrap}.{s,u}32", "T = T u32:small"},
       {"bmsk.{clamp,wrap}.b32", "T = u32:small u32:small"},
       {"brev.b{32,64}", "T = T"},

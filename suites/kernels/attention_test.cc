@@ -137,6 +137,57 @@ TEST_F(AttentionTest, DecodingInF16) {
         "decoding");
 }
 
+// Twelve heads share their keys.
+TEST_F(AttentionTest, DecodingInBf16ForLargeGroups) {
+  Check(DType::kBF16,
+        {.batch = 3,
+         .heads = 24,
+         .queries = 1,
+         .keys = 150,
+         .key_size = 72,
+         .value_size = 128,
+         .mask = Mask::kAddedByKey},
+        "decoding");
+}
+
+// More blocks than the joining kernel takes at once.
+TEST_F(AttentionTest, DecodingOverManySplits) {
+  Check(DType::kF32,
+        {.batch = 1,
+         .heads = 1,
+         .key_heads = 1,
+         .queries = 1,
+         .keys = 2200,
+         .key_size = 7,
+         .value_size = 33},
+        "decoding");
+}
+
+TEST_F(AttentionTest, MmaOverMoreSquaresThanAWarpHasLanes) {
+  Check(DType::kF16,
+        {.batch = 1,
+         .heads = 1,
+         .key_heads = 1,
+         .queries = 9,
+         .keys = 2200,
+         .key_size = 8,
+         .value_size = 8,
+         .mask = Mask::kBoolByRow},
+        "mma");
+}
+
+TEST_F(AttentionTest, LongWithLargeHeads) {
+  Check(DType::kF16,
+        {.batch = 1,
+         .heads = 1,
+         .key_heads = 1,
+         .queries = 512,
+         .keys = 515,
+         .key_size = 200,
+         .value_size = 136},
+        LongKernel());
+}
+
 TEST_F(AttentionTest, LongInBf16WithTwoPanels) {
   Check(DType::kBF16,
         {.batch = 1,
@@ -163,7 +214,7 @@ TEST_F(AttentionTest, LongInF16WithAMask) {
 // A block then takes several tiles in turn, and its rings of shared memory wrap between them. The
 // keys end with a whole tile, after which nothing more may be loaded.
 TEST_F(AttentionTest, LongWithMoreTilesThanMultiprocessors) {
-  Check(DType::kF16, {.batch = 7, .queries = 513, .keys = 512, .key_size = 8, .value_size = 8},
+  Check(DType::kF16, {.batch = 12, .queries = 513, .keys = 512, .key_size = 8, .value_size = 8},
         LongKernel());
 }
 

@@ -37,6 +37,30 @@ TEST_F(GemmTest, BatchesWithASharedOperandAndUnalignedSlices) {
   ExpectGemm(subject, DType::kF16);
 }
 
+// The depth ends within a piece, and takes several rounds of loads. The weight is stored by
+// columns.
+TEST_F(GemmTest, FewRowsOfEachTileCount) {
+  Subject subject =
+      Load("g (float16[m,4200] x) => (float16[] y) { p = Gemm(x, w, b)  y = Relu(p) }",
+           {.initializers = {{"w", Integers({4200, 70}, 1, DType::kF16)},
+                             {"b", Integers({70}, 20, DType::kF16)}}});
+  for (const int64_t rows : {3, 16, 27})
+    ExpectExact(subject, {Integers({rows, 4200}, 1, DType::kF16)});
+  ExpectKernel(subject, "few_rows_gemm");
+  ExpectExact(subject, {Integers({33, 4200}, 1, DType::kF16)});
+  if (can_run()) ExpectGemm(subject, DType::kF16);
+}
+
+// So many columns give each block more of them. The rows lie apart, in the input and the output.
+TEST_F(GemmTest, FewRowsWithManyColumns) {
+  Subject subject = Load(R"(
+    g (bfloat16[m,80] x) => (bfloat16[] y) <int64[1] from = {8}, int64[1] to = {72}, int64[1] axis = {1}> {
+      part = Slice(x, from, to, axis)  p = Gemm <transB = 1> (part, w)  y = Concat <axis = 1> (x, p) })",
+                         {.initializers = {{"w", Integers({12'040, 64}, 1, DType::kBF16)}}});
+  ExpectExact(subject, {Integers({9, 80}, 1, DType::kBF16)});
+  if (IsNative(DType::kBF16)) ExpectKernel(subject, "few_rows_gemm");
+}
+
 TEST_F(GemmTest, MoreMatricesThanOneCallTakes) {
   Subject subject = Load("g (float[b,2,3] x, float[b,3,4] y) => (float[] z) { z = MatMul(x, y) }");
   ExpectExact(subject, {Integers({65'300, 2, 3}, 9), Integers({65'300, 3, 4}, 9)});

@@ -213,6 +213,7 @@ class CpuBackend : public Backend {
       .gemm_batch_axes = 8,
       .sparse_types = {DType::kF32, DType::kF64},
       .has_attention = [](DType dtype, int64_t, int64_t) { return dtype == DType::kF32; },
+      .attention_has_structure = true,
       .updates_in_place = true,
       .sort_selects = true,
       // The interpreter holds a whole row in each register.

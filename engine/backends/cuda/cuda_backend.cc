@@ -23,22 +23,32 @@ namespace gauntlet::cuda {
 namespace {
 
 using Memory = WeightCache::Memory;
+using Kernels = std::map<KernelSource, int64_t>;  // with each one's bytes of shared memory
 
 // A plan and the derivations of its weights, lowered together so that their kernels compile in
 // parallel.
 struct LoweredPlans {
   std::map<const Plan*, std::vector<std::vector<Method>>> methods;  // by plan and step
-  std::map<KernelSource, int64_t> shared_bytes;                     // of every kernel
+  Kernels kernels;  // but for those that are compiled on demand
 };
+
+void AddKernelsOf(const Method& method, Kernels& kernels) {
+  for (const KernelLaunch& kernel : method.kernels) kernels[kernel.source] = kernel.shared_bytes;
+}
+
+bool CanWait(const Method& method, const std::vector<Method>& of_step, const Plan& plan) {
+  const auto is_typical = [&](const Method& each) { return each.Serves(plan.hints); };
+  return method.is_compiled_on_demand && &method != &*std::ranges::find_if(of_step, is_typical);
+}
 
 absl::Status LowerWithDerivations(const Target& target, const Plan& plan, Candidates candidates,
                                   LoweredPlans& lowered) {
   std::vector<std::vector<Method>>& by_step = lowered.methods[&plan];
   for (const Step& step : plan.steps) {
     ABSL_ASSIGN_OR_RETURN(by_step.emplace_back(), LowerStep(target, plan, step, candidates));
-    for (const Method& method : by_step.back()) {
-      for (const KernelLaunch& kernel : method.kernels)
-        lowered.shared_bytes[kernel.source] = kernel.shared_bytes;
+    for (Method& method : by_step.back()) {
+      method.is_compiled_on_demand = CanWait(method, by_step.back(), plan);
+      if (!method.is_compiled_on_demand) AddKernelsOf(method, lowered.kernels);
     }
   }
   // A derivation runs once, so tuning it cannot pay.
@@ -157,36 +167,20 @@ class CudaBackend : public Backend {
         settings_.tuning.autotune ? Candidates::kAll : Candidates::kLikeliest;
     ABSL_RETURN_IF_ERROR(LowerWithDerivations(target_, *plan, candidates, lowered));
     const auto is_typical = [&](const Method& method) { return method.Serves(plan->hints); };
-    for (const std::vector<Method>& methods : lowered.methods[plan.get()])
+    for (const std::vector<Method>& methods : lowered.methods[plan.get()]) {
       reporter_->Note(&Report::paths, std::ranges::find_if(methods, is_typical)->path);
-    lowered.shared_bytes[CopyKernel()] = 0;
+      // No call will come to demand them.
+      for (const Method& method : methods) {
+        if (evidence_ == Evidence::kCompiled) AddKernelsOf(method, lowered.kernels);
+      }
+    }
+    lowered.kernels[CopyKernel()] = 0;
 
     const absl::MutexLock lock(mutex_);
-    std::vector<KernelSource> missing;
-    for (const auto& entry : lowered.shared_bytes) {
-      if (!kernels_.contains(entry.first)) missing.push_back(entry.first);
-    }
-    VLOG(1) << target_.name << ": " << plan->steps.size() << " steps need "
-            << lowered.shared_bytes.size() << " kernels, of which " << missing.size()
-            << " are not loaded";
-    ABSL_ASSIGN_OR_RETURN(std::vector<std::string> images, compiler_.Compile(missing));
-    if (evidence_ == Evidence::kCompiled) {
-      for (const KernelSource& source : missing) kernels_[source] = {};
-      return std::make_shared<Executable>();
-    }
-
+    ABSL_RETURN_IF_ERROR(CompileAndLoad(lowered.kernels));
+    if (evidence_ == Evidence::kCompiled) return std::make_shared<Executable>();
     ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<const Device> device, device_.get());
     const Device::Scope scope(*device);
-    for (size_t i = 0; i < missing.size(); ++i) {
-      if (compiler_.makes_ptx() && gpu_ != nullptr)
-        images[i] = LabelledForDriver(std::move(images[i]), ProbeMachine().cuda_version);
-      ABSL_ASSIGN_OR_RETURN(
-          LoadedKernel kernel,
-          device->LoadKernel({missing[i].name, VariantOf(missing[i]), std::move(images[i]),
-                              lowered.shared_bytes[missing[i]]}));
-      kernel.starts_early = target_.architecture.dependent_launch;
-      kernels_[missing[i]] = std::move(kernel);
-    }
     std::unique_ptr<Executor> loader;
     ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Executable> executable,
                           Load(std::move(plan), lowered, loader));
@@ -219,17 +213,74 @@ class CudaBackend : public Backend {
                      " MiB more than its ", target_.memory_mib, " MiB"));
   }
 
+  // Adds those that `kernels_` lacks to it.
+  absl::Status CompileAndLoad(const Kernels& needed) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    std::vector<KernelSource> missing;
+    for (const auto& entry : needed) {
+      if (!kernels_.contains(entry.first)) missing.push_back(entry.first);
+    }
+    VLOG(1) << target_.name << ": " << needed.size() << " kernels are needed, of which "
+            << missing.size() << " are not loaded";
+    ABSL_ASSIGN_OR_RETURN(std::vector<std::string> images, compiler_.Compile(missing));
+    if (evidence_ == Evidence::kCompiled) {
+      for (const KernelSource& source : missing) kernels_[source] = {};
+      return absl::OkStatus();
+    }
+
+    ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<const Device> device, device_.get());
+    const Device::Scope scope(*device);
+    for (size_t i = 0; i < missing.size(); ++i) {
+      if (compiler_.makes_ptx() && gpu_ != nullptr)
+        images[i] = LabelledForDriver(std::move(images[i]), ProbeMachine().cuda_version);
+      ABSL_ASSIGN_OR_RETURN(LoadedKernel kernel,
+                            device->LoadKernel({missing[i].name, VariantOf(missing[i]),
+                                                std::move(images[i]), needed.at(missing[i])}));
+      kernel.starts_early = target_.architecture.dependent_launch;
+      kernels_[missing[i]] = std::move(kernel);
+    }
+    return absl::OkStatus();
+  }
+
+  void AttachKernels(LoadedMethod& method) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    for (KernelLaunch& kernel : method.lowered.kernels) {
+      if (method.lowered.kernels.size() > 1)
+        method.fingerprint = Fingerprint(method.fingerprint + kernel.source.text);
+      // The text is large, and only the name is needed from here on.
+      method.kernels.push_back(
+          kernels_[std::exchange(kernel.source, {.name = kernel.source.name})]);
+    }
+  }
+
   LoadedMethod Load(Method method, const Step& step) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     LoadedMethod loaded{.lowered = std::move(method)};
     loaded.trace_name = absl::StrCat(step.origin, " [", loaded.lowered.path, "]");
-    for (KernelLaunch& kernel : loaded.lowered.kernels) {
-      if (loaded.lowered.kernels.size() > 1)
-        loaded.fingerprint = Fingerprint(loaded.fingerprint + kernel.source.text);
-      // The text is large, and only the name is needed from here on.
-      loaded.kernels.push_back(
-          kernels_[std::exchange(kernel.source, {.name = kernel.source.name})]);
+    if (loaded.lowered.is_compiled_on_demand && !loaded.lowered.kernels.empty()) {
+      loaded.loaded_later = std::make_unique<absl::Notification>();
+    } else {
+      AttachKernels(loaded);
     }
     return loaded;
+  }
+
+  // All steps' kernels together, so that they compile in parallel.
+  absl::Status LoadMethodsFor(CudaExecutable& executable, const Bindings& sizes) {
+    const TraceRange range("compile");
+    const absl::MutexLock lock(mutex_);
+    std::vector<LoadedMethod*> waiting;
+    Kernels needed;
+    for (std::vector<LoadedMethod>& methods : executable.methods) {
+      LoadedMethod& method = *std::ranges::find_if(
+          methods, [&](const LoadedMethod& each) { return each.lowered.Serves(sizes); });
+      if (method.is_loaded()) continue;
+      waiting.push_back(&method);
+      AddKernelsOf(method.lowered, needed);
+    }
+    ABSL_RETURN_IF_ERROR(CompileAndLoad(needed));
+    for (LoadedMethod* method : waiting) {
+      AttachKernels(*method);
+      method->loaded_later->Notify();
+    }
+    return absl::OkStatus();
   }
 
   // `loader` is made when the first weight needs it.
@@ -243,6 +294,9 @@ class CudaBackend : public Backend {
       std::vector<LoadedMethod>& loaded = executable->methods.emplace_back();
       for (Method& method : methods) loaded.push_back(Load(std::move(method), step));
     }
+    executable->load_methods_for = [this, own = executable.get()](const Bindings& sizes) {
+      return LoadMethodsFor(*own, sizes);
+    };
     executable->copy = kernels_[CopyKernel()];
     const auto prepare = [&](const Weight& weight) {
       mutex_.AssertHeld();

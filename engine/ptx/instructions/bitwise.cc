@@ -115,6 +115,16 @@ Operand CountBits(Form& form, Type type) {
   });
 }
 
+// The highest bit that is set, or with .shiftamt its distance from the top. All ones if none is.
+Operand FindBit(Form& form, Type type) {
+  const bool from_top = form.Take("shiftamt");
+  Form::Require(!type.is_signed());
+  return MapBits(form, false, {form.Source(1, type)}, [=](const BitsOfLane& x) -> uint64_t {
+    if (x[0] == 0) return 0xFFFFFFFF;
+    return from_top ? type.bits - std::bit_width(x[0]) : std::bit_width(x[0]) - 1;
+  });
+}
+
 // Each digit of the selector names one of eight bytes, or with its top bit set, that byte's sign.
 Operand PermuteBytes(Form& form, Type type) {
   const auto permute = [](uint32_t low, uint32_t high, uint32_t selector) {
@@ -160,13 +170,13 @@ bool DecodeBitwise(Form& form) {
       {"shf", FunnelShift},     {"bfe", ExtractField},    {"bfi", InsertField},
       {"popc", CountBits},      {"clz", CountBits},       {"prmt", PermuteBytes},
       {"lop3", LookUpLogic},    {"szext", ExtendField},   {"bmsk", MaskOfField},
-      {"brev", ReverseBits},
+      {"brev", ReverseBits},    {"bfind", FindBit},
   };
   for (const auto& [opcode, decode] : kDecoders) {
     if (opcode != form.opcode()) continue;
     const Type type = form.TakeType();
     const Operand result = decode(form, type);
-    form.Assign(decode == CountBits ? kWord : type, result);
+    form.Assign(decode == CountBits || decode == FindBit ? kWord : type, result);
     return true;
   }
   return false;

@@ -58,6 +58,12 @@ Action Storer(MemoryAccess access) {
 }  // namespace
 
 bool DecodeLoadOrStore(Form& form) {
+  // There are no caches, and a prefetch never faults.
+  if (form.opcode() == "prefetch") {
+    Form::Require(form.AddressAt(0, form.TakeSpace()).space == Space::kGlobal && form.Take("L2"));
+    form.Emit(nullptr);
+    return true;
+  }
   const bool loads = form.opcode() == "ld";
   if (!loads && form.opcode() != "st") return false;
   const Space space = form.TakeSpace();

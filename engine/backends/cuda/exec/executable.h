@@ -4,10 +4,12 @@
 #define ENGINE_BACKENDS_CUDA_EXEC_EXECUTABLE_H_
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "absl/synchronization/notification.h"
 #include "engine/backends/backend.h"
 #include "engine/backends/cuda/exec/kernel_launcher.h"
 #include "engine/backends/cuda/lower/method.h"
@@ -20,6 +22,11 @@ struct LoadedMethod {
   std::vector<LoadedKernel> kernels;  // one for each of those in `lowered`
   std::string fingerprint;            // of their sources, if there is a choice
   std::string trace_name;             // "NODE [PATH]"
+  // Set if it was left to be compiled on demand. Until it is notified, only the back end may look
+  // at `kernels`, `fingerprint` and the kernels of `lowered`.
+  std::unique_ptr<absl::Notification> loaded_later;
+
+  bool is_loaded() const { return loaded_later == nullptr || loaded_later->HasBeenNotified(); }
 };
 
 struct CudaExecutable : Executable {
@@ -34,6 +41,8 @@ struct CudaExecutable : Executable {
   std::shared_ptr<const Plan> plan;
   ArenaPlanner arena;
   std::vector<std::vector<LoadedMethod>> methods;  // by step
+  // Compiles and loads what is missing of the methods that serve these sizes. Thread-safe.
+  std::function<absl::Status(const Bindings&)> load_methods_for;
   LoadedKernel copy;
   std::vector<std::shared_ptr<void>> weights;
 };

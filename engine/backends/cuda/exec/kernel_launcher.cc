@@ -63,9 +63,9 @@ absl::StatusOr<Launch> PrepareKernel(const Device& device, const LoadedKernel& k
   const Grid grid{.blocks = static_cast<uint32_t>(blocks),
                   .threads = static_cast<uint32_t>(launch.threads),
                   .shared_bytes = static_cast<uint32_t>(launch.shared_bytes)};
-  return Launch{[&device, &kernel, &launch, words = std::move(words),
-                 geometries = std::move(geometries), parameter_bytes = std::move(parameter_bytes),
-                 grid](const LaunchContext& context) -> absl::Status {
+  auto enqueue = [&device, &kernel, &launch, words = std::move(words),
+                  geometries = std::move(geometries), parameter_bytes = std::move(parameter_bytes),
+                  grid](const LaunchContext& context) -> absl::Status {
     absl::InlinedVector<int64_t, 48> values(words.begin(), words.end());
     absl::InlinedVector<void*, 48> parameters;
     for (size_t i = 0; i < values.size(); ++i) {
@@ -74,6 +74,8 @@ absl::StatusOr<Launch> PrepareKernel(const Device& device, const LoadedKernel& k
         values[i] += reinterpret_cast<int64_t>(context.addresses[argument.buffer]);
       if (argument.kind == Kind::kErrorFlag)
         values[i] = reinterpret_cast<int64_t>(context.error_flag);
+      if (argument.kind == Kind::kWorkspace)
+        values[i] = reinterpret_cast<int64_t>(context.workspace);
       parameters.push_back(&values[i]);
     }
     std::vector<CUtensorMap> maps(geometries.size());
@@ -86,7 +88,8 @@ absl::StatusOr<Launch> PrepareKernel(const Device& device, const LoadedKernel& k
     }
     return device.LaunchKernel(kernel, grid, {parameters.data(), parameters.size()},
                                parameter_bytes, context.stream);
-  }};
+  };
+  return Launch{std::move(enqueue), Evaluate(launch.workspace_bytes, bindings)};
 }
 
 absl::Status CopyBlocks(const Device& device, const LoadedKernel& kernel,

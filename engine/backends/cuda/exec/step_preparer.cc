@@ -57,6 +57,9 @@ absl::StatusOr<Launch> StepPreparer::Prepare(const CudaExecutable& executable, i
                                              const Bindings& bindings, int step_number) {
   const Step& step = executable.plan->steps[index];
   const LoadedMethod& method = executable.MethodOf(index, bindings);
+  if (!method.is_loaded()) {
+    ABSL_RETURN_IF_ERROR(executable.load_methods_for(bindings));
+  }
   const auto prepare_kernel = [&](size_t choice, const Bindings& arguments) {
     return PrepareKernel(device_, method.kernels[choice], method.lowered.kernels[choice], arguments,
                          step_number);
@@ -69,6 +72,11 @@ absl::StatusOr<Launch> StepPreparer::Prepare(const CudaExecutable& executable, i
       ABSL_ASSIGN_OR_RETURN(const size_t choice, tuner_.Choose(executable, index, bindings));
       return prepare_kernel(choice, bindings);
     }
+    case Method::Kind::kInOrder:
+      for (size_t kernel = 0; kernel < method.kernels.size(); ++kernel) {
+        ABSL_ASSIGN_OR_RETURN(launches.emplace_back(), prepare_kernel(kernel, bindings));
+      }
+      break;
     case Method::Kind::kDecodeThenGemm: {
       const GemmStep gemm = GemmOfDecoded(std::get<PackedGemmStep>(step.work));
       ABSL_ASSIGN_OR_RETURN(launches.emplace_back(), prepare_kernel(0, bindings));

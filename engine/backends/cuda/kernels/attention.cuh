@@ -49,28 +49,41 @@ constexpr bool kIsMasked = true;
 template <>
 constexpr bool kIsMasked<NoMask> = false;
 
+// As AttentionStep. What a step lacks is a literal null, 0 or limit, so its code is left out.
 template <typename T, typename Mask>
 struct AttentionArguments {
   Strided<const T> q, k, v;
   Strided<T> out;
   Strided<const typename Mask::Stored> mask;
+  Strided<const U8> tiles;
+  const int* spans;
   int heads, heads_per_key, queries, keys;
-  float scale;
+  int lower, upper;
+  float scale, cap;
   bool zero_empty_rows, zero_nan_rows;
 };
 
-// The queries of one block.
-struct QueryTile {
-  int batch, head, key_head, first;
+// The keys of one sequence that the band and the spans keep.
+struct KeptKeys {
+  int length, lower, upper;
 
   template <typename Arguments>
-  QueryTile(const Arguments& a, int rows, U32 number = blockIdx.x) {
-    const int tiles = (a.queries + rows - 1) / rows;
-    first = number % tiles * rows;
-    head = number / tiles % a.heads;
-    batch = number / tiles / a.heads;
-    key_head = head / a.heads_per_key;
+  KeptKeys(const Arguments& a, int batch) : length(a.keys), lower(a.lower), upper(a.upper) {
+    if (a.spans == nullptr) return;
+    constexpr int kFurthest = 1 << 29;  // so that no sum overflows
+    length = min(max(a.spans[2 * batch], 0), a.keys);
+    const int first = min(max(a.spans[2 * batch + 1], -kFurthest), kFurthest);
+    lower += first;
+    upper += first;
   }
+
+  int Begin(int query) const { return max(query + lower, 0); }
+  int End(int query) const { return min(query + upper + 1, length); }
+};
+
+// One query of one head.
+struct QueryRow {
+  int batch, head, query;
 };
 
 inline float MinusInfinity() { return __uint_as_float(0xFF800000); }
@@ -85,25 +98,32 @@ float InverseOfSum(const Arguments& a, float sum) {
   return a.zero_empty_rows || a.zero_nan_rows || a.keys == 0 ? 0 : __uint_as_float(0x7FC00000);
 }
 
-struct F32 {
-  static float Decode(float value) { return value; }
-  static float Encode(float value) { return value; }
-};
+// The score of a key that the band and the spans keep, from its product with the query.
+template <typename Mask>
+float ScoreInF32(const AttentionArguments<float, Mask>& a, QueryRow row, int key, float product) {
+  float score = product * a.scale;
+  if (a.cap > 0) score = a.cap * tanhf(score / a.cap);
+  if constexpr (kIsMasked<Mask>) {
+    const auto* mask = a.mask.Of(row.batch, row.head);
+    score = Mask::Apply(score, mask[row.query * a.mask.row + key * a.mask.column]);
+  }
+  return score;
+}
 
 // If a row's weights are NaN and should be zeros, stores what zeros give, and returns true. That is
 // 0, but NaN in a column where a value is not finite. This thread has every `step`th column from
 // `first`. It is slow, and only scores that are NaN or +inf lead here.
 template <typename Format, int kValueSize, typename Arguments>
-bool StoreIfZeroed(const Arguments& a, const QueryTile& tile, int query, float inverse, int first,
-                   int step) {
+bool StoreIfZeroed(const Arguments& a, QueryRow row, float inverse, int first, int step) {
   if (inverse == inverse || !a.zero_nan_rows) return false;
+  const int length = KeptKeys(a, row.batch).length;
 #pragma unroll 1
   for (int column = first; column < kValueSize; column += step) {
-    const auto* values = a.v.Of(tile.batch, tile.key_head) + column * a.v.column;
+    const auto* values = a.v.Of(row.batch, row.head / a.heads_per_key) + column * a.v.column;
     float total = 0;
 #pragma unroll 1
-    for (int key = 0; key < a.keys; ++key) total += 0 * Format::Decode(values[key * a.v.row]);
-    a.out.Of(tile.batch, tile.head)[query * a.out.row + column * a.out.column] =
+    for (int key = 0; key < length; ++key) total += 0 * Format::Decode(values[key * a.v.row]);
+    a.out.Of(row.batch, row.head)[row.query * a.out.row + column * a.out.column] =
         Format::Encode(total);
   }
   return true;

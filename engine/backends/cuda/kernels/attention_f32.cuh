@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "engine/backends/cuda/kernels/attention.cuh"
+#include "engine/backends/cuda/kernels/attention_tiles.cuh"
 
 template <int kKeySize, int kValueSize, typename Mask>
 void AttentionF32(const AttentionArguments<float, Mask>& a) {
@@ -34,11 +34,14 @@ void AttentionF32(const AttentionArguments<float, Mask>& a) {
   float sum[kRows] = {};
   float out[kRows][kColumns] = {};
   for (float& value : peak) value = MinusInfinity();
-  for (int first_key = 0; first_key < a.keys; first_key += 32) {
+  const KeptKeys kept(a, tile.batch);
+  KeyWalk<4 * kRows, 32, float, Mask> walk(a, tile, kept);
+  for (KeyTile keys = walk.Next(); keys.exists; keys = walk.Next()) {
+    const int first_key = keys.first;
     __syncthreads();
-    load(k_tile, kKeyPitch, a.k.Of(tile.batch, tile.key_head), a.k, first_key, 32, a.keys,
+    load(k_tile, kKeyPitch, a.k.Of(tile.batch, tile.key_head), a.k, first_key, 32, kept.length,
          kKeySize);
-    load(v_tile, kValueSize, a.v.Of(tile.batch, tile.key_head), a.v, first_key, 32, a.keys,
+    load(v_tile, kValueSize, a.v.Of(tile.batch, tile.key_head), a.v, first_key, 32, kept.length,
          kValueSize);
     __syncthreads();
 
@@ -52,13 +55,10 @@ void AttentionF32(const AttentionArguments<float, Mask>& a) {
     const int key = first_key + lane;
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
-      float score = key < a.keys ? weight[r] * a.scale : MinusInfinity();
-      if constexpr (kIsMasked<Mask>) {
-        const int query = min(tile.first + first_row + r, a.queries - 1);
-        if (key < a.keys)
-          score = Mask::Apply(
-              score, a.mask.Of(tile.batch, tile.head)[query * a.mask.row + key * a.mask.column]);
-      }
+      const int query = min(tile.first + first_row + r, a.queries - 1);
+      const float score = key >= kept.Begin(query) && key < kept.End(query)
+                              ? ScoreInF32(a, {tile.batch, tile.head, query}, key, weight[r])
+                              : MinusInfinity();
       const float new_peak =
           fmaxf(peak[r], ReduceAcross<32>(score, [](float x, float y) { return fmaxf(x, y); }));
       const float decay = expf(peak[r] - FiniteOrZero(new_peak));
@@ -85,7 +85,8 @@ void AttentionF32(const AttentionArguments<float, Mask>& a) {
         InverseOfSum(a, ReduceAcross<32>(sum[r], [](float x, float y) { return x + y; }));
     const int query = tile.first + first_row + r;
     if (query >= a.queries) continue;
-    if (StoreIfZeroed<F32, kValueSize>(a, tile, query, inverse, lane, 32)) continue;
+    if (StoreIfZeroed<F32, kValueSize>(a, {tile.batch, tile.head, query}, inverse, lane, 32))
+      continue;
 #pragma unroll
     for (int c = 0; c < kColumns; ++c) {
       if (c * 32 + lane < kValueSize) {

@@ -3,7 +3,8 @@
 
 #pragma once
 
-#include "engine/backends/cuda/kernels/attention.cuh"
+#include "engine/backends/cuda/kernels/attention_softmax.cuh"
+#include "engine/backends/cuda/kernels/attention_tiles.cuh"
 #include "engine/backends/cuda/kernels/mma.cuh"
 
 // Rows of kSize elements in shared memory, with zeros up to a multiple of 16.
@@ -47,26 +48,27 @@ void AttentionMma(const AttentionArguments<U16, Mask>& a) {
   const int lane = threadIdx.x % 32;
   const int warp_row = threadIdx.x / 32 * 16 * kRowTiles;
   const int first_query = tile.first + warp_row + lane / 4;  // and each eighth one after it
-  const int first_column = lane % 4 * 2;
   const U16* const k = a.k.Of(tile.batch, tile.key_head);
   const U16* const v = a.v.Of(tile.batch, tile.key_head);
 
   AwaitPreviousKernel();
-  if (a.keys > 0) {
+  const KeptKeys kept(a, tile.batch);
+  KeyWalk<64 * kRowTiles, kKeys, U16, Mask> walk(a, tile, kept);
+  KeyTile next = walk.Next();
+  if (next.exists) {
     q_tile.StartLoad(a.q.Of(tile.batch, tile.head), a.q.row, tile.first, a.queries);
-    k_tile.StartLoad(k, a.k.row, 0, a.keys);
+    k_tile.StartLoad(k, a.k.row, next.first, kept.length);
   }
 
-  float peak[2 * kRowTiles];
-  float sum[2 * kRowTiles] = {};
-  float out[kRowTiles][VTile::kSteps * 2][4] = {};
-  for (float& value : peak) value = MinusInfinity();
-
-  for (int first_key = 0; first_key < a.keys; first_key += kKeys) {
+  RunningSoftmax<kKeys> softmax[kRowTiles];
+  float out[kRowTiles][VTile::kSteps * 8] = {};
+  while (next.exists) {
+    const KeyTile current = next;
+    next = walk.Next();
     AwaitCopies();
-    v_tile.StartLoad(v, a.v.row, first_key, a.keys);
+    v_tile.StartLoad(v, a.v.row, current.first, kept.length);
 
-    float scores[kRowTiles][kKeys / 8][4] = {};
+    float scores[kRowTiles][kKeys / 2] = {};
 #pragma unroll
     for (int step = 0; step < KTile::kSteps; ++step) {
       U32 q[kRowTiles][4];
@@ -81,60 +83,24 @@ void AttentionMma(const AttentionArguments<U16, Mask>& a) {
             keys, k_tile.At(n * 16 + lane / 16 * 8 + lane % 8, step * 16 + lane / 8 % 2 * 8));
 #pragma unroll
         for (int m = 0; m < kRowTiles; ++m) {
-          MultiplyAdd<Format>(scores[m][2 * n], q[m], keys[0], keys[1]);
-          MultiplyAdd<Format>(scores[m][2 * n + 1], q[m], keys[2], keys[3]);
+          MultiplyAdd<Format>(&scores[m][8 * n], q[m], keys[0], keys[1]);
+          MultiplyAdd<Format>(&scores[m][8 * n + 4], q[m], keys[2], keys[3]);
         }
       }
-    }
-
-    const auto adjust_scores = [&](bool is_last_tile) {
-#pragma unroll
-      for (int r = 0; r < 2 * kRowTiles; ++r) {
-        const I64 mask_row =
-            kMaskHasRows ? min(first_query + r * 8, a.queries - 1) * a.mask.row : 0;
-        const auto* mask = a.mask.Of(tile.batch, tile.head) + mask_row + first_key + first_column;
-#pragma unroll
-        for (int i = 0; i < kKeys / 4; ++i) {
-          const int offset = i / 2 * 8 + i % 2;
-          float& score = scores[r / 2][i / 2][r % 2 * 2 + i % 2];
-          score *= a.scale;
-          if (is_last_tile && first_key + first_column + offset >= a.keys) {
-            score = MinusInfinity();
-          } else if constexpr (kIsMasked<Mask>) {
-            score = Mask::Apply(score, mask[offset]);
-          }
-        }
-      }
-    };
-    if (first_key + kKeys <= a.keys) {
-      adjust_scores(false);
-    } else {
-      adjust_scores(true);
     }
 
     AwaitCopies();
-    if (first_key + kKeys < a.keys) k_tile.StartLoad(k, a.k.row, first_key + kKeys, a.keys);
+    if (next.exists) k_tile.StartLoad(k, a.k.row, next.first, kept.length);
 
+    const bool is_cut =
+        !KeepsAll(kept, tile.first + warp_row, 16 * kRowTiles, current.first, kKeys);
 #pragma unroll
-    for (int r = 0; r < 2 * kRowTiles; ++r) {
-      float new_peak = peak[r];
-#pragma unroll
-      for (int i = 0; i < kKeys / 4; ++i)
-        new_peak = fmaxf(new_peak, scores[r / 2][i / 2][r % 2 * 2 + i % 2]);
-      new_peak = ReduceAcross<4>(new_peak, [](float x, float y) { return fmaxf(x, y); });
-      // Subtracting comes first: a mask of -3e38 would overflow when scaled.
-      const float base = FiniteOrZero(new_peak);
-      const float decay = FastExp2((peak[r] - base) * kLog2E);
-      peak[r] = new_peak;
-      sum[r] *= decay;
-#pragma unroll
-      for (int i = 0; i < kKeys / 4; ++i) {
-        float& score = scores[r / 2][i / 2][r % 2 * 2 + i % 2];
-        score = FastExp2((score - base) * kLog2E);
-        sum[r] += score;
-      }
-#pragma unroll
-      for (int i = 0; i < VTile::kSteps * 4; ++i) out[r / 2][i / 2][r % 2 * 2 + i % 2] *= decay;
+    for (int m = 0; m < kRowTiles; ++m) {
+      softmax[m].Take(a, scores[m], current.first, is_cut, current.is_masked, [&](int r) {
+        return KeysOfRow<kMaskHasRows>(a, kept,
+                                       {tile.batch, tile.head, first_query + m * 16 + r * 8});
+      });
+      softmax[m].Decay(out[m]);
     }
 
 #pragma unroll
@@ -142,7 +108,7 @@ void AttentionMma(const AttentionArguments<U16, Mask>& a) {
       U32 weights[kRowTiles][4];
 #pragma unroll
       for (int i = 0; i < kRowTiles * 4; ++i) {
-        const float* pair = &scores[i / 4][2 * step + i / 2 % 2][i % 2 * 2];
+        const float* pair = &scores[i / 4][8 * step + i % 4 * 2];
         weights[i / 4][i % 4] = EncodePair<Format>(pair[0], pair[1]);
       }
 #pragma unroll
@@ -151,26 +117,16 @@ void AttentionMma(const AttentionArguments<U16, Mask>& a) {
         LoadMatrices<true>(values, v_tile.At(step * 16 + lane % 16, n * 16 + lane / 16 * 8));
 #pragma unroll
         for (int m = 0; m < kRowTiles; ++m) {
-          MultiplyAdd<Format>(out[m][2 * n], weights[m], values[0], values[1]);
-          MultiplyAdd<Format>(out[m][2 * n + 1], weights[m], values[2], values[3]);
+          MultiplyAdd<Format>(&out[m][8 * n], weights[m], values[0], values[1]);
+          MultiplyAdd<Format>(&out[m][8 * n + 4], weights[m], values[2], values[3]);
         }
       }
     }
   }
 
 #pragma unroll
-  for (int r = 0; r < 2 * kRowTiles; ++r) {
-    const float inverse =
-        InverseOfSum(a, ReduceAcross<4>(sum[r], [](float x, float y) { return x + y; }));
-    const int query = first_query + r * 8;
-    if (query >= a.queries) continue;
-    if (StoreIfZeroed<Format, kValueSize>(a, tile, query, inverse, threadIdx.x % 4, 4)) continue;
-    U16* row = a.out.Of(tile.batch, tile.head) + query * a.out.row + first_column;
-#pragma unroll
-    for (int n = 0; n < kValueSize / 8; ++n) {
-      const float* pair = &out[r / 2][n][r % 2 * 2];
-      *reinterpret_cast<U32*>(row + n * 8) =
-          EncodePair<Format>(pair[0] * inverse, pair[1] * inverse);
-    }
+  for (int m = 0; m < kRowTiles; ++m) {
+    StoreRows<Format, kValueSize>(a, {tile.batch, tile.head, first_query + m * 16}, out[m],
+                                  softmax[m].sum);
   }
 }

@@ -1,22 +1,21 @@
-// Attention for long sequences on Hopper, in f16 and bf16, for head sizes up to 128.
+// Attention for long sequences on Hopper, in f16 and bf16.
 //
-// A block stays on its multiprocessor and takes tiles of 128 queries in turn. One thread keeps
-// shared memory filled with keys and values. Two warpgroups have 64 queries each, and each works on
-// a softmax while its own product with the values, or the other's products, use the tensor cores.
+// A block stays on its multiprocessor and takes tiles of queries in turn. One warp keeps shared
+// memory filled with keys and values. Two or three warpgroups have 64 queries each, and each works
+// on a softmax while its own product with the values, or the others' products, use the tensor
+// cores.
 
 #pragma once
 
-#include "engine/backends/cuda/kernels/attention.cuh"
+#include "engine/backends/cuda/kernels/attention_softmax.cuh"
+#include "engine/backends/cuda/kernels/attention_tiles.cuh"
 #include "engine/backends/cuda/kernels/warpgroup.cuh"
 
-constexpr int kTileRows = 128;  // of queries, and of keys
-constexpr int kPanelBytes = kTileRows * kPanelRowBytes;
-constexpr int kComputingWarps = 8;
-
-// A ring of tiles in shared memory. Each thread counts the tiles that it has dealt with.
-template <int kSize, int kSlots>
+// A ring of [kRows, kSize] tiles in shared memory. Each thread counts those that it has dealt with.
+template <int kRows, int kSize, int kSlots>
 struct TileRing {
   static constexpr int kPanels = (kSize + kPanelColumns - 1) / kPanelColumns;
+  static constexpr int kPanelBytes = kRows * kPanelRowBytes;
   static constexpr int kTileBytes = kPanels * kPanelBytes;
   static constexpr int kBytes = kSlots * kTileBytes;
   static constexpr int kBarrierBytes = 16 * kSlots;
@@ -27,20 +26,25 @@ struct TileRing {
   Barrier Filled(U32 which) const { return {barriers + 16 * which}; }
   Barrier Emptied(U32 which) const { return {barriers + 16 * which + 8}; }
 
-  void Init() const {
+  void Init(int reading_warps) const {
     for (int which = 0; which < kSlots; ++which) {
       Filled(which).Init(1);
-      Emptied(which).Init(kComputingWarps);
+      Emptied(which).Init(reading_warps);
     }
   }
 
-  void Fill(const TensorMap& map, int batch, int head, int row) {
-    Emptied(slot).Await(parity ^ 1);
-    Filled(slot).ArriveExpecting(kTileBytes);
+  void Fill(const TensorMap& map, int batch, int head, int first_row) {
+    if (threadIdx.x == 0) {
+      Emptied(slot).Await(parity ^ 1);
+      Filled(slot).ArriveExpecting(kTileBytes);
 #pragma unroll
-    for (int panel = 0; panel < kPanels; ++panel) {
-      StartPanelCopy(tiles + slot * kTileBytes + panel * kPanelBytes, map, batch, head, row,
-                     panel * kPanelColumns, Filled(slot));
+      for (int panel = 0; panel < kPanels; ++panel) {
+#pragma unroll
+        for (int row = 0; row < kRows; row += kCopiedRows) {
+          StartPanelCopy(tiles + slot * kTileBytes + panel * kPanelBytes + row * kPanelRowBytes,
+                         map, batch, head, first_row + row, panel * kPanelColumns, Filled(slot));
+        }
+      }
     }
     Advance();
   }
@@ -62,76 +66,14 @@ struct TileRing {
   }
 };
 
-// One thread's part of a softmax that goes over the keys a tile at a time. It has two rows.
-template <typename Mask, bool kMaskHasRows>
-struct RunningSoftmax {
-  const AttentionArguments<U16, Mask>& a;
-  const QueryTile& tile;
-  const int first_query;
-  float peak[2] = {MinusInfinity(), MinusInfinity()};
-  float sum[2] = {};
-  float decay[2];  // of what was summed before the latest tile
-
-  template <bool kIsPartial>
-  void MaskScores(float (&scores)[64], int first_key) const {
-    const int first = first_key + threadIdx.x % 4 * 2;
-#pragma unroll
-    for (int i = 0; i < 64; ++i) {
-      const int key = first + i / 4 * 8 + i % 2;
-      if (kIsPartial && key >= a.keys) {
-        scores[i] = MinusInfinity();
-      } else if constexpr (kIsMasked<Mask>) {
-        const I64 row = kMaskHasRows ? min(first_query + i / 2 % 2 * 8, a.queries - 1) : 0;
-        const auto* mask = a.mask.Of(tile.batch, tile.head) + row * a.mask.row + first;
-        scores[i] = Mask::Apply(scores[i] * a.scale, __ldg(mask + (i / 4 * 8 + i % 2)));
-      }
-    }
-  }
-
-  // Turns scores into weights. Without a mask the scale, which is positive, joins the exponent.
-  void Take(float (&scores)[64], int first_key) {
-    if (first_key + kTileRows > a.keys) {
-      MaskScores<true>(scores, first_key);
-    } else {
-      MaskScores<false>(scores, first_key);
-    }
-    const float gain = kIsMasked<Mask> ? kLog2E : a.scale * kLog2E;
-#pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      float even = peak[r];
-      float odd = scores[2 * r + 1];
-#pragma unroll
-      for (int n = 0; n < 16; ++n) {
-        even = fmaxf(even, scores[4 * n + 2 * r]);
-        if (n > 0) odd = fmaxf(odd, scores[4 * n + 2 * r + 1]);
-      }
-      const float new_peak =
-          ReduceAcross<4>(fmaxf(even, odd), [](float x, float y) { return fmaxf(x, y); });
-      const float base = FiniteOrZero(new_peak);
-      decay[r] = FastExp2((peak[r] - base) * gain);
-      peak[r] = new_peak;
-      sum[r] *= decay[r];
-#pragma unroll
-      for (int i = 0; i < 32; ++i) {
-        float& score = scores[i / 2 * 4 + 2 * r + i % 2];
-        // A mask of -3e38 would overflow if it were multiplied first.
-        score = FastExp2(kIsMasked<Mask> ? (score - base) * gain : fmaf(score, gain, -base * gain));
-        sum[r] += score;
-      }
-    }
-  }
-};
-
-// The two warpgroups start their products in turn, which keeps their softmaxes apart.
-inline void AwaitTurn(int group) { asm volatile("bar.sync %0, 256;" ::"r"(1 + group) : "memory"); }
-inline void PassTurn(int group) { asm volatile("bar.arrive %0, 256;" ::"r"(2 - group) : "memory"); }
-
-template <typename Format, int kKeySize, int kValueSize, int kStages, bool kTakesTurns,
-          typename Mask, bool kMaskHasRows>
+template <typename Format, int kKeySize, int kValueSize, int kGroups, int kKeys, int kStages,
+          bool kTakesTurns, typename Mask, bool kMaskHasRows>
 struct WarpgroupAttention {
-  using Queries = TileRing<kKeySize, 1>;
-  using Keys = TileRing<kKeySize, kStages>;
-  using Values = TileRing<kValueSize, kStages>;
+  static constexpr int kRows = 64 * kGroups;
+  using Queries = TileRing<kRows, kKeySize, 1>;
+  using Keys = TileRing<kKeys, kKeySize, kStages>;
+  using Values = TileRing<kKeys, kValueSize, kStages>;
+  using Walk = KeyWalk<kRows, kKeys, U16, Mask>;
   static constexpr int kSums = Values::kPanels * kPanelColumns / 2;
 
   const AttentionArguments<U16, Mask>& a;
@@ -151,90 +93,144 @@ struct WarpgroupAttention {
 
   void Run(const TensorMap& q, const TensorMap& k, const TensorMap& v, int tiles) {
     if (threadIdx.x == 0) {
-      queries.Init();
-      keys.Init();
-      values.Init();
+      queries.Init(4 * kGroups);
+      keys.Init(4 * kGroups);
+      values.Init(4 * kGroups);
     }
     PublishBarriers();
     AwaitPreviousKernel();
     // The shuffle tells the compiler that a warp agrees on it.
     const int group = __shfl_sync(kWholeWarp, threadIdx.x / 128, 0) - 1;
     if (group < 0) {
-      asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
-      if (threadIdx.x != 0 || a.keys == 0) return;
-      for (int i = blockIdx.x; i < tiles; i += gridDim.x) Load(QueryTile(a, kTileRows, i), q, k, v);
+      asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kGroups == 2 ? 40 : 32));
+      if (threadIdx.x >= 32) return;
+      ForOwnTiles(tiles, [&](const QueryTile& tile) { Load(tile, q, k, v); });
     } else {
-      asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
-      if (kTakesTurns && group == 1) PassTurn(group);
-      for (int i = blockIdx.x; i < tiles; i += gridDim.x)
-        Compute(QueryTile(a, kTileRows, i), group);
-      if (kTakesTurns && group == 0) AwaitTurn(group);
+      asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kGroups == 2 ? 232 : 160));
+      if (group == kGroups - 1) PassTurn(group);
+      ForOwnTiles(tiles, [&](const QueryTile& tile) { Compute(tile, group); });
+      if (group == 0) AwaitTurn(group);
     }
+  }
+
+  // Tiles are dealt forth and back, so that the block with the longest gets a short one next.
+  template <typename Visit>
+  void ForOwnTiles(int tiles, Visit visit) const {
+#pragma unroll 1
+    for (int round = 0;; ++round) {
+      const int number =
+          round * gridDim.x + (round % 2 == 0 ? blockIdx.x : gridDim.x - 1 - blockIdx.x);
+      if (number >= tiles) return;
+      visit(QueryTile(a, kRows, number, tiles));
+    }
+  }
+
+  // The warpgroups start their products in turn, which keeps their softmaxes apart.
+  static void AwaitTurn(int group) {
+    if (kTakesTurns) asm volatile("bar.sync %0, 256;" ::"r"(1 + group) : "memory");
+  }
+  static void PassTurn(int group) {
+    const int next = group == kGroups - 1 ? 0 : group + 1;
+    if (kTakesTurns) asm volatile("bar.arrive %0, 256;" ::"r"(1 + next) : "memory");
+  }
+
+  // A tensor copy cannot stop at a sequence's own length, and a NaN from beyond it would survive a
+  // weight of 0. So the last tile is moved back to end there: with a length of 200, keys 128 to 199
+  // come as the end of 72 to 199. Rows before the first arrive as zeros.
+  int FirstLoaded(const KeptKeys& kept, KeyTile tile) const {
+    return a.spans == nullptr ? tile.first : min(tile.first, kept.length - kKeys);
   }
 
   // In the order of use: the keys are a tile ahead of the values.
   void Load(const QueryTile& tile, const TensorMap& q, const TensorMap& k, const TensorMap& v) {
-    keys.Fill(k, tile.batch, tile.key_head, 0);
+    const KeptKeys kept(a, tile.batch);
+    Walk walk(a, tile, kept);
+    KeyTile next = walk.Next();
+    if (!next.exists) return;
+    keys.Fill(k, tile.batch, tile.key_head, FirstLoaded(kept, next));
     queries.Fill(q, tile.batch, tile.head, tile.first);
-    for (int first = 0; first < a.keys; first += kTileRows) {
-      if (first + kTileRows < a.keys) keys.Fill(k, tile.batch, tile.key_head, first + kTileRows);
+    while (next.exists) {
+      const int first = FirstLoaded(kept, next);
+      next = walk.Next();
+      if (next.exists) keys.Fill(k, tile.batch, tile.key_head, FirstLoaded(kept, next));
       values.Fill(v, tile.batch, tile.key_head, first);
     }
   }
 
-  static void StartScores(float (&scores)[64], U64 q, U64 k) {
+  static void StartScores(float (&scores)[kKeys / 2], U64 q, U64 k) {
     BeginProducts();
-    StartProduct<Format, false>(scores, q, k);
+    StartProduct<Format, kKeys, false>(scores, q, k);
 #pragma unroll
     for (int step = 1; step < (kKeySize + 15) / 16; ++step) {
-      const int offset = (step / 4 * kPanelBytes + step % 4 * 32) / 16;
-      StartProduct<Format, true>(scores, q + offset, k + offset);
+      StartProduct<Format, kKeys, true>(scores,
+                                        q + (step / 4 * Queries::kPanelBytes + step % 4 * 32) / 16,
+                                        k + (step / 4 * Keys::kPanelBytes + step % 4 * 32) / 16);
     }
     CommitProducts();
   }
 
-  static void StartSums(float (&out)[kSums], const U32 (&weights)[32], U64 v) {
+  static void StartSums(float (&out)[kSums], const U32 (&weights)[kKeys / 4], U64 v) {
     Pin(out);
     BeginProducts();
 #pragma unroll
-    for (int step = 0; step < kTileRows / 16; ++step)
-      StartProduct<Format>(out, weights + 4 * step, v + step * kPanelRowBytes);
+    for (int step = 0; step < kKeys / 16; ++step) {
+#pragma unroll
+      for (int panel = 0; panel < Values::kPanels; panel += 2) {
+        const U64 from = v + panel * Values::kPanelBytes / 16 + step * kPanelRowBytes;
+        if (panel + 1 < Values::kPanels) {
+          StartProduct<Format, 128>(out + 32 * panel, weights + 4 * step, from);
+        } else {
+          StartProduct<Format, 64>(out + 32 * panel, weights + 4 * step, from);
+        }
+      }
+    }
     CommitProducts();
   }
 
-  static void Narrow(const float (&scores)[64], U32 (&weights)[32]) {
+  static void Narrow(const float (&scores)[kKeys / 2], U32 (&weights)[kKeys / 4]) {
 #pragma unroll
-    for (int i = 0; i < 32; ++i) {
+    for (int i = 0; i < kKeys / 4; ++i) {
       weights[i] = EncodePair<Format>(scores[2 * i], scores[2 * i + 1]);
       asm volatile("" : "+r"(weights[i])::"memory");
     }
   }
 
   void Compute(const QueryTile& tile, int group) {
-    const int first_query =
-        tile.first + group * 64 + threadIdx.x / 32 % 4 * 16 + threadIdx.x % 32 / 4;
-    RunningSoftmax<Mask, kMaskHasRows> softmax{a, tile, first_query};
+    const int first_of_group = tile.first + group * 64;
+    const int first_query = first_of_group + threadIdx.x / 32 % 4 * 16 + threadIdx.x % 32 / 4;
+    const KeptKeys kept(a, tile.batch);
+    Walk walk(a, tile, kept);
+    RunningSoftmax<kKeys> softmax;
     float out[kSums] = {};
-    if (a.keys > 0) {
-      float scores[64];
-      U32 weights[32];
+    KeyTile current = walk.Next();
+    if (current.exists) {
+      float scores[kKeys / 2];
+      U32 weights[kKeys / 4];
+      const auto take_scores = [&] {
+        const bool is_cut = !KeepsAll(kept, first_of_group, 64, current.first, kKeys);
+        softmax.Take(a, scores, FirstLoaded(kept, current), is_cut, current.is_masked, [&](int r) {
+          auto row = KeysOfRow<kMaskHasRows>(a, kept, {tile.batch, tile.head, first_query + r * 8});
+          row.begin = max(row.begin, current.first);
+          return row;
+        });
+      };
       const U64 q = queries.Await() + group * 64 * kPanelRowBytes / 16;
       StartScores(scores, q, keys.Await());
       AwaitProducts<0>(scores);
       keys.Release();
-      softmax.Take(scores, 0);
+      take_scores();
       Narrow(scores, weights);
 #pragma unroll 1
-      for (int first_key = kTileRows; first_key < a.keys; first_key += kTileRows) {
+      for (current = walk.Next(); current.exists; current = walk.Next()) {
         const U64 k = keys.Await();
-        if (kTakesTurns) AwaitTurn(group);
+        AwaitTurn(group);
         StartScores(scores, q, k);
-        Decay(out, softmax.decay);
+        softmax.Decay(out);
         StartSums(out, weights, values.Await());
-        if (kTakesTurns) PassTurn(group);
+        PassTurn(group);
         AwaitProducts<1>(scores);
         keys.Release();
-        softmax.Take(scores, first_key);
+        take_scores();
         Pin(scores);
         // This wait is long over. Its branch keeps the assembler from putting the next one first.
         values.Await();
@@ -243,34 +239,11 @@ struct WarpgroupAttention {
         Narrow(scores, weights);
       }
       queries.Release();
-      Decay(out, softmax.decay);
+      softmax.Decay(out);
       StartSums(out, weights, values.Await());
       AwaitProducts<0>(out);
       values.Release();
     }
-    Store(tile, first_query, out, softmax.sum);
-  }
-
-  static void Decay(float (&out)[kSums], const float (&decay)[2]) {
-#pragma unroll
-    for (int i = 0; i < kSums; ++i) out[i] *= decay[i / 2 % 2];
-  }
-
-  void Store(const QueryTile& tile, int first_query, const float (&out)[kSums],
-             const float (&sum)[2]) const {
-#pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      const float inverse =
-          InverseOfSum(a, ReduceAcross<4>(sum[r], [](float x, float y) { return x + y; }));
-      const int query = first_query + r * 8;
-      if (query >= a.queries) continue;
-      if (StoreIfZeroed<Format, kValueSize>(a, tile, query, inverse, threadIdx.x % 4, 4)) continue;
-      U16* row = a.out.Of(tile.batch, tile.head) + query * a.out.row + threadIdx.x % 4 * 2;
-#pragma unroll
-      for (int n = 0; n < kValueSize / 8; ++n) {
-        *reinterpret_cast<U32*>(row + n * 8) =
-            EncodePair<Format>(out[4 * n + 2 * r] * inverse, out[4 * n + 2 * r + 1] * inverse);
-      }
-    }
+    StoreRows<Format, kValueSize>(a, {tile.batch, tile.head, first_query}, out, softmax.sum);
   }
 };

@@ -27,7 +27,7 @@ U32 EncodePair(float first, float second) {
 // c [16, 8] += a [16, 16] * b [16, 8]. With g = lane / 4 and t = lane % 4, a thread holds columns
 // 2t and 2t + 1 of rows g (c[0], c[1]) and g + 8 (c[2], c[3]).
 template <typename Format>
-void MultiplyAdd(float (&c)[4], const U32 (&a)[4], U32 b0, U32 b1) {
+void MultiplyAdd(float* c, const U32 (&a)[4], U32 b0, U32 b1) {
 #if __CUDA_ARCH__ >= 800
 #define GAUNTLET_MMA(type)                                                   \
   asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
@@ -88,4 +88,19 @@ inline void AwaitCopies() {
   asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
   __syncthreads();
+}
+
+// Of a weight, which no kernel writes and no other warp of this block reads. The neighbouring warps
+// want the rest of its 256 bytes.
+inline Vector<U32, 4> LoadOnce(const Vector<U32, 4>* address) {
+  Vector<U32, 4> words;
+  asm volatile(
+#if __CUDA_ARCH__ >= 800
+      "ld.global.nc.L1::no_allocate.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
+#else
+      "ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
+#endif
+      : "=r"(words.lane[0]), "=r"(words.lane[1]), "=r"(words.lane[2]), "=r"(words.lane[3])
+      : "l"(address));
+  return words;
 }

@@ -22,6 +22,11 @@ inline void AwaitPreviousKernel() {
 #endif
 }
 
+// Only a hint, so it may come before AwaitPreviousKernel.
+inline void PrefetchToL2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 template <typename T, int kCount>
 struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Vector {
   T lane[kCount];
@@ -62,6 +67,11 @@ inline float Max(float a, float b) {
 #endif
 
 // Each float format converts between its stored code and float.
+struct F32 {
+  static float Decode(float value) { return value; }
+  static float Encode(float value) { return value; }
+};
+
 struct F16 {
   static float Decode(U16 code) {
     float value;

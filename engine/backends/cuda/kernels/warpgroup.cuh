@@ -13,6 +13,7 @@ struct alignas(64) TensorMap {
 // A panel is rows of 64 elements, swizzled in groups of eight rows. It starts on such a group.
 constexpr int kPanelColumns = 64;
 constexpr int kPanelRowBytes = 2 * kPanelColumns;
+constexpr int kCopiedRows = 64;  // by one copy
 constexpr int kSwizzleBytes = 8 * kPanelRowBytes;
 
 struct Barrier {
@@ -100,17 +101,22 @@ void AwaitProducts(float (&sums)[kCount]) {
 
 // In both products each warp has 16 of the rows, and holds every 8 columns as in MultiplyAdd.
 
-// c [64, 128] = a [64, 16] * b [128, 16]^T, plus c if kAdds.
-template <typename Format, bool kAdds>
-void StartProduct(float (&c)[64], U64 a, U64 b) {
-  GAUNTLET_WGMMA(128, "{" GAUNTLET_FIRST_64 "}, %64, %65, %66, 1, 1, 0, 0;",
-                 GAUNTLET_SUMS_32(c, 0), GAUNTLET_SUMS_32(c, 32) : "l"(a), "l"(b), "n"(int{kAdds}))
+// c [64, N] = a [64, 16] * b [N, 16]^T, plus c if kAdds. In both, N is 64 or 128.
+template <typename Format, int kColumns, bool kAdds>
+void StartProduct(float* c, U64 a, U64 b) {
+  if constexpr (kColumns == 64) {
+    GAUNTLET_WGMMA(64, "{" GAUNTLET_FIRST_32 "}, %32, %33, %34, 1, 1, 0, 0;",
+                   GAUNTLET_SUMS_32(c, 0) : "l"(a), "l"(b), "n"(int{kAdds}))
+  } else {
+    GAUNTLET_WGMMA(128, "{" GAUNTLET_FIRST_64 "}, %64, %65, %66, 1, 1, 0, 0;",
+                   GAUNTLET_SUMS_32(c, 0), GAUNTLET_SUMS_32(c, 32) : "l"(a), "l"(b), "n"(int{kAdds}))
+  }
 }
 
-// c [64, N] += a [64, 16] * b [16, N], for an N of 64 or 128, with `a` in registers.
-template <typename Format, int kCount>
-void StartProduct(float (&c)[kCount], const U32* a, U64 b) {
-  if constexpr (kCount == 32) {
+// c [64, N] += a [64, 16] * b [16, N], with `a` in registers.
+template <typename Format, int kColumns>
+void StartProduct(float* c, const U32* a, U64 b) {
+  if constexpr (kColumns == 64) {
     GAUNTLET_WGMMA(64, "{" GAUNTLET_FIRST_32 "}, {%32, %33, %34, %35}, %36, 1, 1, 1, 1;",
                    GAUNTLET_SUMS_32(c, 0) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
   } else {

@@ -1,6 +1,8 @@
 #include "engine/backends/cuda/lower/attention.h"
 
 #include "absl/strings/str_cat.h"
+#include "engine/backends/cuda/lower/attention_arguments.h"
+#include "engine/backends/cuda/lower/decoding_attention.h"
 #include "engine/types/dtype.h"
 
 namespace gauntlet::cuda {
@@ -30,74 +32,17 @@ Dim TilesOf(const AttentionStep& step, int queries) {
   return step.q.shape[0] * step.q.shape[1] * CeilDiv(step.q.shape[2], queries);
 }
 
-// Those that fit, the likely quickest first.
-std::vector<Tiles> MmaTiles(const Target& target, const AttentionStep& step,
-                            const Bindings& hints) {
-  const int64_t key_size = step.q.shape[3].constant();
-  const int64_t value_size = step.v.shape[3].constant();
-  std::vector<Tiles> tiles = {{64, 32}, kSmallestMmaTiles};
-  if (value_size <= 128) {
-    tiles.insert(tiles.begin(), {64, 64});
-    // Twice the queries per warp halve the reads of shared memory, if there are blocks to spare.
-    const bool prefers_large =
-        Evaluate(TilesOf(step, 128), hints) >= int64_t{4} * target.multiprocessors &&
-        Evaluate(step.q.shape[2], hints) >= 128;
-    tiles.insert(prefers_large ? tiles.begin() : tiles.end(), {128, value_size <= 64 ? 64 : 32});
-  }
-  std::erase_if(tiles, [&](Tiles each) {
-    return SharedBytes(step.q.dtype, each, key_size, value_size) >
-           target.architecture.shared_memory_per_block;
-  });
-  return tiles;
-}
-
-// It takes longer to compile and to start, which only long sequences repay.
-bool SuitsWarpgroups(const Target& target, const AttentionStep& step, const Bindings& hints) {
-  const auto has_tensor_map = [](const View& view) {
-    for (int axis = 0; axis < 3; ++axis) {
-      if (view.shape[axis] != 1 &&
-          (view.strides[axis] == 0 || !IsPlainlyNonNegative(view.strides[axis])))
-        return false;
-    }
-    return view.shape[3].constant() <= 128;
-  };
-  return target.architecture.warpgroup_mma && has_tensor_map(step.q) && has_tensor_map(step.k) &&
-         has_tensor_map(step.v) && static_cast<float>(step.scale) > 0 &&
-         Evaluate(step.q.shape[2], hints) >= 512 && Evaluate(step.k.shape[2], hints) >= 512;
-}
-
-std::string MaskType(const std::optional<View>& mask) {
-  if (!mask) return "NoMask";
-  if (mask->dtype == DType::kBool) return "BoolMask";
-  if (mask->dtype == DType::kU32) return "GatedMask";
-  return Is16BitFloat(mask->dtype) ? StrCat("NarrowMask<", FormatOf(mask->dtype), ">")
-                                   : StrCat("WideMask<", StoredTypeOf(mask->dtype), ">");
-}
-
-std::string ArgumentsOf(const AttentionStep& step, Signature& signature) {
-  std::string text = "{";
-  const auto add = [&](std::string_view argument) { absl::StrAppend(&text, argument, ", "); };
-  for (const View* view :
-       {&step.q, &step.k, &step.v, &step.out, step.mask ? &*step.mask : nullptr}) {
-    text += "{";
-    if (view != nullptr) {
-      add(signature.Pointer(*view));
-      for (const Dim& stride : view->strides) add(signature.Int64(stride));
-    }
-    add("}");
-  }
-  for (const Dim& size : {step.q.shape[1], FloorDiv(step.q.shape[1], step.k.shape[1]),
-                          step.q.shape[2], step.k.shape[2]}) {
-    add(signature.Int32(size));
-  }
-  add(signature.Float(static_cast<float>(step.scale)));
-  add(step.zero_empty_rows ? "true" : "false");
-  return StrCat(text, step.zero_nan_rows ? "true" : "false", "}");
-}
-
 std::string MaskParameters(const AttentionStep& step) {
-  return StrCat(MaskType(step.mask),
-                step.mask && step.mask->strides[2] != 0 ? ", true" : ", false");
+  return StrCat(MaskType(step), step.mask && step.mask->strides[2] != 0 ? ", true" : ", false");
+}
+
+Method MethodOf(std::string path, std::vector<KernelLaunch> kernels, Candidates candidates,
+                std::optional<Condition> condition = {}) {
+  if (candidates == Candidates::kLikeliest) kernels.resize(1);
+  return {.path = std::move(path),
+          .kind = Method::Kind::kOneKernel,
+          .kernels = std::move(kernels),
+          .condition = std::move(condition)};
 }
 
 KernelLaunch TiledAttention(const AttentionStep& step, Tiles tiles) {
@@ -106,38 +51,97 @@ KernelLaunch TiledAttention(const AttentionStep& step, Tiles tiles) {
   const int64_t key_size = step.q.shape[3].constant();
   const int64_t value_size = step.v.shape[3].constant();
   const std::string function =
-      is_f32 ? StrCat("AttentionF32<", key_size, ", ", value_size, ", ", MaskType(step.mask), ">")
+      is_f32 ? StrCat("AttentionF32<", key_size, ", ", value_size, ", ", MaskType(step), ">")
              : StrCat("AttentionMma<", FormatOf(dtype), ", ", key_size, ", ", value_size, ", ",
                       tiles.queries / 64, ", ", tiles.keys, ", ", MaskParameters(step), ">");
   Signature signature(Signature::Sizes::kApart);
-  const std::string body = StrCat("  ", function, "(", ArgumentsOf(step, signature), ");\n");
+  const std::string body = DeclareArguments(step, signature) + CallOf(function, {"a"});
   const std::string name = is_f32 ? "attention_f32" : "attention_mma";
   return std::move(signature).Finish(name, name + ".cuh", body, TilesOf(step, tiles.queries),
                                      kThreads, SharedBytes(dtype, tiles, key_size, value_size));
 }
 
-KernelLaunch WarpgroupAttention(const Target& target, const AttentionStep& step, int stages,
-                                bool takes_turns) {
-  constexpr int kWarpgroups = 3;
-  constexpr int64_t kAlignmentAndBarrierBytes = 1024 + 128;
-  const auto tile_bytes = [](const View& view) {
-    return CeilDiv(view.shape[3], kPanelColumns).constant() * kPanelRows * kPanelColumns * 2;
+// Of the tilings that fit, the first is the likely quickest.
+Method MmaMethod(const Target& target, const AttentionStep& step, const std::vector<Tiles>& tilings,
+                 Candidates candidates, std::optional<Condition> condition = {}) {
+  std::vector<KernelLaunch> kernels;
+  for (const Tiles tiles : tilings) {
+    KernelLaunch kernel = TiledAttention(step, tiles);
+    if (kernel.shared_bytes <= target.architecture.shared_memory_per_block)
+      kernels.push_back(std::move(kernel));
+  }
+  return MethodOf("attention:mma", std::move(kernels), candidates, std::move(condition));
+}
+
+std::vector<Method> MmaMethods(const Target& target, const AttentionStep& step,
+                               Candidates candidates) {
+  const int64_t value_size = step.v.shape[3].constant();
+  if (value_size > 128) return {MmaMethod(target, step, {{64, 32}, kSmallestMmaTiles}, candidates)};
+  // Twice the queries per warp halve the reads of shared memory, if there are blocks to spare.
+  const Tiles large = {128, value_size <= 64 ? 64 : 32};
+  const Condition has_blocks_to_spare = LessEqual(
+      0, Min(TilesOf(step, 128) - int64_t{4} * target.multiprocessors, step.q.shape[2] - 128));
+  return {MmaMethod(target, step, {large, {64, 64}, {64, 32}, kSmallestMmaTiles}, candidates,
+                    has_blocks_to_spare),
+          MmaMethod(target, step, {{64, 64}, {64, 32}, kSmallestMmaTiles, large}, candidates)};
+}
+
+bool HasTensorMap(const View& view) {
+  for (int axis = 0; axis < 3; ++axis) {
+    if (view.shape[axis] != 1 &&
+        (view.strides[axis] == 0 || !IsPlainlyNonNegative(view.strides[axis])))
+      return false;
+  }
+  return true;
+}
+
+struct Pipeline {
+  int groups;  // of four warps, with 64 queries each
+  int stages;
+  bool takes_turns;
+};
+
+KernelLaunch WarpgroupAttention(const Target& target, const AttentionStep& step,
+                                Pipeline pipeline) {
+  constexpr int64_t kAlignmentAndBarrierBytes = 1024 + 256;
+  const auto row_bytes = [](const View& view) {
+    return CeilDiv(view.shape[3], kPanelColumns).constant() * kPanelColumns * 2;
   };
+  // With larger heads, the sums leave no registers for more scores.
+  const int keys = std::max(row_bytes(step.k), row_bytes(step.v)) <= 2 * 128 ? 128 : 64;
+  const int queries = 64 * pipeline.groups;
   Signature signature(Signature::Sizes::kApart);
   std::string maps;
   for (const View* view : {&step.q, &step.k, &step.v})
     absl::StrAppend(&maps, signature.TensorMap(*view), ", ");
-  std::string body = StrCat("  const AttentionArguments<U16, ", MaskType(step.mask), "> a",
-                            ArgumentsOf(step, signature), ";\n");
-  const Dim tiles = TilesOf(step, kPanelRows);
+  std::string body = DeclareArguments(step, signature);
+  const Dim tiles = TilesOf(step, queries);
   absl::StrAppend(&body, "  WarpgroupAttention<", FormatOf(step.q.dtype), ", ", step.q.shape[3],
-                  ", ", step.v.shape[3], ", ", stages, takes_turns ? ", true, " : ", false, ",
-                  MaskParameters(step), ">(a).Run(", maps, signature.Int32(tiles), ");\n");
-  return std::move(signature).Finish("attention_wgmma", "attention_wgmma.cuh", body,
-                                     Min(tiles, target.multiprocessors), kWarpgroups * 128,
-                                     tile_bytes(step.q) +
-                                         stages * (tile_bytes(step.k) + tile_bytes(step.v)) +
-                                         kAlignmentAndBarrierBytes);
+                  ", ", step.v.shape[3], ", ", pipeline.groups, ", ", keys, ", ", pipeline.stages,
+                  pipeline.takes_turns ? ", true, " : ", false, ", MaskParameters(step),
+                  ">(a).Run(", maps, signature.Int32(tiles), ");\n");
+  const int64_t stage_bytes = keys * (row_bytes(step.k) + row_bytes(step.v));
+  return std::move(signature).Finish(
+      "attention_wgmma", "attention_wgmma.cuh", body, Min(tiles, target.multiprocessors),
+      (pipeline.groups + 1) * 128,
+      queries * row_bytes(step.q) + pipeline.stages * stage_bytes + kAlignmentAndBarrierBytes);
+}
+
+Method WarpgroupMethod(const Target& target, const AttentionStep& step, Candidates candidates) {
+  // It takes longer to compile and to start, which only long sequences repay.
+  constexpr int64_t kLeastLength = 512;
+  std::vector<Pipeline> pipelines = {{2, 2, true}, {2, 3, true}, {2, 2, false}};
+  // A small head leaves the registers for a third warpgroup, and its softmax is most of the work.
+  if (step.v.shape[3].constant() <= 64 && step.q.shape[3].constant() <= 64)
+    pipelines.insert(pipelines.begin(), {3, 2, true});
+  std::vector<KernelLaunch> kernels;
+  for (const Pipeline pipeline : pipelines) {
+    KernelLaunch kernel = WarpgroupAttention(target, step, pipeline);
+    if (kernel.shared_bytes <= target.architecture.shared_memory_per_block)
+      kernels.push_back(std::move(kernel));
+  }
+  return MethodOf("attention:wgmma", std::move(kernels), candidates,
+                  LessEqual(kLeastLength, Min(step.q.shape[2], step.k.shape[2])));
 }
 
 }  // namespace
@@ -151,39 +155,18 @@ bool HasAttentionKernel(const Target& target, DType dtype, int64_t key_size, int
                      value_size) <= target.architecture.shared_memory_per_block;
 }
 
-std::optional<KernelLaunch> LowerDecodingAttention(const Target& target, const AttentionStep& step,
-                                                   const Bindings& hints) {
-  constexpr int kWarps = 16;
-  const bool is_f32 = step.q.dtype == DType::kF32;
-  // With enough heads and sequences to fill the GPU, the tiled kernel's wide loads win.
-  if (Evaluate(step.q.shape[2], hints) > kMostDecodedQueries ||
-      (!is_f32 && Evaluate(TilesOf(step, 1), hints) > int64_t{2} * target.multiprocessors))
-    return {};
-  Signature signature(Signature::Sizes::kApart);
-  const std::string body =
-      StrCat("  AttentionDecoding<", is_f32 ? "F32" : FormatOf(step.q.dtype), ", ", step.q.shape[3],
-             ", ", step.v.shape[3], ", ", kWarps, ", ", StoredTypeOf(step.q.dtype), ", ",
-             MaskType(step.mask), ">(", ArgumentsOf(step, signature), ");\n");
-  return std::move(signature).Finish("attention_decoding", "attention_decoding.cuh", body,
-                                     TilesOf(step, 1), 32 * kWarps);
-}
-
-std::vector<KernelLaunch> LowerAttention(const Target& target, const AttentionStep& step,
-                                         const Bindings& hints, Candidates candidates) {
-  const bool all = candidates == Candidates::kAll;
-  if (step.q.dtype == DType::kF32) return {TiledAttention(step, kF32Tiles)};
-  std::vector<KernelLaunch> kernels;
-  if (SuitsWarpgroups(target, step, hints)) {
-    for (const auto& [stages, takes_turns] : {std::pair(2, true), {3, true}, {2, false}}) {
-      if (all || kernels.empty())
-        kernels.push_back(WarpgroupAttention(target, step, stages, takes_turns));
-    }
-    return kernels;
+std::vector<Method> LowerAttention(const Target& target, const AttentionStep& step,
+                                   Candidates candidates) {
+  std::vector<Method> methods = {DecodingAttention(target, step)};
+  if (step.q.dtype == DType::kF32) {
+    methods.push_back(MethodOf("attention:f32", {TiledAttention(step, kF32Tiles)}, candidates));
+    return FirstThatServes(std::move(methods));
   }
-  for (const Tiles tiles : MmaTiles(target, step, hints)) {
-    if (all || kernels.empty()) kernels.push_back(TiledAttention(step, tiles));
-  }
-  return kernels;
+  if (target.architecture.warpgroup_mma && HasTensorMap(step.q) && HasTensorMap(step.k) &&
+      HasTensorMap(step.v))
+    methods.push_back(WarpgroupMethod(target, step, candidates));
+  for (Method& method : MmaMethods(target, step, candidates)) methods.push_back(std::move(method));
+  return FirstThatServes(std::move(methods));
 }
 
 }  // namespace gauntlet::cuda

@@ -1,4 +1,4 @@
-// Picks an attention kernel, and tiles that fit the target's shared memory.
+// The attention kernels that a step may need, and the sizes for which each is the quickest.
 
 #ifndef ENGINE_BACKENDS_CUDA_LOWER_ATTENTION_H_
 #define ENGINE_BACKENDS_CUDA_LOWER_ATTENTION_H_
@@ -11,15 +11,9 @@ namespace gauntlet::cuda {
 
 bool HasAttentionKernel(const Target& target, DType dtype, int64_t key_size, int64_t value_size);
 
-// With no more queries than this, a block for each is the quicker way.
-inline constexpr int64_t kMostDecodedQueries = 2;
-// Nothing unless the typical sizes are those of decoding.
-std::optional<KernelLaunch> LowerDecodingAttention(const Target& target, const AttentionStep& step,
-                                                   const Bindings& hints);
-
-// The likely quickest first.
-std::vector<KernelLaunch> LowerAttention(const Target& target, const AttentionStep& step,
-                                         const Bindings& hints, Candidates candidates);
+// The step's scale must be positive.
+std::vector<Method> LowerAttention(const Target& target, const AttentionStep& step,
+                                   Candidates candidates);
 
 }  // namespace gauntlet::cuda
 

@@ -12,37 +12,47 @@ using ::testing::HasSubstr;
 using ::testing::StartsWith;
 
 struct Sizes {
-  int64_t heads = 1, queries = 0, keys = 0, head_size = 64;
+  int64_t heads = 1;
+  Dim queries, keys;
+  int64_t head_size = 64;
+  int64_t heads_per_key = 1;
   DType dtype = DType::kF16;
 };
 
 AttentionStep StepOf(const Sizes& s) {
-  const auto view = [&](BufferId buffer, int64_t rows) {
-    const int64_t matrix = rows * s.head_size;
+  const auto view = [&](BufferId buffer, const Dim& rows, int64_t heads) {
+    const Dim matrix = rows * s.head_size;
     return View{buffer,
                 s.dtype,
                 0,
-                {1, s.heads, rows, s.head_size},
-                {s.heads * matrix, matrix, s.head_size, 1}};
+                {1, heads, rows, s.head_size},
+                {heads * matrix, matrix, s.head_size, 1}};
   };
-  return {.q = view(0, s.queries),
-          .k = view(1, s.keys),
-          .v = view(2, s.keys),
-          .out = view(3, s.queries)};
+  return {.q = view(0, s.queries, s.heads),
+          .k = view(1, s.keys, s.heads / s.heads_per_key),
+          .v = view(2, s.keys, s.heads / s.heads_per_key),
+          .out = view(3, s.queries, s.heads)};
+}
+
+Method MethodOf(std::string_view gpu, const AttentionStep& step, const Bindings& sizes = {},
+                Candidates candidates = Candidates::kLikeliest) {
+  const std::vector<Method> methods = LowerAttention(*FindTarget(gpu), step, candidates);
+  return *std::ranges::find_if(methods, [&](const Method& method) { return method.Serves(sizes); });
 }
 
 std::vector<std::string> VariantsOf(std::string_view gpu, const AttentionStep& step,
                                     Candidates candidates = Candidates::kLikeliest) {
   std::vector<std::string> variants;
-  for (const KernelLaunch& launch : LowerAttention(*FindTarget(gpu), step, {}, candidates)) {
+  for (const KernelLaunch& launch : MethodOf(gpu, step, {}, candidates).kernels) {
     EXPECT_LE(launch.shared_bytes, FindTarget(gpu)->architecture.shared_memory_per_block);
     variants.push_back(VariantOf(launch.source));
   }
   return variants;
 }
 
-TEST(AttentionChoiceTest, WarpgroupsAreForLongSequencesOfSmallHeadsOnHopper) {
-  const auto warpgroups = ElementsAre(StartsWith("WarpgroupAttention<F16, 128, 128, 2, true,"));
+TEST(AttentionChoiceTest, WarpgroupsAreForLongSequencesOnHopper) {
+  const auto warpgroups =
+      ElementsAre(StartsWith("WarpgroupAttention<F16, 128, 128, 2, 128, 2, true,"));
   const auto mma = ElementsAre(StartsWith("AttentionMma"));
   const AttentionStep long_one =
       StepOf({.heads = 2, .queries = 512, .keys = 512, .head_size = 128});
@@ -50,22 +60,21 @@ TEST(AttentionChoiceTest, WarpgroupsAreForLongSequencesOfSmallHeadsOnHopper) {
   EXPECT_THAT(VariantsOf("a100", long_one), mma);
   EXPECT_THAT(VariantsOf("h100", StepOf({.queries = 511, .keys = 512})), mma);
   EXPECT_THAT(VariantsOf("h100", StepOf({.queries = 512, .keys = 511})), mma);
-  EXPECT_THAT(VariantsOf("h100", StepOf({.queries = 512, .keys = 512, .head_size = 136})), mma);
+  EXPECT_THAT(VariantsOf("h100", StepOf({.queries = 512, .keys = 512, .head_size = 136})),
+              ElementsAre(HasSubstr("136, 136, 2, 64, 2, true,")));
 }
 
-// A tensor map cannot describe them, and the kernel puts the scale in an exponent.
-TEST(AttentionChoiceTest, WarpgroupsTakeNoBroadcastReversalOrScaleOfZero) {
+// A tensor map cannot describe them.
+TEST(AttentionChoiceTest, WarpgroupsTakeNoBroadcastOrReversal) {
   const AttentionStep plain = StepOf({.heads = 2, .queries = 512, .keys = 512});
-  std::vector<AttentionStep> steps(4, plain);
+  std::vector<AttentionStep> steps(3, plain);
   steps[0].q.strides[1] = 0;
   steps[1].k.strides[2] = -64;
   steps[2].v.strides[1] = 0;
-  steps[3].scale = 0;
   for (const AttentionStep& step : steps)
     EXPECT_THAT(VariantsOf("h100", step), ElementsAre(StartsWith("AttentionMma")));
   AttentionStep single_batch = plain;
   single_batch.q.strides[0] = 0;
-  single_batch.scale = 0.5;
   EXPECT_THAT(VariantsOf("h100", single_batch), ElementsAre(StartsWith("Warpgroup")));
 }
 
@@ -87,17 +96,56 @@ TEST(AttentionChoiceTest, TuningGetsEveryTilingThatFits) {
               ElementsAre(HasSubstr("1, 64,"), HasSubstr("1, 32,"), HasSubstr("1, 16,"),
                           HasSubstr("2, 64,")));
   EXPECT_THAT(VariantsOf("h100", StepOf({.queries = 512, .keys = 512}), Candidates::kAll),
-              ElementsAre(HasSubstr("2, true"), HasSubstr("3, true"), HasSubstr("2, false")));
+              ElementsAre(HasSubstr("3, 128, 2, true"), HasSubstr("2, 128, 2, true"),
+                          HasSubstr("2, 128, 3, true"), HasSubstr("2, 128, 2, false")));
 }
 
-TEST(AttentionChoiceTest, DecodingIsForAFewQueriesThatWouldLeaveTheGpuIdle) {
-  const auto decodes = [](const Sizes& sizes) {
-    return LowerDecodingAttention(*FindTarget("t4"), StepOf(sizes), {}).has_value();
+TEST(AttentionChoiceTest, EachCallGetsTheKernelForItsOwnSizes) {
+  const auto path = [](DType dtype, int64_t queries, int64_t keys) {
+    const Sizes open{.queries = Dim::Symbol("m"), .keys = Dim::Symbol("n"), .dtype = dtype};
+    return MethodOf("h100", StepOf(open), {{"m", queries}, {"n", keys}}).path;
   };
-  EXPECT_TRUE(decodes({.heads = 40, .queries = 2, .keys = 99}));
-  EXPECT_FALSE(decodes({.heads = 81, .queries = 1, .keys = 99}));
-  EXPECT_TRUE(decodes({.heads = 81, .queries = 1, .keys = 99, .dtype = DType::kF32}));
-  EXPECT_FALSE(decodes({.queries = 3, .keys = 99}));
+  EXPECT_EQ(path(DType::kF16, 8, 999), "attention:decoding");
+  EXPECT_EQ(path(DType::kF16, 9, 999), "attention:mma");
+  EXPECT_EQ(path(DType::kF16, 512, 999), "attention:wgmma");
+  EXPECT_EQ(path(DType::kF32, 4, 999), "attention:decoding");
+  EXPECT_EQ(path(DType::kF32, 5, 999), "attention:f32");
+}
+
+// A T4 has room for 80 blocks of eight warps, and a block takes 256 keys at a time.
+TEST(AttentionChoiceTest, DecodingSplitsTheKeysUntilTheGpuIsFull) {
+  const auto blocks = [](const Sizes& sizes, const Band& band = {}) {
+    AttentionStep step = StepOf(sizes);
+    step.band = band;
+    std::vector<Dim> of_kernel;
+    for (const KernelLaunch& launch : MethodOf("t4", step).kernels)
+      of_kernel.push_back(launch.blocks);
+    return of_kernel;
+  };
+  EXPECT_THAT(blocks({.heads = 8, .queries = 1, .keys = 256}), ElementsAre(8));
+  EXPECT_THAT(blocks({.heads = 8, .queries = 2, .keys = 257}), ElementsAre(16, 16));
+  EXPECT_THAT(blocks({.heads = 8, .queries = 1, .keys = 99999}), ElementsAre(80, 8));
+  EXPECT_THAT(blocks({.heads = 8, .queries = 1, .keys = 99999}, {-511, 0}), ElementsAre(16, 8));
+  EXPECT_THAT(blocks({.heads = 41, .queries = 1, .keys = 99999}), ElementsAre(41));
+  EXPECT_THAT(blocks({.heads = 1, .queries = 1, .keys = 99999}), ElementsAre(64, 1));
+}
+
+TEST(AttentionChoiceTest, DecodingReadsTheKeysOnceForAGroupOfHeads) {
+  const auto blocks = [](int64_t heads, int64_t head_size, DType dtype = DType::kF16) {
+    const Sizes sizes{.heads = heads,
+                      .queries = 1,
+                      .keys = 9,
+                      .head_size = head_size,
+                      .heads_per_key = heads,
+                      .dtype = dtype};
+    return MethodOf("a100", StepOf(sizes)).kernels.at(0).blocks;
+  };
+  EXPECT_EQ(blocks(16, 128), 1);
+  EXPECT_EQ(blocks(17, 128), 2);
+  EXPECT_EQ(blocks(8, 256), 1);
+  EXPECT_EQ(blocks(9, 256), 2);
+  EXPECT_EQ(blocks(4, 128, DType::kF32), 1);
+  EXPECT_EQ(blocks(4, 256, DType::kF32), 2);
 }
 
 TEST(AttentionChoiceTest, AHeadMustFitRegistersAndSharedMemory) {

@@ -63,21 +63,28 @@ std::string Signature::TensorMap(const View& view) {
               view.strides});
 }
 
+std::string Signature::Workspace(std::string_view element_type, Dim bytes) {
+  workspace_bytes_ = std::move(bytes);
+  return Add(absl::StrCat(element_type, "*"), {.kind = Kind::kWorkspace});
+}
+
 KernelLaunch Signature::Finish(std::string_view name, std::string_view header,
                                std::string_view body, const Dim& blocks, int threads,
                                int64_t shared_bytes) && {
   const bool uses_warpgroups =
       std::ranges::count(arguments_, Kind::kTensorMap, &KernelArgument::kind) > 0;
+  const int resident = uses_warpgroups ? 1 : resident_blocks_;
   // The bound makes the compiler keep to the registers that a block of this size can have.
   std::string text = absl::StrCat("#include \"engine/backends/cuda/kernels/", header,
                                   "\"\n\nextern \"C\" __global__ void __launch_bounds__(", threads,
-                                  uses_warpgroups ? ", 1) " : ") ", name, "(",
+                                  resident > 0 ? absl::StrCat(", ", resident) : "", ") ", name, "(",
                                   absl::StrJoin(parameters_, ", "), ") {\n", body, "}\n");
   return {{.name = std::string(name), .text = std::move(text), .uses_warpgroups = uses_warpgroups},
           std::move(arguments_),
           blocks,
           threads,
-          shared_bytes};
+          shared_bytes,
+          workspace_bytes_};
 }
 
 std::string CallOf(std::string_view function, std::initializer_list<std::string> arguments) {

@@ -35,7 +35,8 @@ struct KernelArgument {
     kFloat,
     kErrorFlag,
     kStepNumber,
-    kTensorMap
+    kTensorMap,
+    kWorkspace
   };
   Kind kind = Kind::kInt64;
   BufferId buffer = 0;
@@ -47,7 +48,7 @@ struct KernelArgument {
 };
 
 // What one copy through a tensor map moves, of the last two axes.
-inline constexpr int kPanelRows = 128;
+inline constexpr int kPanelRows = 64;
 inline constexpr int kPanelColumns = 64;
 
 struct KernelLaunch {
@@ -56,6 +57,7 @@ struct KernelLaunch {
   Dim blocks;
   int threads = 0;
   int64_t shared_bytes = 0;
+  Dim workspace_bytes;
 };
 
 // Collects a kernel's parameters. Each call returns the expression that names one in the body.
@@ -74,6 +76,11 @@ class Signature {
   std::string Float(float value);
   std::string ErrorFlag();
   std::string TensorMap(const View& view);
+  // Memory that the kernels of one step share. It starts with anything in it.
+  std::string Workspace(std::string_view element_type, Dim bytes);
+
+  // Has the compiler keep to the registers that let this many blocks share a multiprocessor.
+  void LeaveRoomFor(int blocks) { resident_blocks_ = blocks; }
 
   // `header` is one of the files in kernels/.
   KernelLaunch Finish(std::string_view name, std::string_view header, std::string_view body,
@@ -83,6 +90,8 @@ class Signature {
   std::string Add(std::string_view type, KernelArgument argument);
 
   Sizes sizes_;
+  Dim workspace_bytes_;
+  int resident_blocks_ = 0;
   std::vector<KernelArgument> arguments_;
   std::vector<std::string> parameters_;
 };

@@ -1,8 +1,8 @@
 #include "engine/backends/cuda/lower/lower_step.h"
 
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "engine/backends/cuda/lower/attention.h"
+#include "engine/backends/cuda/lower/few_rows_gemm.h"
 #include "engine/backends/cuda/lower/fused_kernel.h"
 #include "engine/backends/cuda/lower/sort.h"
 #include "engine/types/dtype.h"
@@ -45,11 +45,6 @@ Methods BySize(const Dim& size, int64_t limit, Method up_to_limit, Method above_
   return {std::move(up_to_limit), std::move(above_limit)};
 }
 
-Method AttentionMethod(std::vector<KernelLaunch> kernels) {
-  std::string path = absl::StrReplaceAll(kernels.front().source.name, {{"_", ":"}});
-  return OneKernel(std::move(path), std::move(kernels));
-}
-
 KernelLaunch DecodeWeights(const PackedGemmStep& gemm, std::string_view types) {
   const Dim count = Product(gemm.scratch.shape);
   Signature s;
@@ -88,7 +83,9 @@ class StepLowerer {
     if (gemm.bias) path += "+bias";
     if (gemm.activation != ScalarFn::kIdentity)
       absl::StrAppend(&path, "+", FactsOf(gemm.activation).name);
-    return LibraryCall(path);
+    Methods methods = FewRowsGemms(target_, plan_, gemm, candidates_);
+    methods.push_back({.path = std::move(path)});
+    return FirstThatServes(std::move(methods));
   }
 
   Methods operator()(const PackedGemmStep& gemm) const {
@@ -114,13 +111,7 @@ class StepLowerer {
   }
 
   Methods operator()(const AttentionStep& attention) const {
-    const std::optional<KernelLaunch> decoding =
-        LowerDecodingAttention(target_, attention, plan_.hints);
-    if (!decoding)
-      return {AttentionMethod(LowerAttention(target_, attention, plan_.hints, candidates_))};
-    return BySize(
-        attention.q.shape[2], kMostDecodedQueries, AttentionMethod({*decoding}),
-        AttentionMethod(LowerAttention(target_, attention, plan_.hints, Candidates::kLikeliest)));
+    return LowerAttention(target_, attention, candidates_);
   }
 
   Methods operator()(const ConvStep& conv) const {
@@ -204,11 +195,13 @@ Capabilities CapabilitiesOf(const Target& target) {
           [target](DType dtype, int64_t key_size, int64_t value_size) {
             return HasAttentionKernel(target, dtype, key_size, value_size);
           },
+      .attention_has_structure = true,
       .updates_in_place = true,
       .parallel_rows = int64_t{8} * target.multiprocessors,
       .has_tf32 = architecture.tf32_mma,
       .writes_strided_rows = true,
       .prefers_channels_last = true,
+      .prefers_weights_by_rows = true,
       .keeps_weights_packed = true,
       .reports_missing_steps = true,
       .sparse_costs = {.csr_density_against_narrow_gemm = 0.0002,

@@ -22,18 +22,25 @@ struct Method {
   enum class Kind : uint8_t {
     kLibraryCall,     // no kernel of ours
     kOneKernel,       // one launch does the whole step
+    kInOrder,         // each kernel is launched in turn
     kDecodeThenGemm,  // the kernel decodes packed weights, and the library multiplies
     kSortPasses,      // the kernel is launched once for each of SortPasses
   };
 
   std::string path;  // such as "cublaslt:f16+bias"
   Kind kind = Kind::kLibraryCall;
-  // Alternatives to time against each other, the likely quickest first.
+  // Of kOneKernel, alternatives to time against each other, the likely quickest first.
   std::vector<KernelLaunch> kernels;
   std::optional<Condition> condition;  // none for a step's last method
+  // Unless it serves the plan's first call, its kernels wait for a call that it does serve.
+  bool is_compiled_on_demand = false;
 
   bool Serves(const Bindings& sizes) const { return !condition || condition->Holds(sizes); }
 };
+
+// Drops the methods that constant sizes rule out, and has the rest compiled on demand. The last
+// must have no condition.
+std::vector<Method> FirstThatServes(std::vector<Method> methods);
 
 }  // namespace gauntlet::cuda
 

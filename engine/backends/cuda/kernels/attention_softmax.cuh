@@ -1,0 +1,136 @@
+// The softmax of the kernels that use tensor cores. A thread holds scores as MultiplyAdd leaves
+// them: with t = lane % 4, element i is of row i / 2 % 2 of its two, and of key i / 4 * 8 + 2t + i
+// % 2.
+
+#pragma once
+
+#include "engine/backends/cuda/kernels/attention.cuh"
+#include "engine/backends/cuda/kernels/mma.cuh"
+
+// The keys that one query keeps, and its row of the mask.
+template <typename Mask>
+struct RowOfKeys {
+  int begin, end;
+  const typename Mask::Stored* mask;
+};
+
+// kMaskHasRows is false if all queries have the same mask, whose loads two rows can then share.
+template <bool kMaskHasRows, typename Mask>
+RowOfKeys<Mask> KeysOfRow(const AttentionArguments<U16, Mask>& a, const KeptKeys& kept,
+                          QueryRow row) {
+  const int query = min(row.query, a.queries - 1);
+  return {kept.Begin(query), kept.End(query),
+          a.mask.Of(row.batch, row.head) + (kMaskHasRows ? query * a.mask.row : 0)};
+}
+
+// Its error is absolute, about 2e-7, which is nothing to a score.
+inline float FastTanh(float x) { return 1 - __fdividef(2, FastExp2(2 * kLog2E * x) + 1); }
+
+// One thread's part of a softmax that takes kKeys keys at a time. With a kRows of 1, its second row
+// is ignored.
+template <int kKeys, int kRows = 2>
+struct RunningSoftmax {
+  static constexpr int kScores = kKeys / 2;
+
+  float peak[2] = {MinusInfinity(), MinusInfinity()};
+  float sum[2] = {};  // of this thread's keys alone
+  float decay[2];     // of what was summed before the latest tile
+
+  // Turns products into weights. A tile is cut if some row does not keep all its keys, and
+  // `keys_of(r)` gives a row's RowOfKeys. Most tiles are neither cut nor masked, and for them the
+  // scale, which is positive, just joins the exponent.
+  template <typename Mask, typename KeysOf>
+  void Take(const AttentionArguments<U16, Mask>& a, float (&scores)[kScores], int first_key,
+            bool is_cut, bool is_masked, KeysOf keys_of) {
+    float scale = a.scale;
+    if (a.cap > 0) {
+      const float inward = a.scale / a.cap;
+      ForEach([&](int i, int, int) { scores[i] = FastTanh(scores[i] * inward); });
+      scale = a.cap;
+    }
+    const int first = first_key + threadIdx.x % 4 * 2;
+    is_masked = kIsMasked<Mask> && (is_masked || is_cut);
+    const auto adjust = [&](bool checks_keys) {
+      const RowOfKeys<Mask> rows[2] = {keys_of(0), keys_of(1)};
+      ForEach([&](int i, int r, int offset) {
+        const bool is_kept =
+            !checks_keys || (offset >= rows[r].begin - first && offset < rows[r].end - first);
+        if constexpr (kIsMasked<Mask>)
+          scores[i] =
+              Mask::Apply(scores[i] * scale, LoadIf(is_kept, rows[r].mask + first + offset));
+        if (!is_kept) scores[i] = MinusInfinity();
+      });
+    };
+    if (is_cut) {
+      adjust(true);
+    } else if (is_masked) {
+      adjust(false);
+    }
+    if (is_masked) scale = 1;
+
+    float shift[2];
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) {
+      const float new_peak = fmaxf(peak[r], scale * LargestOfRow(scores, r));
+      shift[r] = FiniteOrZero(new_peak);
+      decay[r] = FastExp2((peak[r] - shift[r]) * kLog2E);
+      peak[r] = new_peak;
+      sum[r] *= decay[r];
+    }
+    // Subtracting must then come first: a mask of -3e38 would overflow when multiplied.
+    if (is_masked) {
+      ForEach([&](int i, int r, int) { scores[i] -= shift[r]; });
+      shift[0] = shift[1] = 0;
+    }
+    ForEach([&](int i, int r, int) {
+      scores[i] = FastExp2(fmaf(scores[i], scale * kLog2E, shift[r] * -kLog2E));
+      sum[r] += scores[i];
+    });
+  }
+
+  template <int kCount>
+  void Decay(float (&out)[kCount]) const {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) out[i] *= decay[i / 2 % 2];
+  }
+
+ private:
+  // Visits (element, row, its key less the thread's first).
+  template <typename Visit>
+  static void ForEach(Visit visit) {
+#pragma unroll
+    for (int i = 0; i < kScores; ++i) {
+      if (i / 2 % 2 < kRows) visit(i, i / 2 % 2, i / 4 * 8 + i % 2);
+    }
+  }
+
+  static float LargestOfRow(const float (&scores)[kScores], int r) {
+    float even = scores[2 * r];
+    float odd = scores[2 * r + 1];
+#pragma unroll
+    for (int i = 4 + 2 * r; i < kScores; i += 4) {
+      even = fmaxf(even, scores[i]);
+      odd = fmaxf(odd, scores[i + 1]);
+    }
+    return ReduceAcross<4>(fmaxf(even, odd), [](float x, float y) { return fmaxf(x, y); });
+  }
+};
+
+// Divides a thread's part of two rows, `first` and the eighth after it, by their sums.
+template <typename Format, int kValueSize, typename Arguments>
+void StoreRows(const Arguments& a, QueryRow first, const float* out, const float (&sum)[2]) {
+#pragma unroll
+  for (int r = 0; r < 2; ++r) {
+    const float inverse =
+        InverseOfSum(a, ReduceAcross<4>(sum[r], [](float x, float y) { return x + y; }));
+    const QueryRow row{first.batch, first.head, first.query + r * 8};
+    if (row.query >= a.queries) continue;
+    if (StoreIfZeroed<Format, kValueSize>(a, row, inverse, threadIdx.x % 4, 4)) continue;
+    U16* to = a.out.Of(row.batch, row.head) + row.query * a.out.row + threadIdx.x % 4 * 2;
+#pragma unroll
+    for (int n = 0; n < kValueSize / 8; ++n) {
+      *reinterpret_cast<U32*>(to + n * 8) =
+          EncodePair<Format>(out[4 * n + 2 * r] * inverse, out[4 * n + 2 * r + 1] * inverse);
+    }
+  }
+}

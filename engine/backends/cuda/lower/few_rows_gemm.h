@@ -1,0 +1,20 @@
+// A 16-bit weight times a few rows, by kernels/few_rows_gemm.cuh.
+
+#ifndef ENGINE_BACKENDS_CUDA_LOWER_FEW_ROWS_GEMM_H_
+#define ENGINE_BACKENDS_CUDA_LOWER_FEW_ROWS_GEMM_H_
+
+#include <vector>
+
+#include "engine/backends/cuda/lower/method.h"
+#include "engine/target/target.h"
+
+namespace gauntlet::cuda {
+
+// Each has a most number of rows as its condition. There are none if the library is the better way
+// at every size.
+std::vector<Method> FewRowsGemms(const Target& target, const Plan& plan, const GemmStep& gemm,
+                                 Candidates candidates);
+
+}  // namespace gauntlet::cuda
+
+#endif  // ENGINE_BACKENDS_CUDA_LOWER_FEW_ROWS_GEMM_H_
