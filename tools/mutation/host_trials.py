@@ -9,13 +9,6 @@ from areas import ROOT, Area, CannotJudgeError, DoesNotCompileError, output_of, 
 from mutants import Mutant
 
 BUILD_FAILED = 1
-# Everything stops at the first failure.
-TEST_FLAGS = (
-    "--notest_keep_going",
-    "--test_env=GTEST_FAIL_FAST=1",
-    "--test_output=summary",
-    "--build_tests_only",
-)
 
 
 class HostTrials:
@@ -29,7 +22,7 @@ class HostTrials:
                 shutil.copy(ROOT / name, self.copy / name, follow_symlinks=False)
         self.bazel = self.copy / "tools/bazel"
         self.pass_unchanged: set[str] = set()
-        self.build_unchanged: set[str] = set()
+        self.areas_that_build: set[str] = set()
 
     def close(self) -> None:
         run(self.bazel, "clean", "--expunge", cwd=self.copy)
@@ -46,7 +39,8 @@ class HostTrials:
                 yield sorted(tests)
 
     def first_to_fail(self, tests: list[str]) -> str | None:
-        result = run(self.bazel, "test", *TEST_FLAGS, *tests, cwd=self.copy)
+        flags = ("--notest_keep_going", "--test_output=summary", "--build_tests_only")
+        result = run(self.bazel, "test", *flags, *tests, cwd=self.copy)
         failed = re.search(r"^(//\S+) +(FAILED|TIMEOUT) in ", result.stdout, re.MULTILINE)
         if failed:
             return failed[1]
@@ -58,10 +52,12 @@ class HostTrials:
 
     def test_that_catches(self, area: Area, mutant: Mutant) -> str | None:
         path = self.copy / mutant.file
-        if area.name not in self.build_unchanged:
-            # Or every mutant would seem not to compile.
-            output_of(self.bazel, "build", *area.likely_tests[0].split(" + "), cwd=self.copy)
-            self.build_unchanged.add(area.name)
+        if area.name not in self.areas_that_build:
+            try:
+                self.first_to_fail(next(self.groups_of_tests(area, mutant)))
+            except DoesNotCompileError as error:
+                raise CannotJudgeError(f"{area.name} does not compile with no mutant") from error
+            self.areas_that_build.add(area.name)
         path.write_text(mutant.mutated_source, "utf-8")
         try:
             failures = map(self.first_to_fail, self.groups_of_tests(area, mutant))
