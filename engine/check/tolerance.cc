@@ -91,7 +91,8 @@ double ToleranceOfFormats(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     const DType dtype = node.type.dtype;
     const bool contracts = node.op == Op::kLinear || node.op == Op::kMatMul ||
-                           node.op == Op::kConv || node.op == Op::kAttention;
+                           node.op == Op::kConv || node.op == Op::kAttention ||
+                           node.op == Op::kPackedLinear;
     is_summed.push_back(contracts || std::ranges::any_of(node.operands, [&](Value operand) {
                           return is_summed[operand];
                         }));

@@ -37,9 +37,6 @@ PassOptions PassOptionsFor(const Options& options, int stage, const ShapeEnv& en
                      .verify = options.verify_passes,
                      .disabled = options.disabled_passes};
   if (!AllowsMergedLayers(options.quant)) passes.disabled.emplace_back("merge-linears");
-  passes.stays_apart = [&options](const Graph& graph, Value layer) {
-    return MatchesLayer(options.keep_fp32, graph, layer);
-  };
   if (options.dump_directory.empty()) return passes;
   passes.dump = [&, stage, plan = reporter.counters().compiles, count = 0](
                     std::string_view pass, const Graph& graph) mutable {
@@ -77,7 +74,8 @@ void NoteSimulatedPrecision(const Graph& graph, const Options& options,
   for (const Node& node : graph.nodes) {
     const DType dtype = node.type.dtype;
     const bool contracts = node.op == Op::kLinear || node.op == Op::kMatMul ||
-                           node.op == Op::kConv || node.op == Op::kAttention;
+                           node.op == Op::kConv || node.op == Op::kAttention ||
+                           node.op == Op::kPackedLinear;
     if (contracts && Is16BitFloat(dtype) && !capabilities.gemm_types.contains({dtype, dtype})) {
       return reporter.Note(&Report::simulated, dtype == DType::kF16 ? "fp16" : "bf16");
     }
@@ -90,6 +88,10 @@ absl::StatusOr<Graph> OptimizeGraph(Graph graph, ShapeEnv& env, const Options& o
                                     const Capabilities& capabilities, Reporter& reporter) {
   PassOptions passes = PassOptionsFor(options, 1, env, reporter);
   passes.channels_last = PrefersChannelsLast(graph, options, capabilities);
+  passes.stays_apart = [&](const Graph& in, Value layer) {
+    return (in[layer].op == Op::kPackedLinear && capabilities.decodes_weights_in_tiles) ||
+           MatchesLayer(options.keep_fp32, in, layer);
+  };
   if (passes.dump) passes.dump("import", graph);
   PassRunner runner(env, passes);
   ABSL_RETURN_IF_ERROR(runner.Run("multiply-codes", MultiplyCodes, graph));

@@ -6,6 +6,7 @@
 #include "engine/compiler/precision.h"
 #include "engine/indexing/indexing.h"
 #include "engine/ir/composites.h"
+#include "engine/ir/packed_linear.h"
 #include "engine/ir/padding.h"
 #include "engine/types/dtype.h"
 
@@ -199,6 +200,28 @@ Value InType(Builder& b, Node node, std::initializer_list<int> operands, DType d
   return b.Cast(b.Add(std::move(node)), result);
 }
 
+bool IsF32Or16Bits(DType dtype) { return dtype == DType::kF32 || Is16BitFloat(dtype); }
+
+// A step that reads the codes if there is one for them, or else a product with decoded weights.
+Value FitPackedLinear(PackedLinear layer, const Legalizer& legalizer) {
+  Builder& b = layer.x.builder();
+  const DType result = layer.x.dtype();
+  const bool has_readable_lines =
+      IsF32Or16Bits(layer.scales.dtype()) &&
+      (!layer.zeros || layer.zeros->dtype() == DType::kU8 || IsF32Or16Bits(layer.zeros->dtype()));
+  for (const DType dtype : {result, AtLeastF32(result)}) {
+    if (!has_readable_lines || !legalizer.capabilities.grouped_gemm_types.contains(dtype)) continue;
+    layer.x = layer.x.With(CastBelowMovement(b, layer.x.value(), dtype));
+    if (layer.bias) layer.bias = layer.bias->Cast(dtype);
+    return layer.Add().Cast(result).value();
+  }
+  const TensorType type = layer.Add().node().type;
+  Node dense{
+      .op = Op::kLinear, .type = type, .operands = {layer.x.value(), layer.Decoded().value()}};
+  if (layer.bias) dense.operands.push_back(layer.bias->value());
+  return ContractionFitter(b, legalizer).Fit(std::move(dense));
+}
+
 }  // namespace
 
 Graph Legalizer::FitOperands(const Graph& graph, ShapeEnv& env) const {
@@ -214,6 +237,9 @@ Graph Legalizer::FitOperands(const Graph& graph, ShapeEnv& env) const {
           case Op::kMatMul:
           case Op::kLinear:
             return ContractionFitter(b, *this).Fit(copy());
+          case Op::kPackedLinear:
+            if (graph[old].attributes.scaling != Scaling::kGroups) return {};
+            return FitPackedLinear(PackedLinear::Of(b, operands), *this);
           case Op::kScan:
           case Op::kArgSort:
             return InType(b, copy(), {0}, ComputeType(b.dtype(operands[0])));

@@ -14,6 +14,7 @@
 #include "engine/eval/evaluator.h"
 #include "engine/ir/attention.h"
 #include "engine/ir/graph_error.h"
+#include "engine/ir/packed_linear.h"
 
 namespace gauntlet {
 namespace {
@@ -294,15 +295,18 @@ class Lowering {
                          .a_scales = in[2],
                          .b_scales = in[3]}};
       case Op::kPackedLinear: {
-        const View scratch =
-            WholeOf(NewBuffer({result.dtype, {result.shape.back(), in[0].shape[1]}}));
+        const Dim decoded_rows = capabilities_.decodes_weights_in_tiles ? 0 : result.shape.back();
+        const View scratch = WholeOf(NewBuffer({result.dtype, {decoded_rows, in[0].shape[1]}}));
+        const int before_bias = OperandsBeforeBias(graph_, node.operands);
         return {PackedGemmStep{.x = in[0],
                                .codes = in[1],
                                .scales = in[2],
                                .out = rows(),
                                .scratch = scratch,
-                               .bias = optional(3),
-                               .scaling = attributes.scaling}};
+                               .zeros = before_bias == 4 ? optional(3) : std::nullopt,
+                               .bias = optional(before_bias),
+                               .scaling = attributes.scaling,
+                               .allow_tf32 = options_.allow_tf32}};
       }
       case Op::kSparseLinear:
         return {SparseStep{

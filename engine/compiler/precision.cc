@@ -1,8 +1,10 @@
 #include "engine/compiler/precision.h"
 
 #include <ranges>
+#include <utility>
 
 #include "engine/indexing/indexing.h"
+#include "engine/ir/packed_linear.h"
 #include "engine/quant/layers.h"
 #include "engine/types/dtype.h"
 
@@ -12,8 +14,10 @@ namespace {
 bool IsOrdinaryFloat(DType dtype) { return dtype == DType::kF32 || Is16BitFloat(dtype); }
 
 // Whether the operand takes part in the products, unlike a mask or the indices of a sparse matrix.
-bool IsContracted(Op op, size_t operand) {
-  switch (op) {
+bool IsContracted(const Graph& graph, const Node& node, size_t operand) {
+  switch (node.op) {
+    case Op::kPackedLinear:
+      return operand == 0 || std::cmp_equal(operand, OperandsBeforeBias(graph, node.operands));
     case Op::kMatMul:
     case Op::kLinear:
     case Op::kConv:
@@ -44,14 +48,16 @@ Graph NarrowContractions(const Graph& graph, ShapeEnv& env, DType dtype,
       graph, env,
       [&](Builder& b, Value old, std::span<const Value> operands) -> std::optional<Value> {
         Node node = graph[old];
-        if (!IsContracted(node.op, 0) || node.is_weight || !IsOrdinaryFloat(b.dtype(operands[0])))
+        if (!IsContracted(graph, node, 0) || node.is_weight ||
+            !IsOrdinaryFloat(b.dtype(operands[0])))
           return {};
         // It has that type already, and if its result is wider, that is so as not to overflow.
         if (b.dtype(operands[0]) == dtype) return {};
         if (MatchesLayer(kept, graph, old)) return {};
         for (size_t i = 0; i < operands.size(); ++i) {
-          node.operands[i] =
-              IsContracted(node.op, i) ? CastBelowMovement(b, operands[i], dtype) : operands[i];
+          node.operands[i] = IsContracted(graph, graph[old], i)
+                                 ? CastBelowMovement(b, operands[i], dtype)
+                                 : operands[i];
         }
         node.type.dtype = dtype;
         return b.Cast(b.Add(std::move(node)), graph[old].type.dtype);
@@ -65,8 +71,12 @@ Graph WidenToF32(const Graph& graph, ShapeEnv& env) {
     Node node = graph[old];
     b.set_origin(node.origin);
     const bool keeps_type = node.operands.empty() || node.op == Op::kBitcast;
-    for (Value& operand : node.operands) {
-      operand = keeps_type ? b.Cast(widened[operand], graph[operand].type.dtype) : widened[operand];
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      Value& operand = node.operands[i];
+      // Wider scales would only take more memory.
+      const bool is_packed = node.op == Op::kPackedLinear && !IsContracted(graph, graph[old], i);
+      operand = keeps_type || is_packed ? b.Cast(widened[operand], graph[operand].type.dtype)
+                                        : widened[operand];
     }
     if (!keeps_type && Is16BitFloat(node.type.dtype)) node.type.dtype = DType::kF32;
     const Value value = b.Add(std::move(node));

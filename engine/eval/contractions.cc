@@ -1,6 +1,7 @@
 // Sums of products. They share no code with a back end or with the ops' decompositions.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -132,6 +133,40 @@ void Linear(const Call& call) {
       Write(call.out, first * n, out);
     }
   });
+}
+
+void PackedLinear(const Call& call) {
+  if (call.attributes.scaling != Scaling::kGroups)
+    throw GraphError(EngineBug("the evaluator cannot read these codes"));
+  const Tensor& x = call.in[0];
+  const int64_t k = x.shape().back();
+  const int64_t n = call.out.shape().back();
+  const int64_t bits = call.in[1].shape()[1] * 8 / k;
+  const int64_t groups = call.in[2].shape()[1];
+  const Tensor* zeros =
+      call.in.size() > 3 && call.in[3].shape().size() == 2 ? &call.in[3] : nullptr;
+  const auto unpack = [&](const Tensor& packed, int64_t row, std::vector<double>& codes) {
+    const auto bytes = packed.values<uint8_t>().subspan(row * packed.shape()[1]);
+    for (int64_t i = 0; i < std::ssize(codes); ++i)
+      codes[i] = bytes[i * bits / 8] >> i * bits % 8 & ((1 << bits) - 1);
+  };
+  std::array<Tensor, 3> operands = {x, ZerosOrThrow(x.dtype(), {n, k}), call.in.back()};
+  std::vector<double> weights(k);
+  std::vector<double> scale(groups);
+  std::vector<double> zero(groups, 1 << (bits - 1));
+  for (int64_t row = 0; row < n; ++row) {
+    unpack(call.in[1], row, weights);
+    Read(call.in[2], row * groups, scale);
+    if (zeros != nullptr && IsFloat(zeros->dtype())) Read(*zeros, row * groups, zero);
+    if (zeros != nullptr && !IsFloat(zeros->dtype())) unpack(*zeros, row, zero);
+    for (int64_t group = 0; group < groups; ++group) {
+      for (double& weight : std::span(weights).subspan(group * (k / groups), k / groups))
+        weight = (weight - zero[group]) * scale[group];
+    }
+    Write(operands[1], row * k, weights);
+  }
+  const bool has_bias = call.in.back().shape().size() == 1;
+  Linear({call.attributes, {}, std::span(operands).first(has_bias ? 3 : 2), call.out});
 }
 
 void SparseLinear(const Call& call) {

@@ -48,6 +48,7 @@ void Dispatch(Op op, const eval::Call& call) {
     case Op::kArgSort: return eval::ArgSort(call);
     case Op::kMatMul: return eval::MatMul(call);
     case Op::kLinear: return eval::Linear(call);
+    case Op::kPackedLinear: return eval::PackedLinear(call);
     case Op::kUnrolledLinear:
     case Op::kSparseLinear: return eval::SparseLinear(call);
     case Op::kConv: return eval::Conv(call);

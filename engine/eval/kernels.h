@@ -50,6 +50,7 @@ void SoftmaxRow(std::span<double> row, bool zero_if_empty);
 // contractions.cc
 void MatMul(const Call& call);
 void Linear(const Call& call);
+void PackedLinear(const Call& call);
 void SparseLinear(const Call& call);
 void Conv(const Call& call);
 void Attention(const Call& call);

@@ -1,10 +1,12 @@
 #include "engine/ir/infer_type.h"
 
 #include <algorithm>
+#include <bit>
 #include <span>
 
 #include "engine/ir/attention.h"
 #include "engine/ir/graph_error.h"
+#include "engine/ir/packed_linear.h"
 #include "engine/types/dtype.h"
 
 namespace gauntlet {
@@ -48,7 +50,8 @@ class TypeRule {
       case Op::kAttention: return Attention();
       case Op::kHold: return Only();
       case Op::kScaledLinear: return QuantizedLinear(4);
-      case Op::kPackedLinear: return QuantizedLinear(3);
+      case Op::kPackedLinear:
+        return attributes_.scaling == Scaling::kGroups ? GroupedLinear() : QuantizedLinear(3);
       case Op::kCompress: return Rank(Only(), 2), given_;
       case Op::kCompressedLinear: return CompressedLinear();
     }
@@ -313,6 +316,44 @@ class TypeRule {
       Same(In(operands_before_bias).shape, Shape{In(1).shape[0]});
     }
     return WithLast(In(0), In(1).shape[0]);
+  }
+
+  TensorType GroupedLinear() const {
+    Operands(3, 5);
+    const int matrices = OperandsBeforeBias(graph_, node_.operands);
+    Check(In(0).rank() > 0 && (matrices == 3 || matrices == 4), "has the wrong ranks");
+    Rank(In(1), 2);
+    const Dim rows = In(1).shape[0];
+    for (int i = 1; i < matrices; ++i) {
+      Rank(In(i), 2);
+      Check(StaticSizes(In(i).shape) && In(i).shape[0] == rows && Product(In(i).shape) != 0,
+            "needs weights of one fixed number of rows");
+    }
+    Float(In(0));
+    Float(In(2));
+    const Dim& depth = In(0).shape.back();
+    Check(depth.is_constant() && depth != 0 && IsMultipleOf(depth, PackedLinear::kDepthMultiple),
+          "needs a fixed depth in multiples of ", PackedLinear::kDepthMultiple);
+    const int64_t bits = In(1).shape[1].constant() * 8 / depth.constant();
+    Check(In(1).dtype == DType::kU8 && (bits == 2 || bits == 4 || bits == 8) &&
+              depth * bits == In(1).shape[1] * 8,
+          "needs codes of 2, 4 or 8 bits");
+    const Dim& groups = In(2).shape[1];
+    const int64_t size = depth.constant() / groups.constant();
+    Check(groups * size == depth && size >= PackedLinear::kSmallestGroup &&
+              std::has_single_bit(static_cast<uint64_t>(size)),
+          "has groups of ", size);
+    if (matrices == 4) {
+      const bool are_packed = In(3).dtype == DType::kU8;
+      if (!are_packed) Float(In(3));
+      Same(In(3).shape[1], are_packed ? CeilDiv(groups * bits, 8) : groups);
+    }
+    SameDType(In(0), given_);
+    if (matrices < std::ssize(node_.operands)) {
+      SameDType(In(matrices), given_);
+      Same(In(matrices).shape, Shape{rows});
+    }
+    return WithLast(In(0), rows);
   }
 
   TensorType CompressedLinear() const {

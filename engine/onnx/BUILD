@@ -62,6 +62,7 @@ cc_test(
     data = [
         "//suites/models/cases",
         "//suites/models/full",
+        "//suites/models/ort_operators",
         "//suites/models/quantized",
     ],
     deps = [

@@ -226,7 +226,8 @@ TEST(RandomWeights, StandInOnlyOnRequestAndKeepFp16Finite) {
 
 TEST(ExportedCases, GiveTheirExpectedOutputsOnTheReference) {
   int data_sets = 0;
-  for (const char* root : {"suites/models/cases", "suites/models/quantized"}) {
+  for (const char* root :
+       {"suites/models/cases", "suites/models/quantized", "suites/models/ort_operators"}) {
     for (const auto& entry : fs::directory_iterator(root)) {
       if (!entry.is_directory()) continue;
       const ModelCase model = ValueOrThrow(ReadCase(entry.path()));

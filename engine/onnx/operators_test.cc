@@ -218,5 +218,21 @@ TEST(Operators, AScatteredMeanDoesNotOverflow) {
             "i64[1] 0");
 }
 
+TEST(Operators, WhatGroupQueryAttentionCannotDoIsNamed) {
+  const auto with = [](const std::string& attributes, int64_t lengths = 1) {
+    return Apply("y = com.microsoft.GroupQueryAttention <kv_num_heads = 1, " + attributes +
+                     "> (a, , , , , b, b)",
+                 {Counting({1, 1, 6}), Tensor::Zeros(DType::kI32, {lengths}).value()});
+  };
+  EXPECT_EQ(with("num_heads = 1"), "f32[1,1,2] 5 6");
+  EXPECT_THAT(with("num_heads = 1", 2), HasSubstr("one length for each of 1 sequences"));
+  EXPECT_THAT(with("num_heads = 2"), HasSubstr("4 heads do not divide 6"));
+  for (const char* attribute : {"novel = 1", "sliding_window_cache = 1",
+                                "k_quant_type = \"PER_TENSOR\"", "local_window_size = 0"}) {
+    const std::string text = attribute;
+    EXPECT_THAT(with("num_heads = 1, " + text), HasSubstr(text.substr(0, text.find(' '))));
+  }
+}
+
 }  // namespace
 }  // namespace gauntlet

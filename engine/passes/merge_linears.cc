@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "engine/base/elements.h"
+#include "engine/ir/packed_linear.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/rewriting.h"
 
@@ -18,6 +19,8 @@ struct MergeKey {
   Value input;
   ScalarFn activation;
   DType dtype;
+  // The type and the length of a row, for the weights, or for the codes, scales and zeros.
+  std::vector<std::pair<DType, int64_t>> matrices;
 
   auto operator<=>(const MergeKey&) const = default;
 };
@@ -28,26 +31,37 @@ struct Group {
   std::optional<Expr> merged;
 };
 
-bool HasBias(NodeView linear) { return linear.node().operands.size() == 3; }
-
 bool IsMergeable(NodeView x) {
-  return x.Is(Op::kLinear) && !x.node().is_weight && x[1].node().is_weight &&
-         (!HasBias(x) || x[2].node().is_weight);
+  if ((!x.Is(Op::kLinear) && !x.Is(Op::kPackedLinear)) || x.node().is_weight) return false;
+  for (int i = 1; i < std::ssize(x.node().operands); ++i) {
+    if (!x[i].node().is_weight) return false;
+  }
+  return true;
 }
 
-Expr Merge(Rewriting& rewriting, const std::vector<NodeView>& members) {
+MergeKey KeyOf(const Graph& graph, NodeView linear) {
+  MergeKey key{linear[0].value(), linear.attributes().fn, linear.dtype()};
+  for (int i = 1; i < OperandsBeforeBias(graph, linear.node().operands); ++i)
+    key.matrices.emplace_back(linear[i].dtype(), linear[i].shape()[1].constant());
+  return key;
+}
+
+Expr Merge(Rewriting& rewriting, const std::vector<NodeView>& members, int before_bias) {
   const Expr x = rewriting.Moved(members[0][0]);
-  std::vector<Expr> weights;
-  std::vector<Expr> biases;
-  for (NodeView member : members) {
-    weights.push_back(rewriting.Moved(member[1]));
-    biases.push_back(
-        HasBias(member)
-            ? rewriting.Moved(member[2])
-            : x.Constant(ScalarTensor(member.dtype(), 0.0)).BroadcastTo({member.shape().back()}));
+  const auto has_bias = [&](NodeView member) {
+    return std::ssize(member.node().operands) > before_bias;
+  };
+  std::vector<Expr> operands = {x};
+  for (int i = 1; i < before_bias + (std::ranges::any_of(members, has_bias) ? 1 : 0); ++i) {
+    std::vector<Expr> parts;
+    for (NodeView member : members) {
+      parts.push_back(
+          i < before_bias || has_bias(member)
+              ? rewriting.Moved(member[i])
+              : x.Constant(ScalarTensor(member.dtype(), 0.0)).BroadcastTo({member.shape().back()}));
+    }
+    operands.push_back(Concat(parts, 0));
   }
-  std::vector<Expr> operands = {x, Concat(weights, 0)};
-  if (std::ranges::any_of(members, HasBias)) operands.push_back(Concat(biases, 0));
   return NodeOn(members[0].node(), operands);
 }
 
@@ -64,9 +78,7 @@ Graph MergeLinearsExcept(const Graph& graph, ShapeEnv& env,
     const NodeView linear(graph, value);
     if (!IsMergeable(linear) || (stays_apart && stays_apart(graph, value))) continue;
     const int64_t weights = Product(linear[1].shape()).constant();
-    size_t& index =
-        open.try_emplace({linear[0].value(), linear.attributes().fn, linear.dtype()}, groups.size())
-            .first->second;
+    size_t& index = open.try_emplace(KeyOf(graph, linear), groups.size()).first->second;
     if (index == groups.size() || groups[index].weights + weights > kMaxMergedWeights ||
         groups[index].members.size() == kMaxMembers) {
       index = groups.size();
@@ -80,7 +92,9 @@ Graph MergeLinearsExcept(const Graph& graph, ShapeEnv& env,
     const auto found = group_of.find(old.value());
     if (found == group_of.end() || groups[found->second].members.size() == 1) return {};
     Group& group = groups[found->second];
-    if (!group.merged) group.merged = Merge(rewriting, group.members);
+    if (!group.merged)
+      group.merged =
+          Merge(rewriting, group.members, OperandsBeforeBias(graph, old.node().operands));
     Dim start = 0;
     for (size_t i = 0; group.members[i] != old; ++i)
       start = start + group.members[i].shape().back();

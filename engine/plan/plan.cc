@@ -27,7 +27,7 @@ Views ViewsOf(const Step& step) {
             return Present({&s.a, &s.b, &s.out}, {&s.bias, &s.a_scales, &s.b_scales});
           },
           [](const PackedGemmStep& s) {
-            return Present({&s.x, &s.codes, &s.scales, &s.out}, {&s.bias});
+            return Present({&s.x, &s.codes, &s.scales, &s.out}, {&s.zeros, &s.bias});
           },
           [](const AttentionStep& s) {
             return Present({&s.q, &s.k, &s.v, &s.out}, {&s.mask, &s.tiles, &s.spans});

@@ -19,8 +19,8 @@ const std::string* WeightNameOf(const Graph& graph, Value layer) {
 }  // namespace
 
 bool IsLayer(const Graph& graph, Value value) {
-  constexpr Op kProducts[] = {Op::kMatMul, Op::kLinear, Op::kSparseLinear, Op::kConv,
-                              Op::kAttention};
+  constexpr Op kProducts[] = {Op::kMatMul,       Op::kLinear, Op::kSparseLinear,
+                              Op::kPackedLinear, Op::kConv,   Op::kAttention};
   const Node& node = graph[value];
   return std::ranges::count(kProducts, node.op) > 0 && !node.is_weight && IsFloat(node.type.dtype);
 }

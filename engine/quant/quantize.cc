@@ -251,6 +251,12 @@ Graph Quantize(const Graph& graph, ShapeEnv& env, const Quantization& quantizati
                         absl::StrCat(quantization.quantizer.ToString(),
                                      " leaves csr and codegen layers unquantized"));
         }
+        if (graph[old].op == Op::kPackedLinear &&
+            quantization.quantizer.scheme() != Scheme::kNone) {
+          reporter.Note(&Report::fallbacks,
+                        absl::StrCat(quantization.quantizer.ToString(),
+                                     " leaves the layers that the model has packed as they are"));
+        }
         if (!IsQuantizable(graph, old)) return {};
         const auto chosen = quantization.layers.find(LayerNameOf(graph[old]));
         const bool is_chosen = chosen != quantization.layers.end();

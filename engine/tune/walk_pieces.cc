@@ -68,7 +68,7 @@ double WorkOf(const Graph& graph) {
   double work = 0;
   for (const Node& node : graph.nodes) {
     double per_element = 20;
-    if (node.op == Op::kLinear || node.op == Op::kMatMul)
+    if (node.op == Op::kLinear || node.op == Op::kMatMul || node.op == Op::kPackedLinear)
       per_element += elements({&graph[node.operands[0]].type.shape.back(), 1});
     if (node.op == Op::kConv)
       per_element += elements(std::span(graph[node.operands[1]].type.shape).subspan(1));

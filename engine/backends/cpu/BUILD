@@ -12,6 +12,26 @@ cc_library(
 )
 
 cc_library(
+    name = "packed_rows",
+    srcs = ["packed_rows.cc"],
+    hdrs = ["packed_rows.h"],
+    copts = [
+        "-O3",
+        "-ffp-contract=fast",
+    ],
+)
+
+cc_test(
+    name = "packed_rows_test",
+    size = "small",
+    srcs = ["packed_rows_test.cc"],
+    deps = [
+        ":packed_rows",
+        "@gauntlet_libs//:gtest_main",
+    ],
+)
+
+cc_library(
     name = "cpu",
     srcs = [
         "attention.cc",
@@ -25,6 +45,8 @@ cc_library(
         "index_program.h",
         "interpreter.cc",
         "interpreter.h",
+        "packed_gemm.cc",
+        "packed_gemm.h",
         "step_context.h",
         "steps.cc",
         "steps.h",
@@ -35,6 +57,7 @@ cc_library(
     optimize = "full",
     visibility = ["//engine/runtime:__pkg__"],
     deps = [
+        ":packed_rows",
         ":vector_math",
         "//engine/backends",
         "//engine/base:lru_cache",

@@ -211,6 +211,8 @@ class CpuBackend : public Backend {
       .symbolic_shapes = true,
       .gemm_types = {{DType::kF32, DType::kF32}, {DType::kF64, DType::kF64}},
       .gemm_batch_axes = 8,
+      .grouped_gemm_types = {DType::kF32},
+      .decodes_weights_in_tiles = true,
       .sparse_types = {DType::kF32, DType::kF64},
       .has_attention = [](DType dtype, int64_t, int64_t) { return dtype == DType::kF32; },
       .attention_has_structure = true,

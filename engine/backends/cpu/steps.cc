@@ -7,6 +7,7 @@
 #include "engine/backends/cpu/attention.h"
 #include "engine/backends/cpu/gemm.h"
 #include "engine/backends/cpu/interpreter.h"
+#include "engine/backends/cpu/packed_gemm.h"
 #include "engine/base/elements.h"
 #include "engine/types/dtype.h"
 #include "engine/types/status.h"
@@ -41,6 +42,10 @@ class StepRunner {
 
   absl::Status operator()(const GemmStep& gemm) const {
     return RunGemm(gemm, context_) ? absl::OkStatus() : TooLargeForBlas();
+  }
+
+  absl::Status operator()(const PackedGemmStep& gemm) const {
+    return RunPackedGemm(gemm, context_) ? absl::OkStatus() : TooLargeForBlas();
   }
 
   absl::Status operator()(const AttentionStep& attention) const {
@@ -166,6 +171,7 @@ std::string PathOf(const Step& step) {
                           return kernel.reduced_axes > 0 ? "fused:reduction" : "fused:elementwise";
                         },
                         [](const GemmStep& gemm) { return GemmPath(gemm.a.dtype); },
+                        [](const PackedGemmStep&) -> std::string { return "packed-gemm:f32"; },
                         [](const AttentionStep&) -> std::string { return "attention:blas"; },
                         [](const SparseStep&) -> std::string { return "sparse:csr"; },
                         [](const ScatterStep&) -> std::string { return "scatter"; },

@@ -8,11 +8,31 @@ const LoweringTable& AllLowerings() {
   static const absl::NoDestructor<LoweringTable> table([] {
     using namespace lower;  // NOLINT(google-build-using-namespace)
     LoweringTable all;
-    for (auto* family :
-         {Attentions, ControlFlows,     Convolutions, DataDependent,  Elementwise,  Generators,
-          Indexing,   LinearAttentions, Movement,     Normalizations, OrtOperators, Packing,
-          Pools,      Products,         Quantization, Recurrences,    Reductions,   Resizing,
-          Sampling,   Sequences,        Signals}) {
+    for (auto* family : {Attentions,
+                         ControlFlows,
+                         Convolutions,
+                         DataDependent,
+                         Elementwise,
+                         Generators,
+                         Indexing,
+                         LinearAttentions,
+                         Movement,
+                         Normalizations,
+                         OrtAttentions,
+                         OrtFusions,
+                         OrtGroupQueryAttention,
+                         OrtPackedWeights,
+                         OrtQuantized,
+                         Packing,
+                         Pools,
+                         Products,
+                         Quantization,
+                         Recurrences,
+                         Reductions,
+                         Resizing,
+                         Sampling,
+                         Sequences,
+                         Signals}) {
       all.merge(family());
     }
     return all;

@@ -12,6 +12,7 @@ cc_library(
         "model_reader.cc",
         "node_order.cc",
         "own_schemas.cc",
+        "packed_tables.cc",
         "tensor_proto.cc",
     ],
     hdrs = [
@@ -22,6 +23,7 @@ cc_library(
         "model_reader.h",
         "node_order.h",
         "own_schemas.h",
+        "packed_tables.h",
         "tensor_proto.h",
     ],
     as_one_file = True,

@@ -10,6 +10,7 @@
 #include "engine/onnx/read/local_functions.h"
 #include "engine/onnx/read/node_order.h"
 #include "engine/onnx/read/own_schemas.h"
+#include "engine/onnx/read/packed_tables.h"
 #include "engine/onnx/read/tensor_proto.h"
 #include "engine/types/dtype.h"
 #include "onnx/defs/schema.h"
@@ -191,6 +192,7 @@ class ModelReader {
   }
 
   OnnxGraph ReadGraph(onnx::GraphProto& proto, Scope& scope) {
+    KeepTablesPacked(proto);
     for (onnx::TensorProto& tensor : *proto.mutable_initializer()) {
       DefineConstant(tensor.name(), scope, [&] { return ReadDense(tensor); });
     }

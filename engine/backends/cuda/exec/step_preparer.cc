@@ -24,7 +24,11 @@ GemmStep GemmOfDecoded(const PackedGemmStep& packed) {
   View weights = packed.scratch;
   std::swap(weights.shape[0], weights.shape[1]);
   std::swap(weights.strides[0], weights.strides[1]);
-  return {.a = packed.x, .b = weights, .out = packed.out, .bias = packed.bias};
+  return {.a = packed.x,
+          .b = weights,
+          .out = packed.out,
+          .bias = packed.bias,
+          .allow_tf32 = packed.allow_tf32};
 }
 
 template <typename Library, typename Work, typename... Settings>

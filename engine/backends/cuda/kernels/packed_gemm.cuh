@@ -8,6 +8,24 @@
 
 #include "engine/backends/cuda/kernels/mma.cuh"
 
+template <typename Format>
+struct StoredAs {
+  using Type = U16;
+};
+template <>
+struct StoredAs<F32> {
+  using Type = float;
+};
+template <typename Format>
+using Stored = typename StoredAs<Format>::Type;
+
+// The kind of code says what the scales and zeros are.
+struct PackedWeights {
+  const U8* codes;
+  const void* scales;
+  const void* zeros;
+};
+
 // Each kind of code turns a word into pairs of 16-bit floats, and states what those pairs mean.
 struct Int8Codes {
   static constexpr int kPerByte = 1;
@@ -89,30 +107,21 @@ struct GroupShare {
   static int VectorOf(int group, int load) { return (group * kLoads + load) * 4 + threadIdx.x % 4; }
 
   template <int kDepth>
-  void Load(const U8* codes, const float* scales, const I64 (&column)[2], int group) {
+  void Load(PackedWeights weights, const I64 (&column)[2], int group) {
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
       const auto* row =
-          reinterpret_cast<const uint4*>(codes + column[i] * (kDepth / Codes::kPerByte));
+          reinterpret_cast<const Words*>(weights.codes + column[i] * (kDepth / Codes::kPerByte));
 #pragma unroll
-      for (int load = 0; load < kLoads; ++load) {
-        U32* w = words[load][i].lane;
-        // The neighbouring warps want the rest of these 256 bytes.
-        asm volatile(
-#if __CUDA_ARCH__ >= 800
-            "ld.global.nc.L1::no_allocate.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
-#else
-            "ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
-#endif
-            : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
-            : "l"(row + VectorOf(group, load)));
-      }
+      for (int load = 0; load < kLoads; ++load)
+        words[load][i] = LoadOnce(row + VectorOf(group, load));
       if constexpr (kIsGrouped)
-        lines[i] = reinterpret_cast<const float2*>(scales)[column[i] * (kDepth / kGroup) + group];
+        lines[i] =
+            static_cast<const float2*>(weights.scales)[column[i] * (kDepth / kGroup) + group];
     }
   }
 
-  template <typename Format>
+  template <typename Format, int kDepth>
   void AddProducts(const Words* x_row, int group, float (&total)[4]) const {
     float dot[4] = {};
     float x_sum[4] = {};
@@ -149,16 +158,38 @@ struct GroupShare {
       }
     }
   }
+
+  template <typename Format>
+  static float Finished(float sum, PackedWeights weights, int column) {
+    if constexpr (kIsGrouped) {
+      return sum;
+    } else {
+      return sum * Codes::template kGain<Format> *
+             static_cast<const float*>(weights.scales)[column];
+    }
+  }
+
+  // From element `first` of the matrix on.
+  template <int kDepth>
+  static void DecodeEight(PackedWeights weights, I64 first, float (&values)[8]) {
+    const auto bytes = *reinterpret_cast<const Vector<U8, 8 / Codes::kPerByte>*>(
+        weights.codes + first / Codes::kPerByte);
+    const float2 line = kIsGrouped
+                            ? static_cast<const float2*>(weights.scales)[first / kGroup]
+                            : float2{static_cast<const float*>(weights.scales)[first / kDepth], 0};
+#pragma unroll
+    for (int i = 0; i < 8; ++i)
+      values[i] = Codes::Decode(bytes.lane[i / Codes::kPerByte], i % 2) * line.x + line.y;
+  }
 };
 
-// A block of kWarps warps makes 16 columns of 8 rows. kDepth is a multiple of kGroup. Each warp has
-// kAhead groups on their way from memory.
+// A block of kWarps warps makes 16 columns of 8 rows. Each warp has kAhead groups on their way from
+// memory. kDepth is a multiple of kGroup, but for the codes of grouped_gemm.cuh.
 template <typename Format, typename Codes, int kDepth, int kWarps, int kAhead>
-void PackedGemm(const U16* x, const U8* codes, const float* scales, const U16* bias, U16* out,
-                int rows, int columns) {
+void PackedGemm(const U16* x, PackedWeights weights, const U16* bias, U16* out, int rows,
+                int columns) {
   using Share = GroupShare<Codes>;
-  constexpr bool kIsGrouped = Share::kIsGrouped;
-  constexpr int kGroups = kDepth / kGroup;
+  constexpr int kGroups = (kDepth + kGroup - 1) / kGroup;
   constexpr int kStride = kAhead * kWarps;
 
   const int row_tiles = (rows + 7) / 8;
@@ -177,7 +208,7 @@ void PackedGemm(const U16* x, const U8* codes, const float* scales, const U16* b
 #pragma unroll
   for (int i = 0; i < kAhead; ++i) {
     if (i * kWarps + warp < kGroups)
-      ahead[i].template Load<kDepth>(codes, scales, column, i * kWarps + warp);
+      ahead[i].template Load<kDepth>(weights, column, i * kWarps + warp);
   }
   AwaitPreviousKernel();
   float total[4] = {};
@@ -187,9 +218,9 @@ void PackedGemm(const U16* x, const U8* codes, const float* scales, const U16* b
     for (int i = 0; i < kAhead; ++i) {
       const int group = first + i * kWarps + warp;
       if (group >= kGroups) break;
-      ahead[i].template AddProducts<Format>(x_row, group, total);
+      ahead[i].template AddProducts<Format, kDepth>(x_row, group, total);
       if (group + kStride < kGroups)
-        ahead[i].template Load<kDepth>(codes, scales, column, group + kStride);
+        ahead[i].template Load<kDepth>(weights, column, group + kStride);
     }
   }
 
@@ -203,26 +234,21 @@ void PackedGemm(const U16* x, const U8* codes, const float* scales, const U16* b
   float sum = 0;
 #pragma unroll
   for (int i = 0; i < kWarps; ++i) sum += of_warp[i][threadIdx.x / 16][threadIdx.x % 16];
-  if constexpr (!kIsGrouped) sum = sum * Codes::template kGain<Format> * scales[n];
+  sum = Share::template Finished<Format>(sum, weights, n);
   out[static_cast<I64>(row) * columns + n] =
       Format::Encode(bias == nullptr ? sum : sum + Format::Decode(bias[n]));
 }
 
-// The whole weight matrix in 16 bits, eight elements to a thread, for a library GEMM of many rows.
+// The whole weight matrix, eight elements to a thread, for a library GEMM of many rows.
 template <typename Format, typename Codes, int kDepth>
-void DecodeWeights(const U8* codes, const float* scales, U16* out, I64 count) {
+void DecodeWeights(PackedWeights weights, Stored<Format>* out, I64 count) {
   const I64 first = (static_cast<I64>(blockIdx.x) * blockDim.x + threadIdx.x) * 8;
   AwaitPreviousKernel();
   if (first >= count) return;
-  const auto bytes =
-      *reinterpret_cast<const Vector<U8, 8 / Codes::kPerByte>*>(codes + first / Codes::kPerByte);
-  const float2 line = Codes::kPerByte == 2 ? reinterpret_cast<const float2*>(scales)[first / kGroup]
-                                           : float2{scales[first / kDepth], 0};
-  Vector<U16, 8> values;
+  float values[8];
+  GroupShare<Codes>::template DecodeEight<kDepth>(weights, first, values);
+  Vector<Stored<Format>, 8> codes;
 #pragma unroll
-  for (int i = 0; i < 8; ++i) {
-    values.lane[i] =
-        Format::Encode(Codes::Decode(bytes.lane[i / Codes::kPerByte], i % 2) * line.x + line.y);
-  }
-  *reinterpret_cast<Vector<U16, 8>*>(out + first) = values;
+  for (int i = 0; i < 8; ++i) codes.lane[i] = Format::Encode(values[i]);
+  *reinterpret_cast<decltype(codes)*>(out + first) = codes;
 }

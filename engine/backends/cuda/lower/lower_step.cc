@@ -4,6 +4,7 @@
 #include "engine/backends/cuda/lower/attention.h"
 #include "engine/backends/cuda/lower/few_rows_gemm.h"
 #include "engine/backends/cuda/lower/fused_kernel.h"
+#include "engine/backends/cuda/lower/packed_gemm.h"
 #include "engine/backends/cuda/lower/sort.h"
 #include "engine/types/dtype.h"
 #include "engine/types/status.h"
@@ -14,21 +15,6 @@ namespace {
 using absl::StrCat;
 
 constexpr int kThreads = 256;
-// With more, decoding the weights once and calling the library is quicker.
-constexpr int64_t kMostPackedGemmRows = 32;
-
-KernelLaunch PackedGemm(const PackedGemmStep& gemm, std::string_view types, int warps, int ahead) {
-  const Dim& rows = gemm.x.shape[0];
-  const Dim& columns = gemm.out.shape[1];
-  Signature s;
-  const std::string body =
-      CallOf(StrCat("PackedGemm<", types, ", ", warps, ", ", ahead, ">"),
-             {s.Pointer(gemm.x), "(U8*)" + s.Pointer(gemm.codes), s.Pointer(gemm.scales),
-              gemm.bias ? s.Pointer(*gemm.bias) : "nullptr", s.Pointer(gemm.out), s.Int32(rows),
-              s.Int32(columns)});
-  return std::move(s).Finish("packed_gemm", "packed_gemm.cuh", body,
-                             CeilDiv(rows, 8) * CeilDiv(columns, 16), 32 * warps);
-}
 
 using Methods = std::vector<Method>;
 
@@ -43,16 +29,6 @@ Methods BySize(const Dim& size, int64_t limit, Method up_to_limit, Method above_
   if (size.is_constant()) return {std::move(size.constant() <= limit ? up_to_limit : above_limit)};
   up_to_limit.condition = LessEqual(size, limit);
   return {std::move(up_to_limit), std::move(above_limit)};
-}
-
-KernelLaunch DecodeWeights(const PackedGemmStep& gemm, std::string_view types) {
-  const Dim count = Product(gemm.scratch.shape);
-  Signature s;
-  const std::string body = CallOf(StrCat("DecodeWeights<", types, ">"),
-                                  {"(U8*)" + s.Pointer(gemm.codes), s.Pointer(gemm.scales),
-                                   s.Pointer(gemm.scratch), s.Int64(count)});
-  return std::move(s).Finish("decode_weights", "packed_gemm.cuh", body,
-                             CeilDiv(count, int64_t{8} * kThreads), kThreads);
 }
 
 class StepLowerer {
@@ -89,25 +65,12 @@ class StepLowerer {
   }
 
   Methods operator()(const PackedGemmStep& gemm) const {
-    std::string_view codes = gemm.codes.dtype == DType::kI8 ? "Int8Codes" : "Fp8Codes";
-    if (gemm.scaling == Scaling::kGroup128) codes = "Int4Codes";
-    const std::string types = StrCat(FormatOf(gemm.x.dtype), ", ", codes, ", ", gemm.x.shape[1]);
-    // With few columns, more warps share each one's depth to fill the GPU.
-    const int64_t columns = gemm.out.shape[1].constant();
-    const int warps = columns / 16 >= int64_t{4} * target_.multiprocessors ? 4 : 8;
-    const int ahead = gemm.scaling == Scaling::kGroup128 ? 2 : 3;
-    std::vector<KernelLaunch> kernels = {PackedGemm(gemm, types, warps, ahead)};
-    for (const int other_warps : {4, 8}) {
-      for (const int other_ahead : {2, 3, 6}) {
-        if (candidates_ == Candidates::kAll && (other_warps != warps || other_ahead != ahead))
-          kernels.push_back(PackedGemm(gemm, types, other_warps, other_ahead));
-      }
-    }
     return BySize(gemm.x.shape[0], kMostPackedGemmRows,
-                  OneKernel("packed-gemm:mma", std::move(kernels)),
+                  OneKernel(gemm.x.dtype == DType::kF32 ? "packed-gemm:f32" : "packed-gemm:mma",
+                            LowerPackedGemm(target_, gemm, candidates_)),
                   {.path = "packed-gemm:decode+cublaslt",
                    .kind = Method::Kind::kDecodeThenGemm,
-                   .kernels = {DecodeWeights(gemm, types)}});
+                   .kernels = {LowerDecodeWeights(gemm)}});
   }
 
   Methods operator()(const AttentionStep& attention) const {
@@ -212,6 +175,7 @@ Capabilities CapabilitiesOf(const Target& target) {
     if (dtype == DType::kBF16 && !architecture.bf16_mma) continue;
     capabilities.gemm_types.emplace(dtype, dtype);
     capabilities.conv_types.insert(dtype);
+    if (dtype != DType::kF64) capabilities.grouped_gemm_types.insert(dtype);
     if (Is16BitFloat(dtype)) {
       capabilities.gemm_types.emplace(dtype, DType::kF32);
       capabilities.packed_gemm_types.insert(dtype);

@@ -1,4 +1,4 @@
-// Operators of the com.microsoft domain that ONNX Runtime's quantizers and optimizer write.
+// Operators of the com.microsoft domain that ONNX Runtime's quantizers write.
 
 #include "engine/onnx/lower/quantized.h"
 #include "engine/onnx/lower/sliding.h"
@@ -88,92 +88,9 @@ Expr DynamicQuantizeMatMul(NodeContext& n) {
                        a.scale, n[kBScale], kBias);
 }
 
-// Each byte along the last axis holds several values, the first in its low bits.
-Expr Unpacked(const NodeContext& n, const Expr& bytes) {
-  const int64_t bits = n.Int("bits", 4);
-  Require(bytes.dtype() == DType::kU8 && (bits == 2 || bits == 4 || bits == 8),
-          "needs bytes that hold values of 2, 4 or 8 bits");
-  const Expr shifts = (n.Iota(8 / bits) * Dim(bits)).Cast(DType::kU8);
-  const Expr values = bytes.Unsqueeze(-1).Apply(kShiftRight, shifts) & Dim((1 << bits) - 1);
-  return values.ReshapeAxes(bytes.rank() - 1, bytes.rank() + 1, {bytes.dim(-1) * (8 / bits)});
-}
-
-Expr MiddleCode(const NodeContext& n) { return n.Scalar(DType::kU8, 1 << (n.Int("bits", 4) - 1)); }
-
-Expr MatMulNBits(NodeContext& n) {
-  enum Input : uint8_t { kA, kCodes, kScales, kZeros, kGroupIndices, kBias };
-  if (n.Has(kGroupIndices)) Refuse("g_idx is not supported");
-  if (n.Flag("weight_prepacked"))
-    Refuse("its weights are packed for one of ONNX Runtime's CUDA kernels (weight_prepacked)");
-  const Dim rows = n.Int("N");
-  const int64_t block = n.Int("block_size");
-  Require(block > 0, "its block size is ", block);
-  const Dim blocks = CeilDiv(n.Int("K"), block);
-  const Expr codes = Unpacked(n, n[kCodes]).Reshape({rows, blocks, block});
-  Expr zero = MiddleCode(n);
-  if (n.Has(kZeros)) {
-    zero = n[kZeros].Reshape({rows, FloorDiv(Product(n[kZeros].shape()), rows)});
-    if (zero.dtype() == DType::kU8) zero = Unpacked(n, zero).Slice(1, 0, blocks);
-    zero = zero.Unsqueeze(2);
-  }
-  const Expr w =
-      Dequantized(codes, n[kScales].Reshape({rows, blocks, 1}), zero).Cast(n[kA].dtype());
-  return ScaledMatMul(n, n[kA],
-                      w.Reshape({rows, blocks * block}).Slice(1, 0, n.Int("K")).SwapAxes(0, 1), 1,
-                      n.Optional(kBias));
-}
-
-Expr GatherBlockQuantized(NodeContext& n) {
-  enum Input : uint8_t { kData, kIndices, kScales, kZeros };
-  const bool is_packed = n[kData].dtype() == DType::kU8;
-  const Expr codes = is_packed ? Unpacked(n, n[kData]) : n[kData];
-  const auto spread = [&](const Expr& parameter) {
-    return SpreadOver(parameter, codes, n.Int("quantize_axis", 1), n.Int("block_size", 128));
-  };
-  std::optional<Expr> zero;
-  if (is_packed)
-    zero = n.Has(kZeros) ? spread(Unpacked(n, n[kZeros]).Slice(-1, 0, n[kScales].dim(-1)))
-                         : MiddleCode(n);
-  if (!is_packed && n.Has(kZeros)) zero = spread(n[kZeros]);
-  return Dequantized(codes, spread(n[kScales]), zero)
-      .Cast(n[kScales].dtype())
-      .Gather(n[kIndices], n.Int("gather_axis", 0));
-}
-
-Expr FusedMatMul(NodeContext& n) {
-  if (n.Flag("transBatchA") || n.Flag("transBatchB"))
-    Refuse("transposed batches are not supported");
-  const auto side = [&](int input, std::string_view flag) {
-    return n.Flag(flag) && n[input].rank() > 1 ? n[input].SwapAxes(-1, -2) : n[input];
-  };
-  return ScaledMatMul(n, side(0, "transA"), side(1, "transB"), n.Float("alpha", 1), {});
-}
-
-template <ScalarFn kFn>
-Expr BiasedActivation(NodeContext& n) {
-  if (!n.Has(1)) return n[0].Apply(kFn);
-  return (n[0].Widened() + n[1].Widened()).Apply(kFn).Cast(n[0].dtype());
-}
-
-template <bool kCentered>
-void SkipNorm(NodeContext& n) {
-  enum Input : uint8_t { kX, kSkip, kGamma, kBeta };
-  if (n.Wants(1) || n.Wants(2)) Refuse("its statistics, which are for training, are not supported");
-  const int bias = kCentered ? kBeta + 1 : kBeta;  // an RMS norm has no beta
-  const auto plus = [&](const Expr& x, int input) {
-    return n.Has(input) ? x + n[input].Widened() : x;
-  };
-  const Expr sum = plus(n[kX].Widened(), bias) + n[kSkip].Widened();
-  const Expr y = sum.Norm(-1, n.Float("epsilon", 1e-12F), kCentered) * n[kGamma].Widened();
-  n.Give((kCentered ? plus(y, kBeta) : y).Cast(n[kX].dtype()));
-  n.Give(Item{});
-  n.Give(Item{});
-  n.Give(sum.Cast(n[kX].dtype()));
-}
-
 }  // namespace
 
-LoweringTable OrtOperators() {
+LoweringTable OrtQuantized() {
   using N = NodeContext&;
   return {
       {"com.microsoft.QLinearAdd", QLinearBinary<kAdd>},
@@ -193,16 +110,6 @@ LoweringTable OrtOperators() {
       {"com.microsoft.QGemm", QGemm},
       {"com.microsoft.DynamicQuantizeMatMul", DynamicQuantizeMatMul},
       {"com.microsoft.MatMulIntegerToFloat", MatMulIntegerToFloat},
-      {"com.microsoft.MatMulNBits", MatMulNBits},
-      {"com.microsoft.GatherBlockQuantized", GatherBlockQuantized},
-      {"com.microsoft.FusedMatMul", FusedMatMul},
-      {"com.microsoft.Gelu", +[](N n) { return n[0].Apply(kGelu); }},
-      {"com.microsoft.BiasGelu", BiasedActivation<kGelu>},
-      {"com.microsoft.FastGelu", BiasedActivation<kGeluTanh>},
-      {"com.microsoft.QuickGelu",
-       +[](N n) { return n[0] * (n[0] * n.Float("alpha", 1.702F)).Apply(kSigmoid); }},
-      {"com.microsoft.SkipLayerNormalization", SkipNorm<true>},
-      {"com.microsoft.SkipSimplifiedLayerNormalization", SkipNorm<false>},
   };
 }
 
