@@ -55,6 +55,31 @@ suites:
       dtype: [fp16, bf16, model]
       shapes: [dynamic, static]
       cudagraph: [off, on]
+  generation:
+    bazel: //suites/generation
+    absent_gpu: interpret
+    axes:
+      gpu: all
+      quant: [none, int8-dynamic, int4-weight, fp8-row]
+      dtype: [model, fp16, bf16]
+      shapes: [dynamic, static]
+      cudagraph: [on, off]
+  generation_in_every_scheme:
+    bazel: //suites/generation
+    absent_gpu: interpret
+    axes: {gpu: [cpu, h100, h200, b200], quant: all, dtype: [fp16, bf16], cudagraph: [auto, off]}
+  decoders:
+    bazel: //suites/generation:decoders
+    axes: {gpu: [cpu], dtype: [model, fp16], shapes: [auto, static], fusion: [on, off]}
+  decoders_on_gpus:
+    bazel: //suites/generation:decoders
+    absent_gpu: interpret
+    timeout: 20m
+    axes:
+      gpu: [t4, h100, h200]
+      dtype: [model, fp16]
+      cudagraph: [auto, off]
+      fusion: [on, off]
   sparse:
     bazel: //suites/sparse
     absent_gpu: interpret
@@ -144,7 +169,8 @@ tiers:
   # Pairwise on the devices that run it, and one demanding cell for each other GPU.
   pr:
     strength: 2
-    suites: [models, kernels, dynamic_shapes, cudagraph, quantization, sparse, downstream]
+    suites: [models, kernels, dynamic_shapes, cudagraph, quantization, sparse, downstream,
+             generation, decoders]
     when: >-
       gpu in [cpu, h100, h200] or (dtype == fp16 and quant == fp8-row and shapes == dynamic and
       sparse != csr and cudagraph == on and fusion != off)

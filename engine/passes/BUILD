@@ -21,6 +21,8 @@ cc_library(
         "reshapes.cc",
         "reshapes.h",
         "rewriting.cc",
+        "scatters.cc",
+        "scatters.h",
         "simplify.cc",
     ],
     hdrs = [

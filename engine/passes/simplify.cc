@@ -5,6 +5,7 @@
 #include "engine/passes/passes.h"
 #include "engine/passes/reshapes.h"
 #include "engine/passes/rewriting.h"
+#include "engine/passes/scatters.h"
 #include "engine/shape/saturating.h"
 #include "engine/types/dtype.h"
 
@@ -213,6 +214,8 @@ std::optional<Expr> SimplifiedOnce(const Expr& x) {
       return SimplifySlice(x);
     case Op::kConcat:
       return DropEmptyParts(x);
+    case Op::kScatter:
+      return ScatterBeforeTranspose(x);
     case Op::kMatMul:
       return OuterProduct(x);
     default:

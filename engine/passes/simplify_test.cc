@@ -239,5 +239,12 @@ TEST(Simplify, KeepsTheMeaningOfEveryTransposeAroundAReshape) {
   EXPECT_EQ(cancelled, 8);
 }
 
+TEST(Simplify, MultipliesOutAProductOfDepthOneWithAWeight) {
+  const std::string angles = "\n%x = input f32[1,1,5]\n%y = matmul(%w, %x) f32[1,3,5]\nreturn %y";
+  EXPECT_EQ(After(Simplify, WeightLine("w", {1, 3, 1}) + angles), "mul(w, in0)");
+  // This may be attention to one key, which a later pass wants whole.
+  EXPECT_EQ(After(Simplify, "%w = input f32[1,3,1]" + angles), "matmul(in0, in1)");
+}
+
 }  // namespace
 }  // namespace gauntlet

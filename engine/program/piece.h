@@ -35,6 +35,8 @@ class InputReader {
   virtual absl::StatusOr<std::vector<Dim>> ReadSizes(int input) = 0;
   // The plan will be used for these exact contents only.
   virtual absl::StatusOr<Tensor> ReadConstant(int input) = 0;
+  // What the input holds in every call of this graph, if that is settled. It is then a constant.
+  virtual std::optional<Tensor> FixedValueOf(int /*input*/) { return {}; }
 };
 
 struct Imported {

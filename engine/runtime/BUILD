@@ -65,7 +65,10 @@ cc_library(
 cc_test(
     name = "runtime_test",
     size = "small",
-    srcs = ["context_test.cc"],
+    srcs = [
+        "context_test.cc",
+        "prompt_groups_test.cc",
+    ],
     deps = [
         ":runtime",
         "//engine/backends/cpu",

@@ -14,10 +14,16 @@ using state::kNoToken;
 using state::kRecentTokens;
 
 constexpr int64_t kMostSequences = 1 << 16;
-constexpr int64_t kGpuPromptChunk = 8192;
-constexpr int64_t kCpuPromptChunk = 1024;
 // Between two looks at the tokens, if someone waits for them or a sequence may stop.
 constexpr int64_t kStepsPerLook = 4;
+
+// Enough tokens to keep the device busy. A mask that stays in memory has a row of the whole
+// capacity for each.
+int64_t DefaultChunk(const Executor& executor, int64_t capacity) {
+  constexpr int64_t kLargestMask = int64_t{1} << 27;
+  return std::clamp<int64_t>(kLargestMask / capacity, 256,
+                             executor.is_asynchronous() ? 8192 : 1024);
+}
 
 absl::Status CheckOptions(const GenerateOptions& options) {
   const Sampling& sampling = options.sampling;
@@ -55,15 +61,17 @@ absl::StatusOr<std::unique_ptr<StateImpl>> StateImpl::Create(std::shared_ptr<Eng
   std::unique_ptr<StateImpl> state(new StateImpl(std::move(engine), *std::move(plans)));
   ABSL_ASSIGN_OR_RETURN(state->executor_, state->engine_->backend().NewExecutor());
   Executor& executor = *state->executor_;
-  state->prompt_chunk_ = options.prompt_chunk > 0     ? options.prompt_chunk
-                         : executor.is_asynchronous() ? kGpuPromptChunk
-                                                      : kCpuPromptChunk;
+  state->prompt_chunk_ =
+      options.prompt_chunk > 0 ? options.prompt_chunk : DefaultChunk(executor, state->capacity());
   for (const StatePlans::Cache& cache : state->plans_->caches()) {
     absl::StatusOr<std::shared_ptr<void>> memory = executor.Allocate(cache.bytes);
     ABSL_RETURN_IF_ERROR(At(absl::StrCat("the caches of ", state->sequences_.size(), " times ",
                                          state->capacity(), " tokens"),
                             memory.status()));
-    ABSL_RETURN_IF_ERROR(executor.Clear(memory->get(), cache.bytes));
+    // The host's memory comes zeroed, and takes no room until it is written.
+    if (executor.is_asynchronous()) {
+      ABSL_RETURN_IF_ERROR(executor.Clear(memory->get(), cache.bytes));
+    }
     state->caches_.push_back(*std::move(memory));
   }
   state->downloaded_.resize(state->sequences_.size());

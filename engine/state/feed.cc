@@ -131,8 +131,8 @@ Expr Feed::ValueOf(int input, const Expr& tokens, const Expr& given_past) const 
 
 absl::StatusOr<std::vector<Dim>> Feed::ReadSizes(int input) {
   const Role role = decoder_.signature.inputs[input].role;
-  std::vector<Dim> sizes(Product(types_[input].shape).constant(), role == Role::kOnes ? 1 : 0);
-  if (role == Role::kOnes || role == Role::kZeros) return sizes;
+  std::vector<Dim> sizes(Product(types_[input].shape).constant());
+  if (role == Role::kZeros) return sizes;
   if (role == Role::kTotalLength && !past_ && sizes.size() == 1) return Shape{decoder_.room};
   if (!past_ || role == Role::kTokens || role == Role::kMask) return ReadConstant(input).status();
   for (int64_t i = 0; i < std::ssize(sizes); ++i) {
@@ -145,14 +145,15 @@ absl::StatusOr<std::vector<Dim>> Feed::ReadSizes(int input) {
 }
 
 absl::StatusOr<Tensor> Feed::ReadConstant(int input) {
+  return Refusal("the values of input '", decoder_.signature.inputs[input].name,
+                 "' shape the graph, so no one plan could serve every token");
+}
+
+std::optional<Tensor> Feed::FixedValueOf(int input) {
   const DecoderInput& declared = decoder_.signature.inputs[input];
   const std::optional<std::vector<int64_t>> shape = StaticSizes(types_[input].shape);
-  if (!shape || (declared.role != Role::kOnes && declared.role != Role::kZeros)) {
-    return Refusal("the values of input '", declared.name,
-                   "' shape the graph, so no one plan could serve every token");
-  }
-  return FromVector(declared.dtype, *shape,
-                    std::vector<int64_t>(ElementCount(*shape), declared.role == Role::kOnes));
+  if (!shape || declared.role != Role::kOnes) return {};
+  return FromVector(declared.dtype, *shape, std::vector<int64_t>(ElementCount(*shape), 1));
 }
 
 std::optional<Expr> FoldUniform(const Node& node, const std::vector<Expr>& operands) {

@@ -25,6 +25,7 @@ class Feed : public InputReader {
 
   absl::StatusOr<std::vector<Dim>> ReadSizes(int input) override;
   absl::StatusOr<Tensor> ReadConstant(int input) override;
+  std::optional<Tensor> FixedValueOf(int input) override;
 
  private:
   Dim CacheLength(int input) const;

@@ -191,14 +191,24 @@ class Padder {
     return x;
   }
 
+  // A negative index counts from the true end.
+  void CountFromStart(const Dim& size) {
+    const Expr at = in_[1].Cast(DType::kI64);
+    in_[1] = (at < 0).Select(at + Now(size), at);
+  }
+
   Expr Gather() {
-    const Dim& size = ShapeOf(0)[node_->attributes.axis];
-    if (Varies(size)) {
-      const Expr at = in_[1].Cast(DType::kI64);
-      in_[1] = (at < 0).Select(at + Now(size), at);
-    }
+    if (const Dim& size = ShapeOf(0)[node_->attributes.axis]; Varies(size)) CountFromStart(size);
     Fill(1, AxesFrom(0, in_[1].rank()), 0);
     return AtLongest();
+  }
+
+  // The padding of the updates goes to one more row, which is dropped.
+  Expr Scatter() {
+    const Dim rows = in_[0].dim(0);
+    CountFromStart(ShapeOf(0)[0]);
+    Fill(1, {0}, rows);
+    return in_[0].Pad(0, 0, 1, 0).Scatter(in_[1], in_[2], node_->attributes.fn).Slice(0, 0, rows);
   }
 
   Expr Attend() {
@@ -231,6 +241,8 @@ class Padder {
         return Padding();
       case Op::kGather:
         return Gather();
+      case Op::kScatter:
+        return Scatter();
       case Op::kAttention:
         return Attend();
       case Op::kReduce:

@@ -190,7 +190,12 @@ class CacheStorer {
     const Expr& before = *cache.before;
     const Expr added =
         Moved(writer.operands[writer.op == Op::kScatter ? 2 : 1]).Cast(before.dtype());
-    if (writer.op == Op::kScatter) {
+    if (writer.op == Op::kScatter && added.dim(0) == 1) {
+      // An update joins the kernel that computes it, and a scatter does not.
+      const Expr at = Moved(writer.operands[1]).Cast(DType::kI64);
+      const Expr start = (at < 0).Select(at + before.dim(0), at);
+      cache.after = before.Unsqueeze(0).Update(added.Unsqueeze(0), start, 1).Squeeze(0);
+    } else if (writer.op == Op::kScatter) {
       cache.after = before.Scatter(Moved(writer.operands[1]), added, ScalarFn::kIdentity);
     } else if (writer.op == Op::kUpdate) {
       cache.after = before.Update(added, Moved(writer.operands[2]), AxisOf(cache));

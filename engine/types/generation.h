@@ -17,7 +17,7 @@ struct StateOptions {
   int64_t sequences = 0;
   int64_t capacity = 0;  // the most tokens of one sequence, given and generated
   // The most tokens, over all sequences, that are read in one go. It bounds the working memory of
-  // long prompts. With 0, it is 8,192 on a GPU and 1,024 on the CPU.
+  // long prompts. With 0, it is 8,192 on a GPU and 1,024 on the CPU, or less for a huge capacity.
   int64_t prompt_chunk = 0;
 };
 

@@ -166,7 +166,10 @@ class OnnxFrontEnd : public FrontEnd {
     Importer importer(model_, find_lowering_, reader, env, /*is_on_host=*/false);
     for (size_t i = 0; i < input_types.size(); ++i) {
       importer.builder().set_origin(model_.names[piece.input_ids()[i]]);
-      importer.Set(piece.input_ids()[i], Item::Of(importer.builder().Input(input_types[i])));
+      const Value input = importer.builder().Input(input_types[i]);
+      const std::optional<Tensor> fixed = reader.FixedValueOf(static_cast<int>(i));
+      importer.Set(piece.input_ids()[i],
+                   Item::Of(fixed ? importer.builder().Constant(*fixed) : input));
     }
     const std::unordered_set<OnnxId> leaving(piece.output_ids().begin(), piece.output_ids().end());
     for (size_t position = piece.range().begin; position < piece.range().end; ++position) {

@@ -52,6 +52,7 @@ sh_test(
     srcs = ["commands_test.sh"],
     args = ["$(rootpath //tools/cli:gauntlet)"],
     data = [
+        "//suites/generation:models",
         "//suites/models/cases:bert",
         "//suites/models/cases:gpt2_past",
         "//suites/models/full",

@@ -58,6 +58,13 @@ expect 0 'blas:f32' bench $cases/bert --set gpu=cpu --seconds 0 --trace "$work/t
 expect 0 '"back_to_back_ms"' bench $cases/bert --set gpu=cpu --seconds 0 --back-to-back --json
 expect 0 '"sequence": 9' bench $cases/bert --set gpu=cpu --shapes 8 --dim sequence=8..9 --json
 expect 0 'tokens per second (5 after' bench $cases/gpt2_past --set gpu=cpu --generate 5
+decoder=(suites/generation/models/llama.onnx --set gpu=cpu)
+expect 0 '"share_of_floor"' bench "${decoder[@]}" --generate 3 --batch 2 --prompt-length 9 --json
+expect 0 'attention:' bench "${decoder[@]}" --generate 3 --profile --set quant=auto
+expect 2 'need --generate' bench "${decoder[@]}" --batch 2
+expect 0 $'59 33 33 33 33 33 33 66\n33' generate "${decoder[@]}" --prompt 5,17,42,8,33 --prompt 3,4 --stop 66
+expect 2 'capacity of 4' generate "${decoder[@]}" --prompt 5,17 --tokens 3 --capacity 4
+expect 2 "'Hello' is not a token id" generate "${decoder[@]}" --prompt Hello
 expect 2 'needs a decoder' bench $cases/bert --set gpu=cpu --generate 5
 expect 0 'NVRTC' doctor
 

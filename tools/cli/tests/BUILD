@@ -92,6 +92,7 @@ sh_test(
         "//:front_pages",
         "//docs:pages",
         "//matrix/testing:libcuda.so.1",
+        "//suites/generation:models",
         "//suites/models/cases",
         "//suites/models/full",
         "//tools/cli:gauntlet",
