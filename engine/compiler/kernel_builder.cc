@@ -29,6 +29,15 @@ std::set<int> AxesUsedBy(const Dim& index) {
   return axes;
 }
 
+// Whether `fine` is `coarse` with some axes cut into several.
+bool SplitsAxesOf(const Shape& fine, const Shape& coarse) {
+  const Shape cuts = ContiguousStrides(fine);
+  return Product(fine) == Product(coarse) &&
+         std::ranges::all_of(ContiguousStrides(coarse), [&](const Dim& stride) {
+           return stride == Product(fine) || std::ranges::count(cuts, stride) > 0;
+         });
+}
+
 // A tiny difference in the operand can make a large one in the result.
 bool IsDiscontinuous(ScalarFn fn) {
   return FactsOf(fn).is_predicate || fn == ScalarFn::kFloor || fn == ScalarFn::kCeil ||
@@ -161,7 +170,7 @@ bool KernelBuilder::TryStoreInPieces(Value value, const View& destination) {
   for (size_t axis = 0; axis < shape.size() && pieces >= 1 && pieces <= kMostPieces; ++axis) {
     Shape piece = shape;
     piece[axis] = FloorDiv(shape[axis], pieces);
-    if (!IsMultipleOf(shape[axis], pieces) || !HasLoopsOf(piece)) continue;
+    if (!IsMultipleOf(shape[axis], pieces) || !SplitsAxesOf(piece, point_.shape)) continue;
     std::vector<Coordinates> places(pieces, *Fit(piece, point_));
     std::vector<Register> results;
     const bool fits = Try([&] {

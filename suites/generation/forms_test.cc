@@ -61,7 +61,18 @@ Form Using(const std::string& name, const std::string& use) {
           .sizes = "batch,1"};
 }
 
+// As onnxruntime-genai's builder writes it.
+const Form kGroupQueryAttention = {
+    .name = "GroupQueryAttention",
+    .inputs = "int32[batch] seqlens_k, int32 total_keys,",
+    .caches = "float[batch,2,past,size] pk#, float[batch,2,past,size] pv#",
+    .layer = R"(a#, nk#, nv# = com.microsoft.GroupQueryAttention
+        <num_heads = 4, kv_num_heads = 2, do_rotary = 1, local_window_size = 7>
+        (qa#, ka#, va#, pk#, pv#, seqlens_k, total_keys, cos, sin)
+      b# = Reshape(a#, heads)  y# = Transpose <perm = [0, 2, 1, 3]> (b#))"};
+
 const std::vector<Form> kForms = {
+    kGroupQueryAttention,
     {.name = "PastAndPresent"},
     {.name = "Stacked",
      .caches = "float[2,batch,2,past,32] p#",
@@ -178,6 +189,19 @@ TEST_F(StepTest, ALayerIsNineLaunchesAndCopiesNoCache) {
   if (options().dtype == Precision::kModel || on_gpu()) {
     EXPECT_EQ(attentions[1] - attentions[0], 9);
   }
+}
+
+TEST_F(StepTest, OneLaunchRotatesQueriesAndWritesBothCaches) {
+  const Subject subject = Load(WrittenDecoder(kGroupQueryAttention), OnlyWith("fusion", "on"));
+  State state = ValueOrThrow(State::Create(subject.model, {.sequences = 2, .capacity = 8}));
+  ValueOrThrow(state.Generate(Tokens({1, 1}), {.max_tokens = 1}));
+  const std::vector<StepProfile> steps = ValueOrThrow(state.Profile());
+  const auto attention = std::find_if(steps.rbegin(), steps.rend(), [](const StepProfile& step) {
+    return step.path.starts_with("attention");
+  });
+  ASSERT_GT(steps.rend() - attention, 2);
+  EXPECT_EQ(attention[1].path, "fused:elementwise");
+  EXPECT_GT(attention[2].flops, 0) << "not the product of queries, keys and values";
 }
 
 TEST_F(StepTest, TheFloorCountsWeightsAndLiveEntriesButNoEmbedding) {

@@ -47,7 +47,7 @@ Tensor OrdinaryCalls::InputFor(size_t index, int64_t token) const {
     if (index == 0) values[i] = token;
     if (name == "attention_mask" || name == "x1") values[i] = column >= shape.back() - length_ - 1;
     if (name.find("position") != std::string::npos || name == "x2") values[i] = length_ + column;
-    if (name == "write_indices") values[i] = length_;
+    if (name == "write_indices" || name == "seqlens_k") values[i] = length_;
     if (name == "total_keys")
       values[i] = length_ + (*program_.inputs()[0].shape)[1].size.value_or(1);
     if (name == "use_cache_branch") values[i] = length_ > 0;

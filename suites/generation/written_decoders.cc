@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kWidth = 128;
 constexpr int kLayers = 2;
 
-constexpr char kDecoder[] = R"(
+constexpr char kDecoder[] = R"(<ir_version: 10, opset_import: ["" : 24, "com.microsoft" : 1]>
   g (int64[$0] ids, int64[$0] positions, $1 $2) => (float[] logits, $3)
   <int64[1] zero = {0}, int64[1] one = {1}, int64[1] two = {2}, int64[1] minus_one = {-1},
    int64[1] end = {9223372036854775807}, int64[4] heads = {0, 0, -1, 32}, int64[3] flat = {0, 0, 128}> {
@@ -34,7 +34,7 @@ constexpr char kLayer[] = R"(
 }  // namespace
 
 std::shared_ptr<const Program> WrittenDecoder(const Form& form) {
-  TextModelOptions parts{.opset = 24};
+  TextModelOptions parts;
   const auto add = [&](const std::string& name, int64_t rows, int64_t columns, double scale) {
     parts.initializers[name] =
         RandomTensor(DType::kF32, {rows, columns}, parts.initializers.size(), scale);
@@ -43,6 +43,8 @@ std::shared_ptr<const Program> WrittenDecoder(const Form& form) {
   add("embedding", kVocabulary, kWidth, 0.7);
   add("of_position", kPositionsOfDecoder, kWidth, 0.7);
   add("head", kWidth, kVocabulary, unit);
+  add("cos", kPositionsOfDecoder, 16, 0.7);
+  add("sin", kPositionsOfDecoder, 16, 0.7);
   std::string caches;
   std::string presents;
   std::string layers;

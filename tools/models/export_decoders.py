@@ -16,8 +16,9 @@ from typing import Any
 import onnx
 import torch
 import transformers
-from exporting import Recipe, export_dynamo, export_torchscript, randomize, save
+from exporting import export_dynamo, export_torchscript, save
 from torch import Tensor, nn
+from torch_models import Recipe, randomize
 
 PROMPT = [5, 17, 42, 8, 33]
 GENERATED = 18
