@@ -40,6 +40,19 @@ TEST_P(ExportTest, GivesTheGreedyTokensOfPyTorch) {
   EXPECT_EQ(generated[1], lines[1]);
 }
 
+TEST_P(ExportTest, AStepCopiesNoCache) {
+  State state = ValueOrThrow(State::Create(Load(Export(GetParam()), OnlyWith("fusion", "on")).model,
+                                           {.sequences = 3, .capacity = 24}));
+  ValueOrThrow(state.Generate(Tokens({1, 1, 1}), {.max_tokens = 1}));
+  // Reading and writing one cache of 32 elements for each token, in 16 bits.
+  constexpr int64_t kCopyBytes = 2 * 3 * 24 * 32 * 2;
+  for (const StepProfile& step : ValueOrThrow(state.Profile())) {
+    if (step.flops == 0) {
+      EXPECT_LT(step.bytes, kCopyBytes) << step.origin;
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(, ExportTest,
                          ::testing::Values("llama", "llama_opset23", "llama_torchscript",
                                            "llama_static", "llama_fixed", "mistral_trimmed",
@@ -169,20 +182,14 @@ INSTANTIATE_TEST_SUITE_P(, FormTest, ::testing::ValuesIn(kForms),
 
 using StepTest = StateTest;
 
-TEST_F(StepTest, ALayerIsNineLaunchesAndCopiesNoCache) {
-  constexpr int64_t kCapacity = 512;
+TEST_F(StepTest, ALayerIsNineLaunches) {
   State state = ValueOrThrow(State::Create(Load(Export("llama"), OnlyWith("fusion", "on")).model,
-                                           {.sequences = 2, .capacity = kCapacity}));
+                                           {.sequences = 2, .capacity = 512}));
   ValueOrThrow(state.Generate(Tokens({3, 2}), {.max_tokens = 1}));
-  const std::vector<StepProfile> steps = ValueOrThrow(state.Profile());
-  std::vector<size_t> attentions;
-  for (size_t i = 0; i < steps.size(); ++i) {
-    if (steps[i].path.starts_with("attention")) {
-      attentions.push_back(i);
-    } else {
-      // Twice two heads of 16, in 16 bits at the least.
-      EXPECT_LT(steps[i].bytes, kCapacity * 2 * 2 * 16 * 2) << steps[i].origin;
-    }
+  std::vector<int> attentions;
+  for (int number = 0; const StepProfile& step : ValueOrThrow(state.Profile())) {
+    if (step.path.starts_with("attention")) attentions.push_back(number);
+    ++number;
   }
   ASSERT_EQ(attentions.size(), 2);
   // Attention, four products, two norms, the gate, and one for rotary and both caches.
