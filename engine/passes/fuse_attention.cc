@@ -53,6 +53,7 @@ class Matcher {
   explicit Matcher(Rewriting& rewriting) : rewriting_(rewriting) {}
 
   std::optional<Expr> Fuse(NodeView root) {
+    if (root.Is(Op::kAttention)) return WithDistinctHeads(root);
     if (!root.Is(Op::kMatMul) || !IsOrdinaryFloat(root[0].dtype())) return {};
     const std::optional<NodeView> softmax = FindSoftmax(root[0]);
     if (!softmax) return {};
@@ -242,6 +243,14 @@ class Matcher {
     const std::optional<Expr> values = DistinctHeads(v);
     if (keys && values && keys->dim(1) == values->dim(1)) return {*keys, *values};
     return {k, v};
+  }
+
+  // Exporters also repeat the heads of keys for an attention operator, which has no need of that.
+  Expr WithDistinctHeads(NodeView attention) {
+    std::vector<Expr> operands = rewriting_.Copy(attention).operands();
+    batch_ = operands[0].dim(0);
+    std::tie(operands[1], operands[2]) = WithoutRepeatedHeads(operands[1], operands[2]);
+    return NodeOn(attention.node(), operands);
   }
 
   Rewriting& rewriting_;

@@ -112,8 +112,9 @@ Graph StepGraph(const Graph& for_sequences, const Sampler& sampler, ShapeEnv& en
     return field(column).Bitcast(DType::kF64).Cast(DType::kF32);
   };
   std::vector<Value> outputs = AddOneToken(for_sequences, field(kToken), field(kPosition));
-  const Expr draw =
-      (field(kSeed).Apply(ScalarFn::kScramble) + field(kPosition)).Apply(ScalarFn::kScramble);
+  // Scrambling leaves 0 as it is, and the usual seed is 0.
+  const Expr seed = field(kSeed).Apply(ScalarFn::kXor, Dim(0x2545F4914F6CDD1D));
+  const Expr draw = (seed.Apply(ScalarFn::kScramble) + field(kPosition)).Apply(ScalarFn::kScramble);
   const Expr token =
       Sample(progress.With(outputs[0]), sampler, {draw, real(kTemperature), real(kTopP)});
   outputs[0] = Advanced(progress, token).value();

@@ -81,6 +81,16 @@ TEST_F(SamplingTest, DrawsFollowTheOdds) {
   }
 }
 
+// Hashes tend to leave zero as it is.
+TEST_F(SamplingTest, NoDrawFavoursTheFirstToken) {
+  State state = StateOf(FromVector<double>(DType::kF32, {1, 2}, {-15, 0}), 2);
+  for (const uint64_t seed : {uint64_t{0}, ~uint64_t{0}}) {
+    ASSERT_EQ(state.Reset(), absl::OkStatus());
+    EXPECT_EQ(ValueOrThrow(state.Generate({{0}, {0}}, {2, {.temperature = 1, .seed = seed}})),
+              (TokenLists{{1, 1}, {1, 1}}));
+  }
+}
+
 TEST_F(SamplingTest, ADrawDependsOnTheSeedAndThePositionAlone) {
   const Tensor table = Random({5, 40});
   State pair = StateOf(table, 2);

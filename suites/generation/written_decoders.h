@@ -16,7 +16,8 @@ inline constexpr int64_t kPositionsOfDecoder = 1100;
 
 // Each of two layers has `q#` [batch, 4, tokens, 32], and `k#` and `v#` with two heads, and must
 // make `y#`, which is like `q#`. A '#' stands for the layer's number. There are the constants
-// `zero`, `one`, `two`, `minus_one` and `end`, each an i64[1], and the rotary tables `cos` and `sin`.
+// `zero`, `one`, `two`, `minus_one` and `end`, each an i64[1], and the rotary tables `cos` and
+// `sin`.
 struct Form {
   std::string name;
   std::string inputs;  // other than `ids`, `positions` and the caches, each followed by a comma

@@ -85,6 +85,9 @@ TEST_F(CacheTest, TopKSelectsFromALongLine) {
   for (float& value : values.subspan(kLength)) value = std::max(value, value < -198 ? -0.0F : 0.0F);
   values[kLength - 1] = values.back() = INFINITY;
   values[kLength - 2] = -INFINITY;
+  // Of two equals, the later lies in the better chunk.
+  values[1000] = -300;
+  values[40] = values[1001] = -250;
   ExpectExact(subject, {x});
   if (on_gpu() && can_run()) {
     // Sorting a line would move twelve bytes for each element.
