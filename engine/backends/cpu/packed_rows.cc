@@ -3,6 +3,7 @@
 #include <immintrin.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 namespace gauntlet::cpu {
@@ -99,46 +100,58 @@ struct Decoding {
 };
 
 struct Multiplication {
+  // A row is too short for the processor to see that the codes are one stream.
+  static constexpr int64_t kPrefetchedBytes = 4096;
+
   template <typename Vectors, int kBits>
   void Run() const {
-    if (rows == 1) return InBlocks<Vectors, kBits, 1, 4>();
-    InBlocks<Vectors, kBits, 4, 2>();
+    // Weights that are decoded together share the work on their scale and offset.
+    const bool has_pairs = weights.group_size % (2 * Vectors::kLanes) == 0;
+    if (rows == 1 && has_pairs) return InBlocks<Vectors, kBits, 1, 4, 2>();
+    if (rows == 1) return InBlocks<Vectors, kBits, 1, 4, 1>();
+    InBlocks<Vectors, kBits, 4, 2, 1>();
   }
 
-  template <typename Vectors, int kBits, int kRows, int kColumns>
+  template <typename Vectors, int kBits, int kRows, int kColumns, int kVectors>
   void InBlocks() const {
     for (int64_t column = 0; column < weights.count; column += kColumns) {
       for (int64_t row = 0; row < rows; row += kRows)
-        Block<Vectors, kBits, kRows, kColumns>(row, column);
+        Block<Vectors, kBits, kRows, kColumns, kVectors>(row, column);
     }
   }
 
   // A block past an edge repeats the last row or column.
-  template <typename Vectors, int kBits, int kRows, int kColumns>
+  template <typename Vectors, int kBits, int kRows, int kColumns, int kVectors>
   void Block(int64_t first_row, int64_t first_column) const {
     using Floats = Vectors::Floats;
+    constexpr int64_t kStep = int64_t{kVectors} * Vectors::kLanes;
     const auto row_of = [&](int i) { return std::min(first_row + i, rows - 1); };
     const auto column_of = [&](int j) { return std::min(first_column + j, weights.count - 1); };
-    const int64_t groups = weights.depth / weights.group_size;
+    const int64_t row_bytes = weights.depth / 8 * kBits;
+    const int group_bits = std::countr_zero(static_cast<uint64_t>(weights.group_size));
+    const int64_t groups = weights.depth >> group_bits;
+    uintptr_t ahead =
+        reinterpret_cast<uintptr_t>(weights.codes + first_column * row_bytes) + kPrefetchedBytes;
     Floats sums[kRows][kColumns] = {};
-    for (int64_t group = 0, k = 0; group < groups; ++group) {
-      const int64_t end = k + weights.group_size;
-      do {
+    for (int64_t k = 0, byte = 0; k < weights.depth; k += kStep, byte += kStep * kBits / 8) {
+      __builtin_prefetch(std::bit_cast<const void*>(ahead));
+      ahead += kColumns * kStep * kBits / 8;
+#pragma GCC unroll 8
+      for (int part = 0; part < kColumns * kVectors; ++part) {
+        const int j = part / kVectors;
+        const int64_t first = part % kVectors * Vectors::kLanes;
+        const int64_t line = column_of(j) * groups + (k >> group_bits);
+        Floats values;
+        Vectors::template Decode<kBits>(
+            weights.codes + column_of(j) * row_bytes + byte + first * kBits / 8,
+            weights.scales[line], weights.offsets[line], values);
 #pragma GCC unroll 4
-        for (int j = 0; j < kColumns; ++j) {
-          const int64_t line = column_of(j) * groups + group;
-          const uint8_t* row = weights.codes + column_of(j) * (weights.depth / 8 * kBits);
-          Floats values;
-          Vectors::template Decode<kBits>(row + static_cast<uint64_t>(k) * kBits / 8,
-                                          weights.scales[line], weights.offsets[line], values);
-#pragma GCC unroll 4
-          for (int i = 0; i < kRows; ++i) {
-            Floats inputs;
-            std::memcpy(&inputs, x + row_of(i) * weights.depth + k, sizeof inputs);
-            sums[i][j] += inputs * values;
-          }
+        for (int i = 0; i < kRows; ++i) {
+          Floats inputs;
+          std::memcpy(&inputs, x + row_of(i) * weights.depth + k + first, sizeof inputs);
+          sums[i][j] += inputs * values;
         }
-      } while ((k += Vectors::kLanes) < end);
+      }
     }
 #pragma GCC unroll 8
     for (int i = 0; i < kRows * kColumns; ++i)

@@ -14,7 +14,7 @@ struct PackedRows {
   const float* offsets;
   int64_t count;
   int64_t depth;
-  int64_t group_size;  // a multiple of 16
+  int64_t group_size;  // a power of two, from 16
   int bits;
   int most_lanes = 16;  // a test can so reach the code of older processors
 };
