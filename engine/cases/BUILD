@@ -24,6 +24,7 @@ cc_library(
     ],
     as_one_file = True,
     deps = [
+        "//engine/base:scalars",
         "//engine/eval",
         "//engine/ir",
         "//engine/onnx",

@@ -1,6 +1,7 @@
 #include "engine/cases/case_dir.h"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <map>
 #include <set>
@@ -9,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "engine/base/elements.h"
 #include "engine/cases/stored_tensors.h"
 #include "engine/cases/tensor_file.h"
 #include "engine/onnx/load.h"
@@ -20,6 +22,8 @@ namespace gauntlet {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr int kDeepestStray = 2;  // in folders
 
 std::optional<size_t> NumberAfter(std::string_view prefix, std::string_view text) {
   size_t number = 0;
@@ -146,14 +150,13 @@ absl::Status WriteRole(const std::string& folder, std::string_view role,
 }
 
 // Such as output.npy or Output_0.pb. Passing over it would leave the model unchecked.
-bool LooksLikeAnOutput(const StoredTensor& tensor, const Names& outputs) {
+bool IsCalledLikeAnOutput(const StoredTensor& tensor, const Names& outputs) {
   const std::string name = absl::AsciiStrToLower(tensor.name);
   const auto is_named_so = [&](std::string_view output) {
     return absl::EqualsIgnoreCase(name, output);
   };
-  return (tensor.read != nullptr || HoldsTensors(absl::AsciiStrToLower(tensor.place))) &&
-         (name.starts_with("out") || absl::StrContains(name, "output") ||
-          absl::StrContains(name, "expect") || std::ranges::any_of(outputs, is_named_so));
+  return name.starts_with("out") || absl::StrContains(name, "output") ||
+         absl::StrContains(name, "expect") || std::ranges::any_of(outputs, is_named_so);
 }
 
 // Floats of an output's shape, whatever they are called. Integers are as likely to be labels.
@@ -169,7 +172,60 @@ bool CouldBeAnOutput(const StoredTensor& stored, std::span<const DeclaredTensor>
   });
 }
 
+// A folder of results that is called so, or that lies within one, makes any tensor in it suspect.
+absl::Status RejectIfAnOutput(const StoredTensor& tensor, const Program& program,
+                              bool is_among_outputs, int depth) {
+  const Names outputs = NamesOf(program.outputs());
+  if (IsFolder(tensor.place)) {
+    const absl::StatusOr<std::vector<StoredTensor>> inner = StoredTensorsIn(tensor.place);
+    if (depth == 0 || !inner.ok()) return absl::OkStatus();
+    for (const StoredTensor& each : *inner) {
+      ABSL_RETURN_IF_ERROR(RejectIfAnOutput(
+          each, program, is_among_outputs || IsCalledLikeAnOutput(tensor, outputs), depth - 1));
+    }
+    return absl::OkStatus();
+  }
+  const bool is_tensor =
+      tensor.read != nullptr || HoldsTensors(absl::AsciiStrToLower(tensor.place));
+  if (!is_tensor || HasRole(tensor, "input", InputNamesOf(program)) ||
+      !(is_among_outputs || IsCalledLikeAnOutput(tensor, outputs) ||
+        CouldBeAnOutput(tensor, program.outputs())))
+    return absl::OkStatus();
+  return BadInput(
+      tensor.place,
+      " is not used, and there is no expected output; if it is one, call it output_0 or ",
+      outputs.front(), ", as .npy or .pb or within a .npz, and put it beside the inputs ",
+      "in test_data_set_N");
+}
+
+// NumPy computes in float64 unless it is told not to. A value that the model's type cannot hold
+// must not become the infinity that the model gives.
+Tensor InDeclaredType(Tensor expected, const DeclaredTensor& declared) {
+  if (!declared.dtype || !IsFloat(*declared.dtype) || !IsFloat(expected.dtype()) ||
+      ElementBits(*declared.dtype) < 16 ||
+      ElementBits(expected.dtype()) <= ElementBits(*declared.dtype))
+    return expected;
+  const auto finite = [](const Tensor& tensor) {
+    return std::ranges::count_if(ToVector<double>(tensor),
+                                 [](double x) { return std::isfinite(x); });
+  };
+  Tensor narrow = FromVector(*declared.dtype, expected.shape(), ToVector<double>(expected));
+  return finite(narrow) == finite(expected) ? narrow : expected;
+}
+
 }  // namespace
+
+absl::Status RejectStrayOutputs(std::span<const std::string> unused, const Program& program) {
+  for (const fs::path path : unused) {
+    std::vector<StoredTensor> tensors = {{path, path.stem()}};
+    if (!IsFolder(path)) {
+      ABSL_ASSIGN_OR_RETURN(tensors, StoredTensorsOfFile(path));
+    }
+    for (const StoredTensor& tensor : tensors)
+      ABSL_RETURN_IF_ERROR(RejectIfAnOutput(tensor, program, false, kDeepestStray));
+  }
+  return absl::OkStatus();
+}
 
 absl::StatusOr<DataSet> ReadDataSet(const std::string& folder, const Program& program,
                                     Reading reading) {
@@ -197,16 +253,12 @@ absl::StatusOr<DataSet> ReadDataSet(const std::string& folder, const Program& pr
   if (!outputs.empty()) {
     ABSL_ASSIGN_OR_RETURN(data.outputs, InOrder(std::move(outputs), folder, "output",
                                                 program.outputs(), data.unused));
+    for (size_t i = 0; i < data.outputs.size(); ++i)
+      data.outputs[i] = InDeclaredType(data.outputs[i], program.outputs()[i]);
     return data;
   }
-  for (const StoredTensor* tensor : unused) {
-    if (!LooksLikeAnOutput(*tensor, output_names) && !CouldBeAnOutput(*tensor, program.outputs()))
-      continue;
-    return BadInput(
-        tensor->place,
-        " is not used, and there is no expected output; if it is one, call it output_0 or ",
-        output_names.front(), ", as .npy or .pb or within a .npz");
-  }
+  for (const StoredTensor* tensor : unused)
+    ABSL_RETURN_IF_ERROR(RejectIfAnOutput(*tensor, program, false, kDeepestStray));
   return data;
 }
 

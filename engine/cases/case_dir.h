@@ -53,6 +53,9 @@ absl::StatusOr<std::shared_ptr<const Program>> LoadForDataSets(const std::string
 // `path` is a case folder or a model.
 absl::StatusOr<ModelCase> ReadCase(const std::string& path, const LoadOptions& options = {});
 
+// For a case with no expected outputs: fails if one of these files or folders seems to hold some.
+absl::Status RejectStrayOutputs(std::span<const std::string> unused, const Program& program);
+
 }  // namespace gauntlet
 
 #endif  // ENGINE_CASES_CASE_DIR_H_

@@ -64,6 +64,12 @@ absl::StatusOr<std::vector<StoredTensor>> StoredTensorsIn(const std::string& pat
   return tensors;
 }
 
+absl::StatusOr<std::vector<StoredTensor>> StoredTensorsOfFile(const fs::path& path) {
+  std::vector<StoredTensor> tensors;
+  ABSL_RETURN_IF_ERROR(AddFile(path, path.stem(), tensors));
+  return tensors;
+}
+
 std::vector<fs::path> EntriesOf(const fs::path& folder) {
   std::vector<fs::path> entries;
   std::error_code error;

@@ -23,6 +23,8 @@ struct StoredTensor {
 // `path` is a folder, a .npz archive, or one tensor's file, which is then the first input. Arrays
 // that were saved without names are numbered: in outputs.npz, arr_1 is output_1.
 absl::StatusOr<std::vector<StoredTensor>> StoredTensorsIn(const std::string& path);
+// Of one file, named as they would be within a folder.
+absl::StatusOr<std::vector<StoredTensor>> StoredTensorsOfFile(const std::filesystem::path& path);
 
 // Sorted, without hidden files; empty if the folder cannot be read.
 std::vector<std::filesystem::path> EntriesOf(const std::filesystem::path& folder);

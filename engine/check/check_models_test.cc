@@ -104,7 +104,7 @@ std::string VerdictOnEngine(const std::string& axis, const std::string& value, d
   const ShowActivity silent = [](std::string_view) {};
   const MeasuredCell measured = ValueOrThrow(
       MeasureCell(ValueOrThrow(ModelAccess::FromProgram(layer(fault)).Compile(options)), oracle,
-                  Goal({"y"}, {}, 1), silent));
+                  Goal({"y"}, {}, 1), /*is_lossy=*/value != "model", silent));
   const std::optional<Failure> failure =
       ValueOrThrow(JudgeEngine(oracle, options, measured, silent));
   return failure ? failure->message.substr(0, failure->message.find(" has error")) : "right";
@@ -122,6 +122,22 @@ TEST(JudgeEngine, AllowsASmallMultipleOfWhatTheTypesAndSchemeLose) {
     EXPECT_EQ(VerdictOnEngine(axis, value, 1), "right") << value;
     EXPECT_EQ(VerdictOnEngine(axis, value, fault), wrong) << value;
     EXPECT_EQ(VerdictOnEngine(axis, value, NAN), wrong) << value;
+  }
+}
+
+TEST(JudgeEngine, SeesSmallValuesThatOnlyTheCellLoses) {
+  const auto scaled = [](double small) {
+    return ValueOrThrow(ProgramFromText("g (float[8,2] x) => (float[8,2] y) { y = Mul(x, sizes) }",
+                                        {.initializers = {{"sizes", Floats({2}, {500, small})}}}));
+  };
+  const Options options{.gpu = "cpu"};
+  Oracle oracle(scaled(0.002), DataSets({{"set", {RandomTensor(DType::kF32, {8, 2}, 2)}}}), {});
+  const ShowActivity silent = [](std::string_view) {};
+  for (const double small : {0.002, 0.0}) {
+    const MeasuredCell measured = ValueOrThrow(
+        MeasureCell(ValueOrThrow(ModelAccess::FromProgram(scaled(small)).Compile(options)), oracle,
+                    Goal({"y"}, {}, 1), /*is_lossy=*/false, silent));
+    EXPECT_EQ(ValueOrThrow(JudgeEngine(oracle, options, measured, silent)).has_value(), small == 0);
   }
 }
 

@@ -15,6 +15,13 @@ namespace gauntlet {
 namespace {
 
 // x * (1 + step * sin(frequency * x)), which to the roundings is as good as random.
+Value Moved(Builder& b, Value value, double step, double frequency) {
+  const Value x = b.Cast(value, DType::kF64);
+  const Value wave = b.Map(ScalarFn::kSin, {b.MapScalar(ScalarFn::kMul, x, frequency)});
+  const Value factor = b.MapScalar(ScalarFn::kAdd, b.MapScalar(ScalarFn::kMul, wave, step), 1);
+  return b.Cast(b.Map(ScalarFn::kMul, {x, factor}), b.dtype(value));
+}
+
 Graph Disturbed(const Graph& graph, ShapeEnv& env, Precision precision, int seed) {
   const bool is_wide = precision == Precision::kModel || precision == Precision::kFp32;
   const double step = precision == Precision::kBf16 ? 0x1p-9 : is_wide ? 0x1p-16 : 0x1p-12;
@@ -22,13 +29,31 @@ Graph Disturbed(const Graph& graph, ShapeEnv& env, Precision precision, int seed
       graph, env,
       [&](Builder& b, Value old, std::span<const Value> operands) -> std::optional<Value> {
         if (!IsLayer(graph, old) || !IsFloat(b.dtype(operands[0]))) return {};
-        const Value x = b.Cast(operands[0], DType::kF64);
-        const Value wave = b.Map(ScalarFn::kSin, {b.MapScalar(ScalarFn::kMul, x, 1e6 * seed)});
-        const Value factor =
-            b.MapScalar(ScalarFn::kAdd, b.MapScalar(ScalarFn::kMul, wave, step), 1);
         std::vector<Value> moved(operands.begin(), operands.end());
-        moved[0] = b.Cast(b.Map(ScalarFn::kMul, {x, factor}), b.dtype(operands[0]));
+        moved[0] = Moved(b, operands[0], step, 1e6 * seed);
         return b.AddLike(graph[old], moved);
+      });
+}
+
+// Each node has its own frequency, so that equal values of two of them do not move alike.
+Graph WithF32Noise(const Graph& graph, ShapeEnv& env) {
+  return Rewrite(
+      graph, env,
+      [&](Builder& b, Value old, std::span<const Value> operands) -> std::optional<Value> {
+        const Node& node = graph[old];
+        const bool sums = IsLayer(graph, old) || node.op == Op::kNorm || node.op == Op::kSoftmax ||
+                          ((node.op == Op::kReduce || node.op == Op::kScan) &&
+                           node.attributes.fn == ScalarFn::kAdd);
+        if (!sums || node.is_weight || node.type.dtype != DType::kF32 ||
+            b.dtype(operands[0]) != DType::kF32)
+          return {};
+        const auto with_noise = [&](Value x) {
+          const Value is_finite = b.MapScalar(ScalarFn::kLess, b.Map(ScalarFn::kAbs, {x}), 1e30);
+          return b.Select(is_finite, Moved(b, x, 0x1p-21, 1e12 + 1e9 * old), x);
+        };
+        std::vector<Value> moved(operands.begin(), operands.end());
+        moved[0] = with_noise(operands[0]);
+        return with_noise(b.AddLike(node, moved));
       });
 }
 
@@ -64,6 +89,7 @@ Graph Definition::Defined(Graph graph, ShapeEnv& env) const {
               ? ValueOrThrow(OptimizeGraph(std::move(graph), env, wide, Capabilities(), unused))
               : ChooseSparseForms(graph, env, wide, Capabilities(), unused);
   if (form_.disturbance != 0) graph = Disturbed(graph, env, options_.dtype, form_.disturbance);
+  if (form_.has_f32_noise) graph = WithF32Noise(graph, env);
   if (options_.dtype == Precision::kFp32) graph = WidenToF32(graph, env);
   // TF32 has the significand of f16, and the evaluator has no type for it.
   if (options_.dtype == Precision::kFp16 || options_.dtype == Precision::kTf32)

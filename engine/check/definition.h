@@ -21,6 +21,8 @@ struct DefinitionForm {
   // Unless 0, the seed by which each layer's input is moved by less than one rounding. The
   // roundings after it then fall another way, as they do in any right implementation.
   int disturbance = 0;
+  // Each f32 sum and its terms are moved by a few last places, as another order of adding would.
+  bool has_f32_noise = false;
 };
 
 class Definition : private PieceRunner {

@@ -58,7 +58,10 @@ class EngineJudge {
       if (const std::optional<size_t> output = FirstUnexplained(data_set))
         return FailureOf(data_set, *output);
     }
-    return std::nullopt;
+    if (cell_.lost_small_values.empty()) return std::nullopt;
+    const auto& [data_set, what] = *cell_.lost_small_values.begin();
+    return Failure(Failure::Part::kEngine, data_set,
+                   absl::StrCat(oracle_.data_sets().NameOf(data_set), ": ", what));
   }
 
  private:

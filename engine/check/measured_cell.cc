@@ -23,7 +23,8 @@ Loss MeasuredCell::PooledLoss(size_t output) const {
 }
 
 absl::StatusOr<MeasuredCell> MeasureCell(const CompiledModel& model, Oracle& oracle,
-                                         const Goal& goal, const ShowActivity& show) {
+                                         const Goal& goal, bool is_lossy,
+                                         const ShowActivity& show) {
   constexpr int kCalls = 3;
   Context context = model.NewContext();
   MeasuredCell cell;
@@ -43,6 +44,10 @@ absl::StatusOr<MeasuredCell> MeasureCell(const CompiledModel& model, Oracle& ora
       for (size_t i = 0; i < losses.size(); ++i) {
         if (call == 1 || losses[i].error > worst[i].loss.error)
           worst[i] = {std::move(losses[i]), call, data.outputs[i].dtype(), data.outputs[i].size()};
+        if (is_lossy) continue;
+        ABSL_ASSIGN_OR_RETURN(const std::optional<std::string> lost,
+                              oracle.DescribeLostSmallValues(data_set, data, i, (*outputs)[i]));
+        if (lost) cell.lost_small_values.emplace(data_set, *lost);
       }
       previous = *std::move(outputs);
     }

@@ -4,6 +4,8 @@
 #define ENGINE_CHECK_MEASURED_CELL_H_
 
 #include <cstdint>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "engine/check/oracle.h"
@@ -22,12 +24,14 @@ struct MeasuredCell {
   Loss PooledLoss(size_t output) const;
 
   std::vector<std::vector<MeasuredOutput>> outputs;  // by data set, then by output
-  double warm_seconds = 0;                           // of the last call
+  // The first such output, by data set, unless the cell loses by design.
+  std::map<size_t, std::string> lost_small_values;
+  double warm_seconds = 0;  // of the last call
 };
 
 // Calls it three times on each: a CUDA graph is warm on the second call and replayed by the third.
 absl::StatusOr<MeasuredCell> MeasureCell(const CompiledModel& model, Oracle& oracle,
-                                         const Goal& goal, const ShowActivity& show);
+                                         const Goal& goal, bool is_lossy, const ShowActivity& show);
 
 }  // namespace gauntlet
 

@@ -74,7 +74,8 @@ class ModelChecker::Attempt {
       ABSL_ASSIGN_OR_RETURN(const Survey* survey, oracle_.SurveyOf(0));
       // The budget of quant=auto outlives its choice.
       goal = oracle_.criteria().GoalFor(oracle_.model().output_names(), cell_, survey->tolerance);
-      ABSL_ASSIGN_OR_RETURN(measured, MeasureCell(model, oracle_, *goal, show_));
+      ABSL_ASSIGN_OR_RETURN(measured,
+                            MeasureCell(model, oracle_, *goal, IsLossy(result_.options), show_));
       return absl::OkStatus();
     }));
     result_.losses = WorstLossesOf(*goal, measured);
@@ -138,7 +139,7 @@ class ModelChecker::Attempt {
         if (output.loss.error > oracle_.ToleranceOf(data_set, i++, output.dtype)) return false;
       }
     }
-    return true;
+    return measured.lost_small_values.empty();
   }
 
   absl::StatusOr<std::optional<Failure>> Judge(const Options& trial, const Goal& goal,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "engine/cases/stored_tensors.h"
 #include "engine/check/size_advice.h"
 #include "engine/types/status.h"
 
@@ -22,15 +23,36 @@ absl::StatusOr<DataSets> GenerateDataSets(const Program& program, const SampleSi
   return DataSets(std::move(data_sets));
 }
 
+absl::StatusOr<std::shared_ptr<const Program>> Load(const std::string& path,
+                                                    std::span<const std::string> data_sets,
+                                                    const LoadOptions& options,
+                                                    std::vector<std::string>& notes) {
+  LoadOptions own_weights = options;
+  own_weights.random_weights = false;
+  auto program = LoadForDataSets(path, data_sets, own_weights);
+  if (!options.random_weights) return program;
+  if (!program.ok()) return LoadForDataSets(path, data_sets, options);
+  notes.emplace_back("--random-weights is not used, since the model has all its weights");
+  return program;
+}
+
+bool HasExpectedOutputs(const DataSets& data_sets) {
+  for (size_t i = 0; i < data_sets.size(); ++i) {
+    if (const auto data = data_sets.Read(i); data.ok() && !data->outputs.empty()) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 absl::StatusOr<ModelData> LoadModelData(const std::string& path, const DataRequest& request) {
   ModelData data;
   std::vector<std::string> unused;
   std::vector<std::string> samples;
+  std::vector<std::string> beside;
   if (!request.samples.empty()) {
     ABSL_ASSIGN_OR_RETURN(samples, SamplesIn(request.samples, unused));
-  } else if (const std::vector<std::string> beside = UnusedDataOf(path); !beside.empty()) {
+  } else if (beside = UnusedDataOf(path); !beside.empty()) {
     data.notes.push_back(
         DescribeUnused(beside) +
         ": give a case folder, whose data sets are called test_data_set_N, or --samples");
@@ -44,12 +66,16 @@ absl::StatusOr<ModelData> LoadModelData(const std::string& path, const DataReque
 
   std::vector<std::string> all = own;
   all.insert(all.end(), samples.begin(), samples.end());
-  ABSL_ASSIGN_OR_RETURN(data.program, LoadForDataSets(path, all, request.load));
+  ABSL_ASSIGN_OR_RETURN(data.program, Load(path, all, request.load, data.notes));
   data.data_sets = DataSets(data.program, own, Reading::kInputsAndOutputs);
   data.samples = DataSets(data.program, samples, Reading::kInputs);
   for (const DataSets* sets : {&data.data_sets, &data.samples}) {
     ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> files, sets->Validate());
     std::ranges::copy(files, std::back_inserter(unused));
+  }
+  if (IsFolder(path) && request.sizes.named.empty() && !beside.empty() &&
+      !HasExpectedOutputs(data.data_sets)) {
+    ABSL_RETURN_IF_ERROR(RejectStrayOutputs(beside, *data.program));
   }
   if (!unused.empty()) data.notes.push_back(DescribeUnused(unused));
   if (generates) {

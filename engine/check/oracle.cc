@@ -6,6 +6,7 @@
 #include "engine/api/model_access.h"
 #include "engine/base/elements.h"
 #include "engine/check/own_overflow.h"
+#include "engine/check/tolerance.h"
 #include "engine/reference/run_reference.h"
 #include "engine/types/dtype.h"
 #include "engine/types/status.h"
@@ -49,8 +50,52 @@ absl::StatusOr<const Survey*> Oracle::SurveyOf(size_t data_set) {
 
 double Oracle::ToleranceOf(size_t data_set, size_t output, DType dtype) const {
   const Survey& survey = surveys_.at(data_set);
+  if (wider_tolerances_.contains({data_set, output}))
+    return wider_tolerances_.at({data_set, output});
   return criteria_.tolerance.value_or(IsFloat(dtype) || survey.is_rounded[output] ? survey.tolerance
                                                                                   : 0);
+}
+
+bool Oracle::CanMeasureNoise(size_t data_set) const {
+  const Survey& survey = surveys_.at(data_set);
+  return !criteria_.tolerance && survey.work <= kMostReferenceWork &&
+         survey.tolerance <= ToleranceOfRounding(DType::kF32);
+}
+
+absl::StatusOr<RoundingNoise> Oracle::NoiseOf(size_t data_set, const DataSet& data, size_t output) {
+  if (!noise_.contains(data_set)) {
+    auto noise = MeasureRoundingNoise(*program_, data.inputs, data.outputs);
+    ABSL_RETURN_IF_ERROR(At(data.path, noise.status()));
+    noise_[data_set] = *std::move(noise);
+  }
+  return noise_[data_set][output];
+}
+
+absl::Status Oracle::AllowForCancellation(size_t data_set, const DataSet& data) {
+  for (size_t i = 0; i < data.outputs.size() && CanMeasureNoise(data_set); ++i) {
+    if (!IsTiny(data.outputs[i])) continue;
+    ABSL_ASSIGN_OR_RETURN(const RoundingNoise noise, NoiseOf(data_set, data, i));
+    if (noise.of_all <= surveys_.at(data_set).tolerance) continue;
+    wider_tolerances_[{data_set, i}] = noise.of_all;
+    caveats_.insert(absl::StrCat("output '", program_->outputs()[i].name,
+                                 "' is so small that rounding sets its tolerance"));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::optional<std::string>> Oracle::DescribeLostSmallValues(size_t data_set,
+                                                                           const DataSet& data,
+                                                                           size_t output,
+                                                                           const Tensor& actual) {
+  if (!CanMeasureNoise(data_set)) return std::nullopt;
+  Deviation small = ErrorOfSmallValues(actual, data.outputs[output]);
+  if (small.error <= kRuinOfSmallValues) return std::nullopt;
+  ABSL_ASSIGN_OR_RETURN(const RoundingNoise noise, NoiseOf(data_set, data, output));
+  const double limit = std::max(kRuinOfSmallValues, noise.of_small_values);
+  if (small.error <= limit) return std::nullopt;
+  return "among its small values, " + DescribeExcess(program_->outputs()[output].name,
+                                                     {small.error, std::move(small.detail)},
+                                                     "tolerance", limit);
 }
 
 absl::StatusOr<std::vector<Tensor>> Oracle::RunUnfused(const DataSet& data, Options options) {
@@ -71,13 +116,17 @@ absl::StatusOr<DataSet> Oracle::Read(size_t data_set) {
   ABSL_ASSIGN_OR_RETURN(DataSet data, data_sets_.Read(data_set));
   has_expected_outputs_ |= !data.outputs.empty();
   if (const std::vector<Tensor>* kept = expected_.Find(data_set)) data.outputs = *kept;
-  if (!data.outputs.empty()) return data;
+  if (!data.outputs.empty()) {
+    ABSL_RETURN_IF_ERROR(AllowForCancellation(data_set, data));
+    return data;
+  }
   absl::StatusOr<std::vector<Tensor>> outputs = survey->work > kMostReferenceWork
                                                     ? RunUnfused(data, plain_)
                                                     : RunReference(*program_, data.inputs);
   ABSL_RETURN_IF_ERROR(At(data.path, outputs.status()));
   data.outputs = *std::move(outputs);
   expected_.Offer(data_set, data.outputs);
+  ABSL_RETURN_IF_ERROR(AllowForCancellation(data_set, data));
   // Buffers start as NaN, so such an output matches even if nothing computed it.
   for (size_t i = 0; i < data.outputs.size(); ++i) {
     if (!IsAllNan(data.outputs[i])) continue;
@@ -87,17 +136,24 @@ absl::StatusOr<DataSet> Oracle::Read(size_t data_set) {
   return data;
 }
 
-std::optional<Failure> Oracle::FailureOfModel(size_t data_set, std::span<const Tensor> outputs,
-                                              std::span<const Tensor> expected) const {
+absl::StatusOr<std::optional<Failure>> Oracle::FailureOfModel(size_t data_set, const DataSet& data,
+                                                              std::span<const Tensor> outputs) {
+  ABSL_RETURN_IF_ERROR(AllowForCancellation(data_set, data));
   for (size_t i = 0; i < outputs.size(); ++i) {
-    Deviation deviation = ErrorOf(outputs[i], expected[i]);
-    const double tolerance = ToleranceOf(data_set, i, expected[i].dtype());
-    if (deviation.error <= tolerance) continue;
-    return Failure(Failure::Part::kModel, data_set,
-                   absl::StrCat(data_sets_.NameOf(data_set), ": unquantized and in its own types, ",
-                                DescribeExcess(program_->outputs()[i].name,
-                                               {deviation.error, std::move(deviation.detail)},
-                                               "tolerance", tolerance)));
+    Deviation deviation = ErrorOf(outputs[i], data.outputs[i]);
+    const double tolerance = ToleranceOf(data_set, i, data.outputs[i].dtype());
+    std::optional<std::string> excess;
+    if (deviation.error <= tolerance) {
+      ABSL_ASSIGN_OR_RETURN(excess, DescribeLostSmallValues(data_set, data, i, outputs[i]));
+    } else {
+      excess =
+          DescribeExcess(program_->outputs()[i].name,
+                         {deviation.error, std::move(deviation.detail)}, "tolerance", tolerance);
+    }
+    if (!excess) continue;
+    return Failure(
+        Failure::Part::kModel, data_set,
+        absl::StrCat(data_sets_.NameOf(data_set), ": unquantized and in its own types, ", *excess));
   }
   return std::nullopt;
 }
@@ -121,7 +177,7 @@ absl::StatusOr<std::optional<Failure>> Oracle::JudgeModelOn(
     outputs = contexts.at(options.gpu).Run(data.inputs);
   }
   if (outputs.ok()) {
-    std::optional<Failure> failure = FailureOfModel(data_set, *outputs, data.outputs);
+    ABSL_ASSIGN_OR_RETURN(std::optional<Failure> failure, FailureOfModel(data_set, data, *outputs));
     if (failure && !has_reference)
       failure->message +=
           "; the model is too large for the reference, so the engine may be at fault";
@@ -133,7 +189,7 @@ absl::StatusOr<std::optional<Failure>> Oracle::JudgeModelOn(
   }
   outputs = RunReference(*program_, data.inputs);
   ABSL_RETURN_IF_ERROR(At(data.path, outputs.status()));
-  std::optional<Failure> failure = FailureOfModel(data_set, *outputs, data.outputs);
+  ABSL_ASSIGN_OR_RETURN(std::optional<Failure> failure, FailureOfModel(data_set, data, *outputs));
   if (failure && std::ranges::any_of(*outputs, HasNonFinite)) {
     ABSL_ASSIGN_OR_RETURN(const std::optional<std::string> overflow,
                           DescribeOwnOverflow(*program_, data.inputs));

@@ -12,6 +12,7 @@
 
 #include "engine/api/model.h"
 #include "engine/cases/data_sets.h"
+#include "engine/check/small_values.h"
 #include "engine/check/survey.h"
 #include "engine/check/verdict.h"
 #include "engine/tune/output_cache.h"
@@ -46,6 +47,11 @@ class Oracle {
   absl::StatusOr<DataSet> Read(size_t data_set);
   // What the model may be off by in its own types. The data set has been surveyed.
   double ToleranceOf(size_t data_set, size_t output, DType dtype) const;
+  // How an output in the model's own types has lost its small values, if it has.
+  absl::StatusOr<std::optional<std::string>> DescribeLostSmallValues(size_t data_set,
+                                                                     const DataSet& data,
+                                                                     size_t output,
+                                                                     const Tensor& actual);
 
   // The first part of the verdict. It is decided once.
   absl::StatusOr<std::optional<Failure>> JudgeModel(const ShowActivity& show);
@@ -58,8 +64,12 @@ class Oracle {
  private:
   absl::StatusOr<std::optional<Failure>> JudgeModelOn(size_t data_set,
                                                       std::map<std::string, Context>& contexts);
-  std::optional<Failure> FailureOfModel(size_t data_set, std::span<const Tensor> outputs,
-                                        std::span<const Tensor> expected) const;
+  absl::StatusOr<std::optional<Failure>> FailureOfModel(size_t data_set, const DataSet& data,
+                                                        std::span<const Tensor> outputs);
+  // Only for an f32 model that the reference can run.
+  bool CanMeasureNoise(size_t data_set) const;
+  absl::StatusOr<RoundingNoise> NoiseOf(size_t data_set, const DataSet& data, size_t output);
+  absl::Status AllowForCancellation(size_t data_set, const DataSet& data);
 
   const std::shared_ptr<const Program> program_;
   const Model model_;
@@ -67,6 +77,8 @@ class Oracle {
   const Criteria criteria_;
   Options plain_{.gpu = "cpu"};
   std::map<size_t, Survey> surveys_;
+  std::map<size_t, std::vector<RoundingNoise>> noise_;
+  std::map<std::pair<size_t, size_t>, double> wider_tolerances_;  // by data set and output
   OutputCache expected_;
   std::set<std::string> caveats_;
   bool has_expected_outputs_ = false;

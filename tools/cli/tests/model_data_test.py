@@ -80,6 +80,7 @@ def test_data_that_is_not_used_is_named(subtraction: Project) -> None:
         ("--set=dtype=fp16 --keep-fp32=wo", "keep-fp32 'wo' matches no layer"),
         ("--set=quant=fp8-row --exclude=wo", "exclude 'wo' matches no layer"),
         ("--error-budget=0.1", "--error-budget is not used"),
+        ("--random-weights", "--random-weights is not used"),
         ("--reduce-to=elsewhere", "--reduce-to is not used"),
     ],
 )
@@ -123,12 +124,33 @@ def test_inspect_shows_a_model(project: Project) -> None:
 def test_inspect_lists_all_that_is_unsupported_at_once(project: Project) -> None:
     nodes = [
         node("acme.Mystery", "x", "a", "first"),
-        node("com.microsoft.FusedMatMul", "a a", "b", "second", transBatchA=1),
+        node("com.microsoft.MatMulNBits", "a a a", "b", "second", weight_prepacked=1),
         node("com.microsoft.QGemm", "b", "c", "third", gamma=1),
         node("RandomUniformLike", "c", "y", "fourth"),
     ]
     square = ("float32", [2, 2, 2])
     write_model(project.folder, nodes, [("x", *square)], [("y", *square), ("x", "string", [1])])
     found = "\n".join(json.loads(engine(project, "inspect", ".", "--json").out)["unsupported"])
-    for part in ("acme.Mystery", "transposed batches", "'gamma'", "'fourth'", "output 'x'"):
+    for part in ("acme.Mystery", "weight_prepacked", "'gamma'", "'fourth'", "output 'x'"):
         assert part in found
+
+
+@pytest.mark.parametrize(
+    "place",
+    ["test_data_set_0/outputs/0.npy", "outputs/y.npy", "y.npy", "test_dataset_0/output_0.npy"],
+)
+def test_a_misplaced_expected_output_is_an_error(subtraction: Project, place: str) -> None:
+    write_data(subtraction.folder, 0, input_0=A, input_1=B)
+    path = subtraction.folder / place
+    path.parent.mkdir(exist_ok=True)
+    np.save(path, A)
+    check(subtraction).expect(2, f"{place} is not used, and there is no expected output")
+    write_data(subtraction.folder, 0, y=A - B, z=B - A)
+    check(subtraction).expect(0, "is not used")
+
+
+def test_expected_outputs_may_be_wider_floats(subtraction: Project) -> None:
+    y = A.astype(np.float64) - B
+    for factor, verdict in ((1, "passed"), (0.99, "model"), (1e300, "model")):
+        write_data(subtraction.folder, 0, input_0=A, input_1=B, y=y * factor, z=-y)
+        assert verdicts(subtraction) == [verdict]

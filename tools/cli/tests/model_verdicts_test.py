@@ -167,3 +167,50 @@ def test_it_ends_with_the_cell_to_ship_or_says_there_is_none(project: Project) -
     strict = ["--require=y:error<=1e-6", "--set=quant=int8-weight"]
     check(project, *strict).expect(1, "no cell meets every requirement")
     assert json.loads(check(project, "--json", *strict).out)["recommendations"][0]["cell"] is None
+
+
+def test_an_output_that_cancels_is_judged_by_its_rounding_noise(project: Project) -> None:
+    """The mean of centered rows is 0, but for roundings that no two runtimes share."""
+    nodes = [node("MatMul", "x w", "h"), node("ReduceMean", "h last", "mean")]
+    nodes += [node("Sub", "h mean", "centered"), node("ReduceMean", "centered last", "y")]
+    weights = {"w": W, "last": np.array([1])}
+    write_model(
+        project.folder, nodes, [("x", "float32", [8, 256])], [("y", "float32", [8, 1])], weights
+    )
+    noise = (X @ W - (X @ W).mean(1, keepdims=True)).mean(1, keepdims=True)
+    write_data(project.folder, 0, x=X, y=noise)
+    assert verdicts(project, fusion="on,off") == ["passed"] * 2
+    check(project).expect(0, "output 'y' is so small that rounding")
+    write_data(project.folder, 0, y=noise + np.float32(1e-3))
+    assert verdicts(project) == ["model"]
+
+
+def test_an_output_that_is_only_small_is_judged_as_any_other(project: Project) -> None:
+    write_chain(project.folder, [W * 1e-6], [X])
+    assert "so small" not in check(project).expect(0).out
+    write_data(project.folder, 0, y=X @ W * 0.999e-6)
+    assert verdicts(project) == ["model"]
+
+
+def test_small_values_beside_large_ones_are_not_lost_unseen(project: Project) -> None:
+    """As a detector's scores are beside its boxes."""
+    sizes = np.where(np.arange(64) < 32, 20, 1e-4).astype(np.float32)
+    write_chain(project.folder, [W * sizes], [X])
+    assert verdicts(project) == ["passed"]
+    write_chain(project.folder, [W * np.where(sizes < 1, 0, sizes)], [X])
+    write_data(project.folder, 0, y=X @ W * sizes)
+    check(project).expect(1, "the model is wrong", "among its small values")
+
+
+def test_a_model_too_large_for_the_reference_is_compared_with_its_unfused_plan(
+    project: Project,
+) -> None:
+    """The reference would hold all 2^34 elements of the broadcast."""
+    nodes = [node("Expand", "x size", "wide"), node("Gather", "wide rows", "y")]
+    inputs = [("x", "float32", [1, 256]), ("rows", "int64", [3])]
+    weights = {"size": np.array([1 << 26, 256])}
+    write_model(project.folder, nodes, inputs, [("y", "float32", [3, 256])], weights)
+    write_data(project.folder, 0, x=X[:1], rows=np.arange(3))
+    check(project).expect(0, "too large for the reference, so compared with the unfused plan")
+    write_data(project.folder, 0, y=X[:3])
+    check(project).expect(1, "the model is wrong", "so the engine may be at fault")

@@ -54,9 +54,13 @@ def declared(name: str, dtype: str, shape: Sequence[int | str]) -> bytes:
     return field(1, name) + field(2, field(1, field(1, TYPES[dtype]) + field(2, axes)))
 
 
-def initializer(name: str, value: Array) -> bytes:
+def initializer(name: str, value: Array, folder: Path, external: str) -> bytes:
     header = field(1, *value.shape) + field(2, TYPES[value.dtype.name]) + field(8, name)
-    return header + field(9, value.tobytes())
+    if not external:
+        return header + field(9, value.tobytes())
+    (folder / external).parent.mkdir(parents=True, exist_ok=True)
+    (folder / external).write_bytes(value.tobytes())
+    return header + field(13, field(1, "location") + field(2, external)) + field(14, 1)
 
 
 def write_model(
@@ -65,9 +69,11 @@ def write_model(
     inputs: Sequence[Declared],
     outputs: Sequence[Declared],
     weights: Mapping[str, Array] | None = None,
+    external: str = "",
 ) -> None:
+    """`external` names a file for the only weight."""
     graph = field(1, *nodes) + field(2, "g")
-    graph += field(5, *[initializer(name, value) for name, value in (weights or {}).items()])
+    graph += field(5, *[initializer(*each, folder, external) for each in (weights or {}).items()])
     graph += field(11, *[declared(*each) for each in inputs])
     graph += field(12, *[declared(*each) for each in outputs])
     opsets = field(8, field(2, 18), field(1, "com.microsoft") + field(2, 1))

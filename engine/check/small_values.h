@@ -1,0 +1,36 @@
+// Outputs, and parts of them, whose relative error misleads because they are small.
+
+#ifndef ENGINE_CHECK_SMALL_VALUES_H_
+#define ENGINE_CHECK_SMALL_VALUES_H_
+
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "engine/compare/compare.h"
+#include "engine/program/program.h"
+
+namespace gauntlet {
+
+// Whether it could be what is left when larger values cancel.
+bool IsTiny(const Tensor& expected);
+
+// The largest error of a group of elements that hardly count in the whole output's: those under
+// 2^-7 of the largest expected one, those under 2^-10, and so on. Groups of few are passed over.
+Deviation ErrorOfSmallValues(const Tensor& actual, const Tensor& expected);
+// With more than this, they are as good as lost.
+inline constexpr double kRuinOfSmallValues = 0.25;
+
+// The errors that the order of its f32 sums can give an output, with a margin.
+struct RoundingNoise {
+  double of_all = 0;
+  double of_small_values = 0;
+};
+// By output. It runs the reference twice.
+absl::StatusOr<std::vector<RoundingNoise>> MeasureRoundingNoise(const Program& program,
+                                                                std::span<const Tensor> inputs,
+                                                                std::span<const Tensor> expected);
+
+}  // namespace gauntlet
+
+#endif  // ENGINE_CHECK_SMALL_VALUES_H_
