@@ -92,11 +92,21 @@ absl::Status CompareWithBundledBase(const WorkOrder& order, const WorkDone& done
   if (request.needs.empty()) return absl::OkStatus();
 
   ABSL_ASSIGN_OR_RETURN(Matrix base_matrix, ParseMatrix(base.matrix_text, matrix.path));
+  Checkout own(matrix, matrix, order.launches, std::nullopt);
+  if (!base.failure.empty()) {
+    // The gate knows by itself what follows from a base without results, but for a slowdown.
+    request.needs.baselines.clear();
+    Checkout unbuilt(matrix, std::move(base_matrix), {}, std::nullopt);
+    Run refusal = RefusalUntilCompared(request, own, unbuilt);
+    if (refusal.plan.empty()) return absl::OkStatus();
+    refusal.refusal = base.failure;
+    ABSL_RETURN_IF_ERROR(AppendToFile(done.file, HeaderLine(refusal)));
+    return absl::FailedPreconditionError("the base cannot be timed: " + base.failure);
+  }
   ABSL_RETURN_IF_ERROR(Relocate(base.tree));
   std::vector<Isolation::Mirror> mirrors = {{base.tree.origin, base.tree.files}};
   if (order.tree.origin == base.tree.origin) mirrors.push_back({order.tree.files, base.tree.files});
   ABSL_ASSIGN_OR_RETURN(Isolation isolation, Isolation::Make(mirrors));
-  Checkout own(matrix, matrix, order.launches, std::nullopt);
   Checkout other(matrix, std::move(base_matrix), base.launches, std::move(isolation));
   // Whoever runs the gate may never see this command's exit code.
   const Run unfinished = RefusalUntilCompared(request, own, other);

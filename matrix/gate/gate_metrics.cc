@@ -46,13 +46,27 @@ void FindUnusableMetrics(Database& store, GateInput& input) {
 
 enum class MetricKind { kTimings, kOthers };
 
-// Adds the metrics of one kind that both sides have. Returns how many of the other kind it passed
-// over.
-int Compare(Database& store, std::span<const CellResult> base, std::span<const CellResult> head,
-            MetricKind kind, GateInput& input) {
+// Those of the head's passing tests, but for any that is new beside a result of the base.
+int CountTimings(Database& store, GateInput& input) {
+  const std::map<int64_t, CellResult*> base = BaseByIdentity(input);
+  int timings = 0;
+  for (const CellResult& cell : input.head) {
+    if (cell.evidence != Evidence::kRan) continue;
+    const CellResult* before = base.contains(cell.identity) ? base.at(cell.identity) : nullptr;
+    const bool is_known = before != nullptr && before->evidence == Evidence::kRan;
+    ForEachMetric(store, cell.row, [&](int64_t test, const std::string& metric, const auto&) {
+      timings += IsTiming(metric) && StatusAt(store, cell.row, test) == Status::kPassed &&
+                 (!is_known || !SamplesAt(store, before->row, test, metric).empty());
+    });
+  }
+  return timings;
+}
+
+// Adds the metrics of one kind that both sides have.
+void Compare(Database& store, std::span<const CellResult> base, std::span<const CellResult> head,
+             MetricKind kind, GateInput& input) {
   std::map<int64_t, const CellResult*> before;
   for (const CellResult& cell : base) before.emplace(cell.identity, &cell);
-  int passed_over = 0;
   for (const CellResult& cell : head) {
     const auto found = before.find(cell.identity);
     if (found == before.end() || found->second->evidence != cell.evidence) continue;
@@ -60,15 +74,11 @@ int Compare(Database& store, std::span<const CellResult> base, std::span<const C
         store, cell.row, [&](int64_t test, const std::string& metric, std::vector<double> samples) {
           std::vector<double> earlier = SamplesAt(store, found->second->row, test, metric);
           if (earlier.empty() || StatusAt(store, cell.row, test) != Status::kPassed) return;
-          if (IsTiming(metric) != (kind == MetricKind::kTimings)) {
-            passed_over += cell.evidence == Evidence::kRan;
-            return;
-          }
+          if (IsTiming(metric) != (kind == MetricKind::kTimings)) return;
           input.comparisons.push_back({cell.suite, cell.cell, TestIdAt(store, test), metric,
                                        std::move(earlier), std::move(samples)});
         });
   }
-  return passed_over;
 }
 
 }  // namespace
@@ -82,7 +92,8 @@ std::map<int64_t, CellResult*> BaseByIdentity(GateInput& input) {
 void AddMetrics(Database& store, const std::string& base_commit, const RunInfo& head,
                 GateInput& input) {
   FindUnusableMetrics(store, input);
-  const int timings = Compare(store, input.base, input.head, MetricKind::kOthers, input);
+  const int timings = CountTimings(store, input);
+  Compare(store, input.base, input.head, MetricKind::kOthers, input);
   const std::vector<TimedCell> timed = TimedCells(store, base_commit, head);
   for (const TimedCell& cell : timed)
     Compare(store, {&cell.base, 1}, {&cell.head, 1}, MetricKind::kTimings, input);

@@ -134,6 +134,15 @@ TEST(Metrics, ARateIsBetterWhenHigher) {
   EXPECT_LT(Worsening("step_s", 1000, 500), 0);
 }
 
+TEST(Metrics, AgreementIsBetterWhenHigher) {
+  for (const char* metric : {"cosine", "top1", "val_top5"}) {
+    EXPECT_DOUBLE_EQ(Worsening(metric, 1, 0.75), 0.25) << metric;
+    EXPECT_FALSE(IsTiming(metric)) << metric;
+  }
+  EXPECT_LT(Worsening("kl", 1, 0.75), 0);
+  EXPECT_LT(Worsening("laptop1", 1, 0.75), 0);
+}
+
 TEST(Causes, GroupMessagesThatDifferInNumbersAndSettings) {
   const std::vector<Axis> axes = {{"gpu", {"l4", "h100"}}, {"graphs", {"off", "on"}}};
   EXPECT_EQ(CauseKey("off by 0.3 on l4.", axes), CauseKey("off by 1e-2 on h100.", axes));

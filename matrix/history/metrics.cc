@@ -4,12 +4,27 @@
 #include <cmath>
 #include <limits>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 
 namespace gauntlet::matrix {
+namespace {
+
+// Such as cosine, top1 or val_top5.
+bool IsAgreement(std::string_view metric) {
+  const std::string_view word = metric.substr(metric.find_last_of("_./") + 1);
+  int count = 0;
+  return word == "cosine" || (word.starts_with("top") && absl::SimpleAtoi(word.substr(3), &count));
+}
+
+}  // namespace
 
 double Worsening(std::string_view metric, double before, double after) {
   if (IsRate(metric)) std::swap(before, after);
+  if (IsAgreement(metric)) {
+    before = -before;
+    after = -after;
+  }
   // Errors at the level of float32's rounding are all alike.
   if (metric == "error") {
     before = std::max(before, 1e-6);

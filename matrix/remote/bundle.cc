@@ -4,9 +4,11 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "matrix/base/clock.h"
 #include "matrix/base/status.h"
 #include "matrix/base/text.h"
+#include "matrix/os/git.h"
 #include "matrix/remote/bundle_files.h"
 #include "matrix/remote/relocation.h"
 #include "matrix/remote/stage.h"
@@ -73,6 +75,8 @@ class Packer {
     head_files_.left_out.erase(archive_);
     for (const auto& [title, paths] :
          {std::pair("Left out, as git ignores them (`files` can name them)", &head_files_.left_out),
+          {"Left out, as they link out of the repository (`files` can name them)",
+           &head_files_.links_out},
           {"Ignored by git, but named by `files`", &head_files_.named},
           {"Ignored by git, but build outputs", &head_files_.built}}) {
       if (!paths->empty()) say_(absl::StrCat(title, ": ", ListOfPaths(*paths, FolderOf(matrix_))));
@@ -105,20 +109,26 @@ class Packer {
     if (!base.tree.origin.has_filename()) base.tree.origin = base.tree.origin.parent_path();
     ABSL_RETURN_IF_ERROR(AddSuites(matrix, files, "base", base.launches, base.tree));
 
-    // The base may share the head's data, but with its build outputs it would be the head.
+    // The base may share the head's data, but with its build outputs it would be the head. So it
+    // would with data that was made from the changed files, which a `build` command would know.
+    std::set<Path> lacking = head_files_.built;
+    std::set<Path> shared;
+    const std::optional<fs::file_time_type> changed = FirstChangeSince(base.commit);
     for (const Path& file : head_files_.data) {
       const Path relative = in_base(file).lexically_relative(files.top);
-      if (*relative.begin() != "..") {
-        ABSL_RETURN_IF_ERROR(stage_.AddFile(file, base.tree.files / relative));
+      if (*relative.begin() == "..") continue;
+      if (matrix.build.empty() && changed && fs::last_write_time(file) > *changed) {
+        lacking.insert(file);
+        continue;
       }
+      shared.insert(file);
+      ABSL_RETURN_IF_ERROR(stage_.AddFile(file, base.tree.files / relative));
     }
-    if (!head_files_.data.empty()) {
-      say_(absl::StrCat("Both sides get this checkout's ",
-                        ListOfPaths(head_files_.named, FolderOf(matrix_)),
+    if (!shared.empty()) {
+      say_(absl::StrCat("Both sides get this checkout's ", ListOfPaths(shared, FolderOf(matrix_)),
                         ". If that is made from the code, a change in it will not show until a "
                         "`build` command makes it."));
     }
-    std::set<Path> lacking = head_files_.built;
     std::erase_if(lacking, [&](const Path& path) { return fs::exists(in_base(path)); });
     if (!lacking.empty() && matrix.build.empty()) {
       base.lacking = ListOfPaths(lacking, FolderOf(matrix_));
@@ -129,6 +139,21 @@ class Packer {
   }
 
  private:
+  // When the oldest of the files that differ from the commit's was written.
+  std::optional<fs::file_time_type> FirstChangeSince(const std::string& commit) const {
+    const Repository repository(FolderOf(matrix_));
+    const Path root = repository.Root().value_or(FolderOf(matrix_));
+    const std::string names =
+        repository.Git({"diff", "--name-only", "--no-relative", "-z", commit}).value_or("");
+    std::optional<fs::file_time_type> first;
+    for (const std::string_view name : absl::StrSplit(names, '\0', absl::SkipEmpty())) {
+      std::error_code error;
+      const fs::file_time_type time = fs::last_write_time(root / name, error);
+      if (!error) first = std::min(first.value_or(time), time);
+    }
+    return first;
+  }
+
   // Makes the launches' paths those within the bundle.
   absl::Status AddSuites(const Matrix& matrix, const BundleFiles& chosen, const Path& side,
                          Launches& launches, BundledTree& tree) {
@@ -202,10 +227,20 @@ absl::Status WriteBundle(const Matrix& matrix, WorkOrder& order, const Path& arc
   if (const absl::Status status = order.base ? packer.AddBase(base) : absl::OkStatus();
       !status.ok()) {
     if (absl::IsCancelled(status)) return status;
-    // This may be the very change that mends the base.
-    say(absl::StrCat("The bundle goes without its base, so speed will not be judged: ",
-                     status.message()));
-    order.base.reset();
+    // This may be the very change that mends the base, so its tests must still run.
+    if (order.base->matrix_text.empty()) {
+      say(absl::StrCat("The bundle goes without its base, so speed will not be judged: ",
+                       status.message()));
+      order.base.reset();
+    } else {
+      order.base->failure = status.message();
+      order.base->launches.clear();
+      order.base->tree = order.tree;
+      say(
+          absl::StrCat("The bundle goes without its base, so any timing will make the gate red, "
+                       "unless you give --no-base: ",
+                       status.message()));
+    }
   }
   order.run.RepeatInAnyClone();
   ABSL_RETURN_IF_ERROR(stage.AddProgram(OwnExecutable(), "bin/gauntlet", "lib"));

@@ -122,7 +122,11 @@ class Chooser {
     const Path home = chosen_.top = FolderOf(matrix_);
     ABSL_RETURN_IF_ERROR(ignored_.AddRepositoryOf(home));
     // The project merely lies in an ignored corner of some other repository.
-    if (!ignored_.Around(home).empty()) ignored_.Clear();
+    if (ignored_.Around(home).empty()) {
+      repository_ = Repository(home).Root();
+    } else {
+      ignored_.Clear();
+    }
     std::set<Path> whole;
     std::set<Path> named;
     for (const auto& [name, launch] : launches) {
@@ -141,6 +145,9 @@ class Chooser {
     for (const Path& path : named) ABSL_RETURN_IF_ERROR(Start(path, Keep::kNamed));
     for (const std::set<Path>* kept : {&chosen_.files, &chosen_.named, &chosen_.built})
       std::erase_if(chosen_.left_out, [&](const Path& path) { return kept->contains(path); });
+    std::erase_if(chosen_.links_out, [&](const Path& path) {
+      return chosen_.files.contains(path) || chosen_.folders.contains(path);
+    });
     return std::move(chosen_);
   }
 
@@ -252,11 +259,26 @@ class Chooser {
                                                   : std::nullopt;
   }
 
+  // Git has only the link, and whoever committed it need not own what it leads to.
+  bool LeadsOut(const Path& path) const {
+    std::error_code ignored;
+    const auto is_within = [&](const Path& own) {
+      return IsInside(fs::weakly_canonical(own, ignored),
+                      fs::weakly_canonical(*repository_, ignored));
+    };
+    return repository_ && fs::is_symlink(path, ignored) && is_within(path.parent_path()) &&
+           !is_within(path);
+  }
+
   absl::Status Walk(const Path& path, Keep inherited, int depth) {
     if (depth > 40)
       return Invalid(path.string(), ": folders nest too deep; is there a loop of links?");
     const std::optional<Keep> keep = Judge(path, inherited, depth == 0);
     if (!keep) return absl::OkStatus();
+    if (*keep == Keep::kUnlessIgnored && depth > 0 && LeadsOut(path)) {
+      chosen_.links_out.insert(path);
+      return absl::OkStatus();
+    }
     if (IsFile(path)) {
       chosen_.files.insert(path);
       if (*keep == Keep::kNamedIgnored && !IsBinary(path) && !IsExecutable(path) &&
@@ -284,6 +306,7 @@ class Chooser {
   const Matrix& matrix_;
   double build_started_;
   IgnoredPaths ignored_;
+  std::optional<Path> repository_;
   std::set<Path> outputs_;  // ignored paths that a suite runs from
   BundleFiles chosen_;
 };

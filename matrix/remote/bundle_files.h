@@ -25,7 +25,8 @@ struct BundleFiles {
   std::set<Path> left_out;
   std::set<Path> named;
   std::set<Path> built;
-  std::set<Path> data;  // each file in `named` that is no code
+  std::set<Path> links_out;  // left out too: they lead out of the repository
+  std::set<Path> data;       // each file in `named` that is no code
 };
 
 // `build_started` is when the matrix's `build` command did.

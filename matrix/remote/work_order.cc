@@ -65,7 +65,8 @@ Json JsonOfBase(const BundledBase& base) {
                {"matrix_text", base.matrix_text},
                {"launches", JsonOfLaunches(base.launches)},
                {"tree", JsonOfTree(base.tree)},
-               {"lacking", base.lacking}};
+               {"lacking", base.lacking},
+               {"failure", base.failure}};
   for (const auto& [suite, cells] : base.results.evidence) {
     for (const auto& [cell, evidence] : cells)
       json["results"].push_back({{"suite", suite}, {"cell", cell}, {"evidence", NameOf(evidence)}});
@@ -79,7 +80,8 @@ BundledBase BaseOfJson(const Json& json, const Path& folder) {
                    .matrix_text = json.at("matrix_text"),
                    .launches = LaunchesOfJson(json.at("launches"), folder),
                    .tree = TreeOfJson(json.at("tree"), folder),
-                   .lacking = json.at("lacking")};
+                   .lacking = json.at("lacking"),
+                   .failure = json.value("failure", "")};
   for (const Json& result : json.at("results")) {
     base.results.evidence[result.at("suite")][result.at("cell").get<Cell>()] =
         EnumNamed<Evidence>(kEvidenceNames, result.value("evidence", "")).value_or(Evidence::kNone);

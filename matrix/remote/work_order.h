@@ -35,6 +35,7 @@ struct BundledBase {
   Launches launches;
   BundledTree tree;
   std::string lacking;  // the head's build outputs that nothing has made for the base
+  std::string failure;  // why it could not be built, if so. It then has no launches.
 };
 
 struct SlurmTask {

@@ -3,6 +3,7 @@
 #include <glob.h>
 
 #include <algorithm>
+#include <climits>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -79,6 +80,28 @@ void AddPathsMatching(const std::string& pattern, std::set<std::string>& paths) 
   }
 }
 
+// The files that a model's tensors name as their external data. The matrix links no protobuf, so
+// this looks for the bytes of an entry whose key is "location": a length and the path follow them.
+std::set<std::string> ExternalFilesOf(const Path& model) {
+  constexpr std::string_view kKey = "\x0A\x08location\x12";
+  constexpr size_t kLongestEntry = kKey.size() + 2 + PATH_MAX;
+  std::set<std::string> names;
+  std::string window;
+  ReadChunks(model, [&](std::string_view chunk) {
+    window.append(chunk);
+    for (size_t at = 0; (at = window.find(kKey, at)) != std::string::npos;) {
+      at += kKey.size();
+      if (at + 2 > window.size()) break;
+      size_t length = static_cast<uint8_t>(window[at++]);
+      if (length >= 128) length += (static_cast<uint8_t>(window[at++]) - size_t{1}) * 128;
+      if (length <= window.size() - at) names.insert(window.substr(at, length));
+    }
+    window.erase(0, window.size() - std::min(window.size(), kLongestEntry));
+    return absl::OkStatus();
+  }).IgnoreError();  // the suite's own run reports an unreadable model
+  return names;
+}
+
 void AddFilesOfModel(const Path& model, std::set<Path>& files) {
   if (IsFolder(model)) {
     for (const std::string& path : PathsMatching(GlobOfOnly(model / "") + "*", 0)) {
@@ -90,6 +113,12 @@ void AddFilesOfModel(const Path& model, std::set<Path>& files) {
   for (const std::string& path :
        PathsMatching(GlobOfOnly(model.parent_path() / model.stem()) + "[._]*", 0)) {
     if (path == model || (IsFile(path) && !IsModelFile(path))) files.insert(path);
+  }
+  for (const std::string& name : ExternalFilesOf(model)) {
+    const Path relative = Path(name).lexically_normal();
+    if (!name.empty() && relative.is_relative() && *relative.begin() != ".." &&
+        IsFile(model.parent_path() / relative))
+      files.insert(model.parent_path() / relative);
   }
 }
 

@@ -43,9 +43,9 @@ absl::Status CheckModelSuitesUseAxes(const Matrix& matrix);
 // stands for any depth of folders.
 std::vector<std::string> ModelsMatching(const Path& directory, const std::string& glob);
 
-// What a bundle must carry for the suite's models, in any cell: each model, the files beside it
-// whose names start as its does, such as model.onnx.data, and a case's data sets. A glob that is
-// absolute names files which the runner has.
+// What a bundle must carry for the suite's models, in any cell: each model, its external data, the
+// files beside it whose names start as its does, such as model.onnx.data, and a case's data sets. A
+// glob that is absolute names files which the runner has.
 std::set<Path> FilesOfModels(const Suite& suite, const Path& directory);
 
 }  // namespace gauntlet::matrix

@@ -154,6 +154,7 @@ cc_library(
         ":command",
         ":shared_flags",
         "//matrix/base",
+        "//matrix/os",
         "//matrix/spec",
         "//matrix/starter",
         "//support:write_file",

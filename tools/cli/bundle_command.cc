@@ -49,7 +49,9 @@ class BundleCommand : public Command {
         "%s: %.1f MB, %s of %s%s. On the runner:\n  tar xf %s && %s/run\n", out_,
         static_cast<double>(std::filesystem::file_size(out_)) / 1e6,
         matrix::Count(std::ssize(order.run.plan), "cell"), ShortName(order.run.revision),
-        order.base ? ", with its base " + matrix::ShortName(order.base->commit) : "",
+        order.base && order.base->failure.empty()
+            ? ", with its base " + matrix::ShortName(order.base->commit)
+            : "",
         matrix::ShellLine(std::array{matrix::Path(out_).filename().string()}),
         matrix::kBundleFolder);
     return Verdict::kGreen;

@@ -2,6 +2,7 @@
 
 #include "matrix/base/status.h"
 #include "matrix/base/text.h"
+#include "matrix/os/git.h"
 #include "matrix/spec/matrix_file.h"
 #include "matrix/starter/starter_file.h"
 #include "support/write_file.h"
@@ -40,6 +41,7 @@ class InitCommand : public Command {
     const std::string text = StarterFile(tests, gpus);
     ABSL_ASSIGN_OR_RETURN(const matrix::Matrix written, matrix::ParseMatrix(text, path));
     ABSL_RETURN_IF_ERROR(WriteFileAndFolder(path, text));
+    ABSL_RETURN_IF_ERROR(IgnoreResults());
     std::vector<std::string> next = {matrix::ProgramName(), "run"};
     if (path.has_parent_path()) next.push_back(path);
     std::cout << "Wrote " << matrix::Printable(path.string()) << " with "
@@ -50,6 +52,19 @@ class InitCommand : public Command {
   }
 
  private:
+  absl::Status IgnoreResults() const {
+    const matrix::Repository repository(folder_);
+    if (!repository.Root() || repository.Git({"check-ignore", ".gauntlet/"}).ok())
+      return absl::OkStatus();
+    const Path path = (Path(folder_) / ".gitignore").lexically_normal();
+    const std::string text = matrix::ReadFile(path).value_or("");
+    ABSL_RETURN_IF_ERROR(AppendToFile(
+        path, text.empty() || text.ends_with('\n') ? ".gauntlet/\n" : "\n.gauntlet/\n"));
+    std::cout << "Added .gauntlet/, where results are kept, to " << matrix::Printable(path.string())
+              << "\n";
+    return absl::OkStatus();
+  }
+
   // The program need not be built yet.
   Path FromFolder(const Path& path) const {
     return std::filesystem::proximate(std::filesystem::absolute(path), folder_);

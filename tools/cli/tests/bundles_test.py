@@ -174,7 +174,7 @@ def test_a(record_property):
     project.commit(files | {"data/weights": "3"})
     project.git("checkout", "-qb", "pr")
     project.commit({"src/model.py": "MS = 2"})
-    bundle(project, "--against", "main").expect(0, "Both sides get this checkout's data/")
+    bundle(project, "--against", "main").expect(0, "Both sides get this checkout's data/weights")
     work(project, PYTHONPATH=str(project.folder.parent / "gauntlet-bundle/files/src")).expect(0)
     gate(project).expect(1, "latency_ms 3 -> 6")
 
@@ -259,3 +259,48 @@ def test_a_stored_work_order_of_format_2_still_runs(project: Project) -> None:
     project.gauntlet("work", "plan.json", "--out", "r.jsonl").expect(0)
     project.gauntlet("ingest", "r.jsonl").expect(0)
     project.gauntlet("gate", "--base", "base", "--head", "head").expect(1, "latency_ms 1 -> 2")
+
+
+def test_with_no_base_at_all_it_says_that_speed_is_not_judged(project: Project) -> None:
+    change(project, {}, {"ms": "20"})
+    shutil.rmtree(project.folder / ".gauntlet")
+    bundle(project, "--against", "main", "--no-base")
+    work(project).expect(0)
+    gate(project).expect(0, "Speed was not judged (1 timing)")
+
+
+def test_a_base_that_does_not_build_hides_no_slowdown(project: Project) -> None:
+    project.matrix(["sh", "timed.sh", "{junit}"], {"build": ["test", "-e", "mended"]})
+    project.commit({"timed.sh": TIMED, "ms": "10", "side": "base"})
+    project.git("checkout", "-qb", "pr")
+    project.commit({"mended": "", "ms": "20"})
+    bundle(project, "--against", "main").expect(0, "--no-base")
+    work(project).expect(2, "1 cell: 1 passed", "the build failed")
+    gate(project).expect(1, "Cannot be compared", "the build failed")
+
+
+def test_the_base_gets_no_file_that_was_made_after_the_change(project: Project) -> None:
+    script = TIMED.replace("cat ms)", "cat made/ms)")
+    project.matrix(["sh", "timed.sh", "{junit}"], files=["timed.sh", "side", "made"])
+    files = {"timed.sh": "test -e made/ms || exit\n" + script, ".gitignore": ".gauntlet\nmade\n"}
+    project.commit(files | {"ms": "10", "side": "base"})
+    project.git("checkout", "-qb", "pr")
+    project.commit({"ms": "20"})
+    project.call("sh", "-c", "sleep 0.02; mkdir made; cp ms made").expect(0)
+    bundle(project, "--against", "main").expect(0, "The base lacks made/ms")
+    work(project).expect(2, "`build` command")
+    gate(project).expect(1, "Cannot be compared")
+
+
+def test_a_link_out_of_the_repository_is_packed_only_if_it_is_named(project: Project) -> None:
+    project.matrix(["true"])
+    project.write({"../elsewhere/key": "k", "code": ""})
+    links = {"file": "../elsewhere/key", "folder": "../elsewhere", "inside": "code"}
+    for name, target in links.items():
+        (project.folder / name).symlink_to(target)
+    project.commit()
+    bundle(project).expect(0, "out of the repository (`files` can name them): file, folder/\n")
+    assert packed(project) == {".gitignore", "gauntlet.yaml", "code", "inside"}
+    project.matrix(["true"], files=[".", "folder"])
+    bundle(project).expect(0, "name them): file\n")
+    assert "folder/key" in packed(project)

@@ -105,3 +105,16 @@ def test_nothing_is_guessed_or_replaced(tmp_path: Path) -> None:
     assert written["suites"]["unit"]["run"][0] == "./out/unit"
     assert "--force" in gauntlet(tmp_path, "init", "--pytest", code=2)
     assert yaml.safe_load((tmp_path / "gauntlet.yaml").read_text()) == written
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [("", ".gauntlet/\n"), ("*.o", "*.o\n.gauntlet/\n"), (".g*t\n", ".g*t\n")],
+)
+def test_git_ignores_the_results(tmp_path: Path, before: str, after: str) -> None:
+    init(tmp_path, "--pytest")
+    assert not (tmp_path / ".gitignore").exists()
+    subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
+    write(tmp_path, {".gitignore": before} if before else {})
+    init(tmp_path, "--pytest", "--force")
+    assert (tmp_path / ".gitignore").read_text() == after

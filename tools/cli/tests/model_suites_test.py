@@ -183,3 +183,18 @@ def test_a_bundle_carries_the_models_and_the_engine(zoo: Project) -> None:
     engine(zoo, "bundle", "--out", "b.tar").expect(0)
     shutil.rmtree(zoo.folder / "models")
     zoo.call("sh", "-c", "tar xf b.tar && */run --out r.jsonl").expect(0, "Cases: 2 passed")
+
+
+def test_a_bundle_carries_external_weights_of_any_name(project: Project) -> None:
+    write_chain(project.folder / "m", [W], [X])
+    tensor = ("float32", [8, 64])
+    product = [node("MatMul", "x w", "y")]
+    weights = {"w": W}
+    write_model(
+        project.folder / "m", product, [("x", *tensor)], [("y", *tensor)], weights, "a/b.bin"
+    )
+    write_matrix(project, {"gpu": ["cpu"]}, models="m")
+    project.write({".gitignore": "*.bin", "m/a/other.bin": ""})
+    engine(project, "bundle", "--out", "b.tar").expect(0, "name them): m/a/other.bin")
+    shutil.rmtree(project.folder / "m")
+    project.call("sh", "-c", "tar xf b.tar && */run --out r.jsonl").expect(0, "Cases: 1 passed")
