@@ -100,7 +100,7 @@ def compare(folder: Path, gauntlet: Path, number: int, case: Path) -> None:
     run(gauntlet, "infer", case, data, "--set=gpu=cpu", f"--out={case}/out")
     written = (case / "out/0/output_0.pb").read_bytes()[-expected.nbytes :]
     ours = np.frombuffer(written, np.float32).reshape(expected.shape)
-    show("Gauntlet", ours, json.loads(timed)[0]["latency_ms"], megabytes)
+    show("Gauntlet", ours, json.loads(timed)["latency_ms"], megabytes)
     for name, model in (("as built", "model.onnx"), ("accuracy_level 0", "exact.onnx")):
         ms, megabytes = run(sys.executable, __file__, "--time", folder / model, data)
         show(f"ONNX Runtime, {name}", np.load(case / "logits.npy"), float(ms), megabytes)

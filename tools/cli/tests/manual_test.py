@@ -16,6 +16,7 @@ PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.
 # A block that has one of these is not run here.
 BLOCKS_LEFT_OUT = {
     "tools/models/": "downloads a model",
+    "onnxruntime_genai": "downloads a model",
     "tools/bench/": "needs PyTorch and a GPU",
     "flux_dev": "needs a GPU",
     "~/gauntlet": "tools/package/outside_test.sh runs it",

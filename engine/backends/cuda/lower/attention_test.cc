@@ -159,5 +159,15 @@ TEST(AttentionChoiceTest, AHeadMustFitRegistersAndSharedMemory) {
   EXPECT_FALSE(HasAttentionKernel(t4, DType::kF32, 256, 256));
 }
 
+TEST(AttentionChoiceTest, AMaskThatAllQueriesShareIsReadAsOneRow) {
+  const auto variant = [](const Dim& row_stride) {
+    AttentionStep step = StepOf({.queries = 64, .keys = 64});
+    step.mask = View{4, DType::kBool, 0, {1, 1, 64, 64}, {0, 0, row_stride, 1}};
+    return VariantsOf("a100", step).front();
+  };
+  EXPECT_THAT(variant(0), HasSubstr("BoolMask, false"));
+  EXPECT_THAT(variant(64), HasSubstr("BoolMask, true"));
+}
+
 }  // namespace
 }  // namespace gauntlet::cuda
