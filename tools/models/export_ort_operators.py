@@ -357,6 +357,33 @@ def fusions() -> Iterator[Case]:
     yield Case("fused_activations", nodes, [feed], weights | {"filter": normal(6, 2, 2, 2)})
 
 
+def diffusion() -> Iterator[Case]:
+    nodes = [
+        node("NhwcConv", "x filter bias", "c", pads=[1, 0, 0, 0]),
+        node("SkipGroupNorm", "c gamma beta skip bias", "s sum", groups=2, activation=1),
+        node("GroupNorm", "s gamma beta", "y", groups=3, activation=0, epsilon=0.1),
+    ]
+    first: dict[str, Any] = {"perm": [0, 3, 1, 2]}
+    last: dict[str, Any] = {"perm": [0, 2, 3, 1]}
+    apart = [
+        node(".Transpose", "x", "x1", **first),
+        node(".Transpose", "filter", "filter1", **first),
+        node(".Conv", "x1 filter1 bias", "c1", pads=[1, 0, 0, 0]),
+        node(".Transpose", "c1", "c", **last),
+        node(".Unsqueeze", "skip middle", "skip1"),
+        node(".Sum", "c skip1 bias", "sum"),
+        node(".Transpose", "sum", "sum1", **first),
+        node(".GroupNormalization", "sum1 gamma beta", "normal", num_groups=2),
+        node("QuickGelu", "normal", "s1", alpha=1.0),
+        node(".GroupNormalization", "s1 gamma beta", "y1", num_groups=3, epsilon=0.1),
+        node(".Transpose", "y1", "y", **last),
+    ]
+    weights = {"filter": normal(6, 2, 2, 4), "middle": np.array([1, 2])}
+    weights |= {name: normal(6) for name in ("bias", "gamma", "beta")}
+    feed = {"x": normal(2, 3, 5, 4), "skip": normal(2, 6)}
+    yield Case("group_norms", nodes, [feed], weights, apart)
+
+
 def declared_output(name: str) -> onnx.ValueInfoProto:
     """ONNX Runtime infers the type of each but this one."""
     if name == "scores":
@@ -419,6 +446,7 @@ def main() -> None:
         embeddings,
         packed_weights,
         fusions,
+        diffusion,
     )
     for family in families:
         for case in family():

@@ -80,6 +80,41 @@ void SkipNorm(NodeContext& n) {
   n.Give(sum.Cast(n[kX].dtype()));
 }
 
+// With a skip, that and the bias are added first. `activation` is SiLU.
+void OrtGroupNorm(NodeContext& n) {
+  enum Input : uint8_t { kX, kGamma, kBeta, kSkip, kBias };
+  const bool is_last = n.Flag("channels_last", true);
+  const auto channels_first = [&](const Expr& x) {
+    return (is_last ? x.MoveAxis(-1, 1) : x).Widened();
+  };
+  const auto give = [&](const Expr& y) {
+    n.Give((is_last ? y.MoveAxis(1, -1) : y).Cast(n[kX].dtype()));
+  };
+  Expr x = channels_first(n[kX]);
+  if (n.Has(kSkip)) {
+    // It may be one value for each image and channel.
+    Shape shape = channels_first(n[kSkip]).shape();
+    shape.resize(x.rank(), 1);
+    x = x + channels_first(n[kSkip]).Reshape(shape);
+  }
+  if (n.Has(kBias)) x = x + PerChannel(n[kBias], x).Widened();
+  const int64_t groups = n.Int("groups");
+  Require(groups > 0 && n.Decide(Equal(Mod(x.dim(1), groups), 0)), groups,
+          " groups do not divide the channels");
+  const Expr normal =
+      x.Reshape({x.dim(0), groups, FloorDiv(x.dim(1), groups) * x.Count(2, x.rank())})
+          .Norm(2, n.Float("epsilon", 1e-5F), /*centered=*/true)
+          .Reshape(x.shape());
+  const Expr y = normal * PerChannel(n[kGamma], x).Widened() + PerChannel(n[kBeta], x).Widened();
+  give(n.Flag("activation") ? y * y.Apply(kSigmoid) : y);
+  give(x);
+}
+
+Expr NhwcConv(NodeContext& n) {
+  const Expr y = Convolve(n, n[0].MoveAxis(-1, 1), n[1].MoveAxis(-1, 1));
+  return (n.Has(2) ? y + PerChannel(n[2], y) : y).MoveAxis(1, -1);
+}
+
 // The quantized form has a scale and a zero point for each of its five tables, in the same order.
 template <bool kIsQuantized>
 void EmbedNorm(NodeContext& n) {
@@ -125,6 +160,7 @@ LoweringTable OrtFusions() {
       {"com.microsoft.FusedMatMul", FusedMatMul},
       {"com.microsoft.FusedGemm", FusedGemm},
       {"com.microsoft.FusedConv", FusedConv},
+      {"com.microsoft.NhwcConv", NhwcConv},
       {"com.microsoft.Gelu", +[](N n) { return n[0].Apply(kGelu); }},
       {"com.microsoft.BiasGelu", BiasedActivation<kGelu>},
       {"com.microsoft.FastGelu", BiasedActivation<kGeluTanh>},
@@ -137,6 +173,8 @@ LoweringTable OrtFusions() {
        +[](N n) { return PlusInput(n, PlusInput(n, n[0], 1), 2).Cast(n[0].dtype()); }},
       {"com.microsoft.SkipLayerNormalization", SkipNorm<true>},
       {"com.microsoft.SkipSimplifiedLayerNormalization", SkipNorm<false>},
+      {"com.microsoft.GroupNorm", OrtGroupNorm},
+      {"com.microsoft.SkipGroupNorm", OrtGroupNorm},
       {"com.microsoft.EmbedLayerNormalization", EmbedNorm<false>},
       {"com.microsoft.QEmbedLayerNormalization", EmbedNorm<true>},
   };
