@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "engine/onnx/load.h"
 #include "gmock/gmock.h"
 #include "suites/generation/state_test.h"
@@ -123,6 +124,10 @@ const std::vector<Form> kForms = {
      .inputs = kStaticInputs,
      .caches = "float[batch,2,slots,32] pk#, float[batch,2,slots,32] pv#",
      .layer = kStaticLayer},
+    {.name = "CircularTensorScatter",
+     .inputs = kStaticInputs,
+     .caches = "float[batch,2,24,32] pk#, float[batch,2,24,32] pv#",
+     .layer = absl::StrReplaceAll(kStaticLayer, {{"Scatter(", "Scatter <mode = \"circular\"> ("}})},
     {.name = "TensorScatterOfFixedBatch",
      .inputs = "int64[3] write_indices, int64[3] total_keys,",
      .caches = "float[3,2,24,32] pk#, float[3,2,24,32] pv#",

@@ -22,7 +22,7 @@ expect 0 'passed' check $cases/bert/model.onnx --set gpu=cpu "${store[@]}"
 expect 1 'above the tolerance of 1e-05' check $cases/bert --set gpu=cpu --set quant=int8-dynamic --tolerance 1e-5 "${store[@]}"
 expect 2 'sm_70' check $cases/bert --set gpu=v100 "${store[@]}"
 expect 1 'MiB more than its' check suites/models/full/flux_dev.onnx --random-weights --set gpu=t4 "${store[@]}"
-GAUNTLET_LOG=1 expect 0 'steps need' check $cases/bert --set gpu=t4 "${store[@]}"
+GAUNTLET_LOG=1 expect 0 'kernels are needed' check $cases/bert --set gpu=t4 "${store[@]}"
 expect 0 'an estimate' check $cases/bert --set gpu=l4 --set quant=auto --save-recipe "$work/recipe" "${store[@]}"
 expect 0 'passed' check $cases/bert --set gpu=cpu --recipe "$work/recipe" "${store[@]}"
 
