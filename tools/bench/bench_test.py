@@ -107,6 +107,15 @@ def test_a_ratio_is_always_of_costs() -> None:
     assert (verdict.ratio, verdict.word) == (0.25, "met")
 
 
+def test_a_floor_comes_from_the_same_run_and_still_needs_agreement() -> None:
+    row = Row("step", ("step",), "", 1.5, figure="step_ms", against_figure="floor_ms")
+    step = Measurement({"step_ms": 5, "floor_ms": 4}, {"floor_ms": 1}, 0, True)
+    verdict = judge(row, {"step": step}, with_peer=True, with_targets=True)
+    assert (verdict.ratio, verdict.word) == (1.25, "met")
+    step.agrees = False
+    assert judge(row, {"step": step}, with_peer=True, with_targets=True).red
+
+
 def test_the_rows_use_every_workload() -> None:
     needed = {name for row in ROWS for name in row.needs}
     assert needed == {workload.name for workload in all_workloads(small=False)}

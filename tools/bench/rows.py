@@ -16,6 +16,8 @@ class Row:
     divisor: int = 1
     # Another workload of Gauntlet's, to stand in the peer's place.
     against_own: str = ""
+    # Or another figure of the same run of Gauntlet's.
+    against_figure: str = ""
 
     @property
     def needs(self) -> set[str]:
@@ -28,6 +30,7 @@ def per_layer(name: str, workload: str, layers: int, peer: str, target: float) -
 
 GRAPHED = "torch.compile, CUDA graphs"
 TORCHAO = "torch.compile, torchao"
+FLOOR = "reading weights and cache once"
 WEIGHTS = "packed weights + 3 GiB"
 
 ROWS = [
@@ -42,6 +45,32 @@ ROWS = [
     per_layer("linear_int4", "linear_int4", ONE_ROW_LAYERS, "PyTorch's int4 kernel", 1.0),
     Row("sd15", ("sd15_controlnet", "sd15_unet_inpaint"), GRAPHED, None),
     Row("distilgpt2", ("distilgpt2",), GRAPHED, None, "tokens_per_second"),
+    Row(
+        "llama_decode_b1",
+        ("llama_decode_b1",),
+        FLOOR,
+        1.5,
+        figure="step_ms",
+        against_figure="floor_ms",
+    ),
+    Row(
+        "llama_decode_b32",
+        ("llama_decode_b32",),
+        FLOOR,
+        1.5,
+        figure="step_ms",
+        against_figure="floor_ms",
+    ),
+    Row(
+        "llama_decode_int4",
+        ("llama_decode_int4",),
+        "Gauntlet, fp16",
+        0.6,
+        figure="step_ms",
+        against_own="llama_decode_b1",
+    ),
+    Row("llama_prefill_4096", ("llama_prefill_4096",), GRAPHED, 0.65),
+    Row("modernbert_4x4096", ("modernbert_4x4096",), GRAPHED, 0.55),
     Row("flux_bf16_memory", ("flux_bf16",), WEIGHTS, 1.0, "peak_memory_bytes"),
     Row("flux_fp8_memory", ("flux_fp8",), WEIGHTS, 1.0, "peak_memory_bytes"),
     Row("minilm_cpu", ("minilm_cpu",), "ONNX Runtime", 2.0),

@@ -26,8 +26,8 @@ class Verdict:
         return self.word in ("MISSED", "DISAGREES", "FAILED")
 
 
-def total(row: Row, sides: Sequence[Mapping[str, Any]]) -> float | None:
-    figure = row.figure or row.metric
+def total(row: Row, sides: Sequence[Mapping[str, Any]], figure: str = "") -> float | None:
+    figure = figure or row.figure or row.metric
     if not all(side.get(figure) for side in sides):
         return None
     return sum(side[figure] for side in sides) / row.divisor
@@ -38,9 +38,12 @@ def judge(
 ) -> Verdict:
     own = [measurements[name] for name in row.workloads]
     gauntlet = total(row, [m.gauntlet for m in own])
-    peer = total(
-        row, [measurements[row.against_own].gauntlet] if row.against_own else [m.peer for m in own]
-    )
+    if row.against_figure:
+        peer = total(row, [m.gauntlet for m in own], row.against_figure)
+    elif row.against_own:
+        peer = total(row, [measurements[row.against_own].gauntlet])
+    else:
+        peer = total(row, [m.peer for m in own])
     ratio = None
     if gauntlet and peer:
         ratio = peer / gauntlet if row.metric.endswith("_per_second") else gauntlet / peer

@@ -47,6 +47,45 @@ def stable_diffusion(height: int, width: int) -> list[Workload]:
     ]
 
 
+def language_models(small: bool) -> list[Workload]:
+    length = 16 if small else 4096
+
+    def step(batch: int) -> Workload:
+        tokens, prompt = ("3", "9") if small else ("64", "2016")
+        return Workload(
+            f"llama_decode_b{batch}",
+            "llama_1b",
+            flags=("--generate", tokens, "--prompt-length", prompt, "--batch", str(batch)),
+            peer="transformer.llama_step",
+            tolerance=0.02,
+        )
+
+    return [
+        Workload(
+            "modernbert_4x4096",
+            "modernbert",
+            sizes={"batch": 2 if small else 4, "sequence": length},
+            peer="transformer.modernbert",
+            tolerance=0.02,
+        ),
+        Workload(
+            "llama_prefill_4096",
+            "llama_1b_prompt",
+            sizes={"batch": 1, "sequence": length},
+            peer="transformer.llama_prompt",
+            tolerance=0.02,
+        ),
+        step(1),
+        step(32),
+        replace(
+            step(1),
+            name="llama_decode_int4",
+            settings={"quant": "int4-weight"},
+            peer="transformer.llama_int4_step",
+        ),
+    ]
+
+
 def all_workloads(small: bool) -> list[Workload]:
     """Those whose peers compile longest come first. `small` is for trying the tool on a CPU."""
     flux = Workload(
@@ -91,6 +130,7 @@ def all_workloads(small: bool) -> list[Workload]:
         ),
         *(stable_diffusion(9, 8) if small else stable_diffusion(93, 128)),
         flux,
+        *language_models(small),
         Workload(
             "distilgpt2",
             "distilgpt2",
