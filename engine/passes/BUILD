@@ -14,6 +14,7 @@ cc_library(
         "fuse_gelu.cc",
         "fuse_norms.cc",
         "merge_linears.cc",
+        "narrow_to_slices.cc",
         "pipeline.cc",
         "position_formulas.cc",
         "position_formulas.h",

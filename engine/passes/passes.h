@@ -27,6 +27,9 @@ Graph FuseAttention(const Graph& graph, ShapeEnv& env);
 // Causality, windows and key lengths move from an attention's mask into its band and spans.
 Graph RecoverBands(const Graph& graph, ShapeEnv& env);
 
+// Layers compute only the rows that a later slice takes, such as those of the last token.
+Graph NarrowToSlices(const Graph& graph, ShapeEnv& env);
+
 // A bias, and then a ReLU or a tanh GELU, move into the kLinear before them.
 Graph FuseEpilogues(const Graph& graph, ShapeEnv& env);
 

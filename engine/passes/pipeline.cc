@@ -24,6 +24,7 @@ constexpr auto kStages = std::to_array<Stage>({
     {"recover-bands", RecoverBands, &PassOptions::fusion},
     {"fuse-epilogues", FuseEpilogues, &PassOptions::fusion},
     {"merge-linears", MergeLinears, &PassOptions::fusion},
+    {"narrow-to-slices", NarrowToSlices, &PassOptions::fusion},
     {"fold-into-conv", FoldIntoConv, &PassOptions::fusion},
     {"channels-last", ChannelsLast, &PassOptions::channels_last},
     {"simplify", Simplify, nullptr},
