@@ -47,18 +47,19 @@ TEST_F(GemmTest, FewRowsOfEachTileCount) {
   for (const int64_t rows : {3, 16, 27})
     ExpectExact(subject, {Integers({rows, 4200}, 1, DType::kF16)});
   ExpectKernel(subject, "few_rows_gemm");
+  if (architecture().async_copy) ExpectKernel(subject, "shared_rows_gemm");
   ExpectExact(subject, {Integers({33, 4200}, 1, DType::kF16)});
   if (can_run()) ExpectGemm(subject, DType::kF16);
 }
 
-// So many columns give each block more of them. The rows lie apart, in the input and the output.
+// So many columns need no split of the depth. The rows lie apart, in the input and the output.
 TEST_F(GemmTest, FewRowsWithManyColumns) {
   Subject subject = Load(R"(
     g (bfloat16[m,80] x) => (bfloat16[] y) <int64[1] from = {8}, int64[1] to = {72}, int64[1] axis = {1}> {
       part = Slice(x, from, to, axis)  p = Gemm <transB = 1> (part, w)  y = Concat <axis = 1> (x, p) })",
-                         {.initializers = {{"w", Integers({12'040, 64}, 1, DType::kBF16)}}});
-  ExpectExact(subject, {Integers({9, 80}, 1, DType::kBF16)});
-  if (IsNative(DType::kBF16)) ExpectKernel(subject, "few_rows_gemm");
+                         {.initializers = {{"w", Integers({4'104, 64}, 1, DType::kBF16)}}});
+  for (const int64_t rows : {8, 9}) ExpectExact(subject, {Integers({rows, 80}, 1, DType::kBF16)});
+  if (IsNative(DType::kBF16)) ExpectKernel(subject, "shared_rows_gemm");
 }
 
 TEST_F(GemmTest, MoreMatricesThanOneCallTakes) {

@@ -13,14 +13,21 @@
 // is the sum of w, and `total` that of w * value.
 struct Share {
   float peak = MinusInfinity(), sum = 0, total = 0;
-
-  void Add(const Share& other) {
-    const float highest = fmaxf(peak, other.peak);
-    const float mine = FastExp2((peak - FiniteOrZero(highest)) * kLog2E);
-    const float theirs = FastExp2((other.peak - FiniteOrZero(highest)) * kLog2E);
-    *this = {highest, mine * sum + theirs * other.sum, mine * total + theirs * other.total};
-  }
 };
+
+template <int kCount>
+Share Joined(const Share (&shares)[kCount]) {
+  Share all;
+#pragma unroll
+  for (const Share& share : shares) all.peak = fmaxf(all.peak, share.peak);
+#pragma unroll
+  for (const Share& share : shares) {
+    const float weight = FastExp2((share.peak - FiniteOrZero(all.peak)) * kLog2E);
+    all.sum += weight * share.sum;
+    all.total += weight * share.total;
+  }
+  return all;
+}
 
 // The workspace. For each row of the output and each of `count` blocks, it has that block's totals,
 // its peak and its sum.
@@ -94,13 +101,16 @@ struct DecodingBlock {
   template <typename Format>
   void Finish(const Results& results) const {
     __syncthreads();
+#pragma unroll 1
     for (int i = threadIdx.x; i < rows * kValueSize; i += 32 * kWarps) {
       const int r = i / kValueSize;
       const int column = i % kValueSize;
-      Share all;
+      Share shares[kWarps];
 #pragma unroll
       for (int warp = 0; warp < kWarps; ++warp)
-        all.Add({results.peaks[warp][r], results.sums[warp][r], results.totals[warp][r][column]});
+        shares[warp] = {results.peaks[warp][r], results.sums[warp][r],
+                        results.totals[warp][r][column]};
+      const Share all = Joined(shares);
       if (splits.count == 1) {
         StoreColumn<Format, kValueSize>(a, Row(r), column, all);
         continue;
@@ -121,15 +131,15 @@ void JoinSplits(const AttentionArguments<T, Mask>& a, Splits splits) {
   AwaitPreviousKernel();
   Share all;
   for (int first = 0; first < splits.count; first += kAtOnce) {
-    Share shares[kAtOnce];
+    Share shares[kAtOnce + 1];
+    shares[kAtOnce] = all;
 #pragma unroll
     for (int i = 0; i < kAtOnce; ++i) {
       const float* from = splits.Of<kValueSize>(a, row, first + i);
       if (first + i < splits.count)
         shares[i] = {from[kValueSize], from[kValueSize + 1], from[threadIdx.x]};
     }
-#pragma unroll
-    for (const Share& share : shares) all.Add(share);
+    all = Joined(shares);
   }
   StoreColumn<Format, kValueSize>(a, row, threadIdx.x, all);
 }

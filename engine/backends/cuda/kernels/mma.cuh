@@ -75,9 +75,10 @@ void LoadMatrices(U32 (&out)[4], const U16* row) {
 // Sixteen bytes, or zeros. They have arrived after AwaitCopies.
 inline void StartCopy(U16* shared, const U16* global, bool is_present) {
 #ifdef GAUNTLET_ASYNC_COPY
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(SharedAddress(shared)),
-               "l"(global), "r"(is_present ? 16 : 0)
-               : "memory");
+  asm volatile(
+      "cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;" ::"r"(SharedAddress(shared)),
+      "l"(global), "r"(is_present ? 16 : 0)
+      : "memory");
 #else
   *reinterpret_cast<uint4*>(shared) = LoadIf(is_present, reinterpret_cast<const uint4*>(global));
 #endif

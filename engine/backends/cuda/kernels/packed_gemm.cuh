@@ -87,8 +87,12 @@ struct Int4Codes {
   template <typename Format>
   static void ToPairs(U32 word, U32* pairs) {
 #pragma unroll
-    for (int i = 0; i < 4; ++i)
-      pairs[i] = (word >> 4 * i & 0x000F000F) | (kIsF16<Format> ? 0x64006400 : 0x43004300);
+    for (int i = 0; i < 4; ++i) {
+      // (a & b) | c. Written so, it would be two instructions, since each takes one literal.
+      asm("lop3.b32 %0, %1, 0x000F000F, %2, 0xEA;"
+          : "=r"(pairs[i])
+          : "r"(word >> 4 * i), "r"(kIsF16<Format> ? 0x64006400 : 0x43004300));
+    }
   }
 };
 
@@ -207,7 +211,7 @@ void PackedGemm(const U16* x, PackedWeights weights, const U16* bias, U16* out, 
   Share ahead[kAhead];
 #pragma unroll
   for (int i = 0; i < kAhead; ++i) {
-    if (i * kWarps + warp < kGroups)
+    if (kGroups % kStride == 0 || i * kWarps + warp < kGroups)
       ahead[i].template Load<kDepth>(weights, column, i * kWarps + warp);
   }
   AwaitPreviousKernel();
@@ -217,9 +221,10 @@ void PackedGemm(const U16* x, PackedWeights weights, const U16* bias, U16* out, 
 #pragma unroll
     for (int i = 0; i < kAhead; ++i) {
       const int group = first + i * kWarps + warp;
-      if (group >= kGroups) break;
+      // Without this branch, the loads of x for all the groups ahead can start together.
+      if (kGroups % kStride != 0 && group >= kGroups) break;
       ahead[i].template AddProducts<Format, kDepth>(x_row, group, total);
-      if (group + kStride < kGroups)
+      if ((kGroups % kStride == 0 ? first : group) + kStride < kGroups)
         ahead[i].template Load<kDepth>(weights, column, group + kStride);
     }
   }

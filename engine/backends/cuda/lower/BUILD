@@ -13,7 +13,6 @@ cc_library(
         "decoding_attention.h",
         "disk_cache.cc",
         "few_rows_gemm.cc",
-        "few_rows_gemm.h",
         "fused_kernel.cc",
         "kernel_body.cc",
         "kernel_compiler.cc",
@@ -30,6 +29,7 @@ cc_library(
         "attention.h",
         "chunk_writer.h",
         "disk_cache.h",
+        "few_rows_gemm.h",
         "fused_kernel.h",
         "kernel_body.h",
         "kernel_compiler.h",
@@ -63,6 +63,7 @@ cc_test(
     srcs = [
         "attention_test.cc",
         "disk_cache_test.cc",
+        "few_rows_gemm_test.cc",
         "fused_kernel_test.cc",
         "kernel_body_test.cc",
         "kernel_compiler_test.cc",

@@ -112,7 +112,7 @@ TEST(AttentionChoiceTest, EachCallGetsTheKernelForItsOwnSizes) {
   EXPECT_EQ(path(DType::kF32, 5, 999), "attention:f32");
 }
 
-// A T4 has room for 80 blocks of eight warps, and a block takes 256 keys at a time.
+// A T4 has room for 80 blocks of eight warps, and a block takes 128 keys at a time.
 TEST(AttentionChoiceTest, DecodingSplitsTheKeysUntilTheGpuIsFull) {
   const auto blocks = [](const Sizes& sizes, const Band& band = {}) {
     AttentionStep step = StepOf(sizes);
@@ -122,10 +122,10 @@ TEST(AttentionChoiceTest, DecodingSplitsTheKeysUntilTheGpuIsFull) {
       of_kernel.push_back(launch.blocks);
     return of_kernel;
   };
-  EXPECT_THAT(blocks({.heads = 8, .queries = 1, .keys = 256}), ElementsAre(8));
-  EXPECT_THAT(blocks({.heads = 8, .queries = 2, .keys = 257}), ElementsAre(16, 16));
+  EXPECT_THAT(blocks({.heads = 8, .queries = 1, .keys = 128}), ElementsAre(8));
+  EXPECT_THAT(blocks({.heads = 8, .queries = 2, .keys = 129}), ElementsAre(16, 16));
   EXPECT_THAT(blocks({.heads = 8, .queries = 1, .keys = 99999}), ElementsAre(80, 8));
-  EXPECT_THAT(blocks({.heads = 8, .queries = 1, .keys = 99999}, {-511, 0}), ElementsAre(16, 8));
+  EXPECT_THAT(blocks({.heads = 8, .queries = 1, .keys = 99999}, {-255, 0}), ElementsAre(16, 8));
   EXPECT_THAT(blocks({.heads = 41, .queries = 1, .keys = 99999}), ElementsAre(41));
   EXPECT_THAT(blocks({.heads = 1, .queries = 1, .keys = 99999}), ElementsAre(64, 1));
 }

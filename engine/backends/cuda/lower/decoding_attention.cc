@@ -30,7 +30,7 @@ BlockShape BlockShapeOf(const AttentionStep& step) {
   if (step.q.dtype == DType::kF32)
     return {std::clamp<int64_t>(rows, 1, head <= 128 ? 4 : 2), head <= 64 ? 16 : 4, 8};
   const int64_t taken = rows > 8 && head <= 128 ? 16 : 8;
-  return {taken, head <= 64 ? 32 : 16, taken * head <= 1024 ? 8 : 4};
+  return {taken, 16, taken * head <= 1024 ? 8 : 4};
 }
 
 bool HasDenseRows(const View& f32) {

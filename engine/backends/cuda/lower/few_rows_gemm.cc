@@ -13,9 +13,14 @@ using absl::StrCat;
 // Reading a smaller weight takes less time than a launch, so compiling a kernel for it cannot pay.
 constexpr int64_t kSmallestWeight = 1 << 18;
 
-struct Tiling {
-  int row_tiles, column_tiles, warps, ahead;
-};
+constexpr int64_t kPiece = 64;
+// Pieces of the depth that a warp loads ahead. Each takes 16 registers.
+constexpr int64_t kMostAhead = 4;
+
+std::string RowsOf(std::string_view type, const View& view, int axis, Signature& s) {
+  const std::string data = s.Pointer(view);
+  return StrCat("Rows<", type, ">{", data, ", ", s.Int64(view.strides[axis]), "}");
+}
 
 bool HasVectorRows(const View& matrix, int along) {
   return matrix.strides[along] == 1 && IsMultipleOf(matrix.offset, 8) &&
@@ -30,60 +35,97 @@ bool Suits(const Plan& plan, const GemmStep& gemm) {
          IsMultipleOf(gemm.b.shape[0], 8) && HasVectorRows(gemm.a, 1) && HasVectorRows(gemm.b, 0);
 }
 
-Tiling TilingOf(const Target& target, const GemmStep& gemm, int row_tiles) {
-  const int64_t pieces = CeilDiv(gemm.b.shape[0], 64).constant();
-  const int64_t tiles = CeilDiv(gemm.b.shape[1], 16).constant();
-  // Each block reads all the rows, so with several tiles of them it should make more columns.
-  const int column_tiles = row_tiles > 1 && tiles >= int64_t{4} * target.multiprocessors ? 2 : 1;
-  // With few blocks, each needs more loads on their way to keep memory busy.
-  const int warps = tiles < int64_t{2} * target.multiprocessors && pieces >= 64 ? 16 : 8;
-  const int64_t ahead = std::min<int64_t>(4 / column_tiles, (pieces + warps - 1) / warps);
-  return {row_tiles, column_tiles, warps, static_cast<int>(ahead)};
+// The arguments that all three kernels have: where the result goes, its sizes, and its epilogue.
+std::string ResultOf(const GemmStep& gemm, Signature& s) {
+  const std::string format(gemm.out.dtype == DType::kF32 ? "F32" : FormatOf(gemm.out.dtype));
+  std::string text = RowsOf(StoredTypeOf(gemm.out.dtype), gemm.out, 0, s);
+  for (const Dim& size : gemm.out.shape) absl::StrAppend(&text, ", ", s.Int32(size));
+  text += ", [=](float sum, int column) { ";
+  if (gemm.bias)
+    absl::StrAppend(&text, "sum += ", format, "::Decode(", s.Pointer(*gemm.bias), "[column]); ");
+  return StrCat(text, "return ", format, "::Encode(", ScalarExpression(gemm.activation, {"sum"}),
+                "); }");
 }
 
-KernelLaunch KernelOf(const GemmStep& gemm, Tiling tiling) {
+std::string OperandsOf(const GemmStep& gemm, Signature& s) {
+  const std::string x = RowsOf("const U16", gemm.a, 0, s);
+  return StrCat(x, ", ", RowsOf("const U16", gemm.b, 1, s));
+}
+
+KernelLaunch ForEightRows(const GemmStep& gemm, int64_t warps) {
+  const int64_t ahead =
+      std::min<int64_t>(kMostAhead, CeilDiv(gemm.b.shape[0], kPiece * warps).constant());
   Signature s(Signature::Sizes::kApart);
-  const auto rows = [&](std::string_view type, const View& view, int axis) {
-    const std::string data = s.Pointer(view);
-    return StrCat("Rows<", type, ">{", data, ", ", s.Int64(view.strides[axis]), "}");
-  };
-  const std::string format(gemm.out.dtype == DType::kF32 ? "F32" : FormatOf(gemm.out.dtype));
-  std::string finish = "[=](float sum, int column) { ";
-  if (gemm.bias)
-    absl::StrAppend(&finish, "sum += ", format, "::Decode(", s.Pointer(*gemm.bias), "[column]); ");
-  absl::StrAppend(&finish, "return ", format, "::Encode(",
-                  ScalarExpression(gemm.activation, {"sum"}), "); }");
-  const std::string body = CallOf(
-      StrCat("FewRowsGemm<", FormatOf(gemm.a.dtype), ", ", gemm.b.shape[0], ", ", tiling.row_tiles,
-             ", ", tiling.column_tiles, ", ", tiling.warps, ", ", tiling.ahead, ">"),
-      {rows("const U16", gemm.a, 0), rows("const U16", gemm.b, 1),
-       rows(StoredTypeOf(gemm.out.dtype), gemm.out, 0), s.Int32(gemm.a.shape[0]),
-       s.Int32(gemm.b.shape[1]), finish});
-  const Dim blocks = CeilDiv(gemm.b.shape[1], int64_t{16} * tiling.column_tiles);
+  const std::string body = CallOf(StrCat("FewRowsGemm<", FormatOf(gemm.a.dtype), ", ",
+                                         gemm.b.shape[0], ", ", warps, ", ", ahead, ">"),
+                                  {OperandsOf(gemm, s), ResultOf(gemm, s)});
   return std::move(s).Finish("few_rows_gemm", "few_rows_gemm.cuh", body,
-                             blocks * Min(gemm.a.shape[0], 1), 32 * tiling.warps);
+                             CeilDiv(gemm.b.shape[1], 16) * Min(gemm.a.shape[0], 1),
+                             static_cast<int>(32 * warps));
+}
+
+Method EightRowsMethod(const Target& target, const GemmStep& gemm, Candidates candidates) {
+  // With few blocks, each needs more loads on their way to keep memory busy. With many, small ones
+  // make room sooner for the next layer's.
+  const int64_t blocks = CeilDiv(gemm.b.shape[1], 16).constant();
+  int64_t warps = blocks < int64_t{4} * target.multiprocessors ? 8 : 4;
+  if (blocks < int64_t{2} * target.multiprocessors &&
+      gemm.b.shape[0].constant() >= 16 * kMostAhead * kPiece)
+    warps = 16;
+  Method method{.path = "few-rows-gemm",
+                .kind = Method::Kind::kOneKernel,
+                .kernels = {ForEightRows(gemm, warps)},
+                .condition = LessEqual(gemm.a.shape[0], 8)};
+  if (candidates == Candidates::kAll)
+    method.kernels.push_back(ForEightRows(gemm, warps == 8 ? 4 : 8));
+  return method;
+}
+
+Method SharedRowsMethod(const Target& target, const GemmStep& gemm, int64_t row_tiles) {
+  constexpr int64_t kWarps = 4;
+  constexpr int kJoiningThreads = 256;
+  // Two blocks then fit a multiprocessor. Fewer bytes on their way leave memory partly idle.
+  constexpr int64_t kMostSharedBytes = 100 << 10;
+  const Dim& rows = gemm.a.shape[0];
+  const int64_t stage_bytes = (16 * kWarps + 8 * row_tiles) * kPiece * 2;
+  const int64_t stages =
+      std::min(kMostSharedBytes, target.architecture.shared_memory_per_block) / stage_bytes;
+  const int64_t wide_blocks = CeilDiv(gemm.b.shape[1], 16 * kWarps).constant();
+  const int64_t most_splits = std::clamp<int64_t>(gemm.b.shape[0].constant() / (4 * kPiece), 1, 16);
+  const int64_t splits =
+      std::clamp<int64_t>(int64_t{2} * target.multiprocessors / wide_blocks, 1, most_splits);
+  const Dim elements = Product(gemm.out.shape);
+  const auto partial = [&](Signature& s) {
+    return splits == 1 ? "nullptr"
+                       : s.Workspace("float", elements * splits * int64_t{sizeof(float)});
+  };
+  Method method{.path = "few-rows-gemm",
+                .kind = Method::Kind::kInOrder,
+                .condition = LessEqual(rows, 8 * row_tiles)};
+  Signature s(Signature::Sizes::kApart);
+  std::string body = CallOf(StrCat("SharedRowsGemm<", FormatOf(gemm.a.dtype), ", ", gemm.b.shape[0],
+                                   ", ", row_tiles, ", ", kWarps, ", ", stages, ", ", splits, ">"),
+                            {OperandsOf(gemm, s), ResultOf(gemm, s), partial(s)});
+  method.kernels.push_back(std::move(s).Finish("shared_rows_gemm", "shared_rows_gemm.cuh", body,
+                                               wide_blocks * splits, 32 * kWarps,
+                                               stages * stage_bytes));
+  if (splits == 1) return method;
+  Signature joining(Signature::Sizes::kApart);
+  body = CallOf(StrCat("JoinDepths<", splits, ">"), {ResultOf(gemm, joining), partial(joining)});
+  method.kernels.push_back(std::move(joining).Finish("join_depths", "shared_rows_gemm.cuh", body,
+                                                     CeilDiv(elements, kJoiningThreads),
+                                                     kJoiningThreads));
+  return method;
 }
 
 }  // namespace
 
 std::vector<Method> FewRowsGemms(const Target& target, const Plan& plan, const GemmStep& gemm,
                                  Candidates candidates) {
-  std::vector<Method> methods;
-  if (!Suits(plan, gemm)) return methods;
-  for (const int row_tiles : {1, 2, 4}) {
-    const Tiling likely = TilingOf(target, gemm, row_tiles);
-    Method method{.path = "few-rows-gemm",
-                  .kind = Method::Kind::kOneKernel,
-                  .kernels = {KernelOf(gemm, likely)},
-                  .condition = LessEqual(gemm.a.shape[0], int64_t{8} * row_tiles)};
-    if (candidates == Candidates::kAll) {
-      Tiling other = likely;
-      other.warps /= 2;
-      method.kernels.push_back(KernelOf(gemm, other));
-    }
-    methods.push_back(std::move(method));
-  }
-  return methods;
+  if (!Suits(plan, gemm)) return {};
+  if (!target.architecture.async_copy) return {EightRowsMethod(target, gemm, candidates)};
+  return {EightRowsMethod(target, gemm, candidates), SharedRowsMethod(target, gemm, 2),
+          SharedRowsMethod(target, gemm, 4)};
 }
 
 }  // namespace gauntlet::cuda

@@ -1,4 +1,4 @@
-// A 16-bit weight times a few rows, by kernels/few_rows_gemm.cuh.
+// A 16-bit weight times a few rows, by kernels/few_rows_gemm.cuh and shared_rows_gemm.cuh.
 
 #ifndef ENGINE_BACKENDS_CUDA_LOWER_FEW_ROWS_GEMM_H_
 #define ENGINE_BACKENDS_CUDA_LOWER_FEW_ROWS_GEMM_H_

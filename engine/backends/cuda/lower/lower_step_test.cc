@@ -21,12 +21,13 @@ std::vector<Method> OnT4(const Step& step, Candidates candidates = Candidates::k
   return LowerStep(*FindTarget("t4"), {.hints = {{"n", 1}}}, step, candidates).value();
 }
 
-Step PackedGemm(const Dim& rows, int64_t columns, Scaling scaling = Scaling::kRow) {
-  return {PackedGemmStep{.x = ViewOf(DType::kF16, {rows, 128}),
-                         .codes = ViewOf(DType::kI8, {columns, 128}),
+Step PackedGemm(const Dim& rows, int64_t columns, Scaling scaling = Scaling::kRow,
+                int64_t depth = 2048) {
+  return {PackedGemmStep{.x = ViewOf(DType::kF16, {rows, depth}),
+                         .codes = ViewOf(DType::kI8, {columns, depth}),
                          .scales = ViewOf(DType::kF32, {columns, 1}),
                          .out = ViewOf(DType::kF16, {rows, columns}),
-                         .scratch = ViewOf(DType::kF16, {columns, 128}),
+                         .scratch = ViewOf(DType::kF16, {columns, depth}),
                          .scaling = scaling}};
 }
 
@@ -37,6 +38,11 @@ TEST(LowerStepTest, FewColumnsShareTheirDepthAmongMoreWarps) {
   EXPECT_THAT(variant(PackedGemm(1, kFourTilesForEachMultiprocessor)), EndsWith("4, 3>"));
   EXPECT_THAT(variant(PackedGemm(1, kFourTilesForEachMultiprocessor - 1)), EndsWith("8, 3>"));
   EXPECT_THAT(variant(PackedGemm(1, 16, Scaling::kGroup128)), EndsWith("8, 2>"));
+  EXPECT_THAT(variant(PackedGemm(1, kFourTilesForEachMultiprocessor, Scaling::kRow, 1024)),
+              EndsWith(" 8, 3>"));
+  EXPECT_THAT(variant(PackedGemm(1, kFourTilesForEachMultiprocessor / 2, Scaling::kRow, 4096)),
+              EndsWith(" 8, 3>"));
+  EXPECT_THAT(variant(PackedGemm(1, 16, Scaling::kRow, 4096)), EndsWith(" 16, 3>"));
   EXPECT_EQ(OnT4(PackedGemm(1, 16))[0].kernels.size(), 1);
   EXPECT_EQ(OnT4(PackedGemm(1, 16), Candidates::kAll)[0].kernels.size(), 6);
 }

@@ -61,9 +61,13 @@ std::vector<KernelLaunch> LowerPackedGemm(const Target& target, const PackedGemm
                           warps, ", ", ahead, ">"),
                    8, warps);
   };
-  // With few columns, more warps share each one's depth to fill the GPU.
+  // With few columns, more warps share each one's depth to fill the GPU. With short ones, that has
+  // all of a block's weights on their way before the previous kernel ends.
   const int64_t columns = gemm.out.shape[1].constant();
-  const int warps = columns / 16 >= int64_t{4} * target.multiprocessors ? 4 : 8;
+  const int64_t blocks_each = columns / 16 / target.multiprocessors;
+  const int64_t bytes_of_column = gemm.codes.shape[1].constant();
+  int warps = blocks_each >= 4 && bytes_of_column > 1024 ? 4 : 8;
+  if (blocks_each < 2 && bytes_of_column >= 4096) warps = 16;
   const int ahead = gemm.scaling == Scaling::kRow ? 3 : 2;
   std::vector<KernelLaunch> kernels = {with(warps, ahead)};
   for (const int other_warps : {4, 8}) {
