@@ -152,10 +152,13 @@ TEST(Simplify, TakesARootOnlyOfWhatCannotBeNegative) {
   for (const char* lines :
        {"%v = add(%a, -2)", "%v = add(%x, %a)", "%v = mul(%a, %x)", "%v = sub(%a, 2)",
         "%v = add(%x, %x)", "%v = reduce(%x) fn=add axes=[1]", "%v = sin(%a)",
-        "%v = reduce(%a) fn=max axes=[1]",
-        "symbol n = 2\n%s = sizes i64[2,1] dims=[n,n - 3]\n%c = cast(%s) f32[2,1]\n%v = div(%a, "
-        "%c)"})
+        "%v = reduce(%a) fn=max axes=[1]"})
     EXPECT_FALSE(is_root(lines)) << lines;
+  EXPECT_FALSE(is_root(R"(
+    symbol n = 2
+    %s = sizes i64[2,1] dims=[n,n - 3]
+    %c = cast(%s) f32[2,1]
+    %v = div(%a, %c))"));
   EXPECT_EQ(Simplified("%a = abs(%x)\n%y = pow(%a, 1.5)"), "pow(abs(in0), 1.5)");
 
   const auto after_sums = [&](int count) {

@@ -35,7 +35,7 @@ CellResult CellOf(int64_t row, Cases cases, const std::string& gpu = "cpu") {
   cell.suite = "s";
   cell.cell = {{"gpu", gpu}};
   cell.row = row;
-  cell.identity = gpu[0];
+  cell.identity = gpu == "cpu" ? 1 : 2;
   cell.incomplete = cases.empty();
   cell.evidence = Evidence::kRan;
   for (const CaseResult& test : cases) ++cell.counts[test.status];
@@ -146,7 +146,7 @@ TEST(Judge, AFlakeIsKnownByHistoryWaiverOrTheBase) {
   EXPECT_EQ(Reasons(Waiving("(process)", input)), "new-flake");
   EXPECT_EQ(Reasons(Waiving("(process)", Sides({}, {Flake("x", /*fatal=*/true)}))), "known-flake");
   EXPECT_EQ(Reasons(Sides({}, {Flake("x", /*fatal=*/true)})), "new-flake");
-  input.known_flakes = {{'c', "a"}};
+  input.known_flakes = {{1, "a"}};
   EXPECT_EQ(Reasons(input), "known-flake");
   EXPECT_EQ(Reasons(Sides({Flake("other")}, {Flake("wrong")})), "new-flake");
   for (const CaseResult& before : {Flake("wrong"), Case("a", kFailed)}) {

@@ -156,12 +156,12 @@ struct Multiplication {
 #pragma GCC unroll 8
     for (int i = 0; i < kRows * kColumns; ++i)
       out[row_of(i / kColumns) * out_leading + column_of(i % kColumns)] =
-          Total(sums[i / kColumns][i % kColumns]);
+          Total<Vectors>(sums[i / kColumns][i % kColumns]);
   }
 
-  template <typename Floats>
-  static float Total(const Floats& lanes) {
-    Sse2::Floats quarters[sizeof lanes / sizeof(Sse2::Floats)];
+  template <typename Vectors>
+  static float Total(const Vectors::Floats& lanes) {
+    Sse2::Floats quarters[Vectors::kLanes / Sse2::kLanes];
     std::memcpy(quarters, &lanes, sizeof lanes);
     Sse2::Floats sum = {};
     for (const Sse2::Floats& quarter : quarters) sum += quarter;
