@@ -49,14 +49,18 @@ class GroupedGemmTest : public KernelTest {
   void Check(DType dtype, const Format& format) {
     SCOPED_TRACE(testing::Message() << DTypeName(dtype) << ", " << format.bits
                                     << " bits in groups of " << format.group);
-    Subject subject = Load(
-        Typed(dtype, absl::StrCat("g (T[m,", format.depth, "] x) => (T[] y) {", Node(format), "}")),
-        Weights(dtype, format));
-    for (const int64_t rows : {11, 33})
+    const auto run = [&](int64_t rows, bool has_bias) {
+      Subject subject =
+          Load(Typed(dtype, absl::StrCat("g (T[", rows, ",", format.depth, "] x) => (T[] y) {",
+                                         Node(format, "", has_bias), "}")),
+               Weights(dtype, format));
       ExpectExact(subject, {Integers({rows, format.depth}, 3, dtype)});
+      return subject;
+    };
     const bool has_mma = IsNative(dtype) && dtype != DType::kF32;
-    ExpectPath(subject, has_mma ? "packed-gemm:mma" : "packed-gemm:f32");
-    ExpectKernel(subject, "decode_weights");
+    ExpectPath(run(11, /*has_bias=*/true), has_mma ? "packed-gemm:mma" : "packed-gemm:f32");
+    // cuBLASLt may round a sum to 16 bits before it adds the bias, and so round twice.
+    ExpectKernel(run(33, /*has_bias=*/!has_mma), "decode_weights");
   }
 };
 
