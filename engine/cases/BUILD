@@ -12,7 +12,6 @@ cc_library(
         "case_dir.cc",
         "data_sets.cc",
         "stored_tensors.cc",
-        "stored_tensors.h",
         "tensor_file.cc",
         "zip_archive.cc",
         "zip_archive.h",
@@ -20,6 +19,7 @@ cc_library(
     hdrs = [
         "case_dir.h",
         "data_sets.h",
+        "stored_tensors.h",
         "tensor_file.h",
     ],
     as_one_file = True,

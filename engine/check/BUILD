@@ -95,6 +95,7 @@ cc_library(
         "//engine/backends/cuda/interpreted:session",
         "//engine/base:scalars",
         "//engine/cases",
+        "//engine/compare",
         "//engine/compare:loss",
         "//engine/eval",
         "//engine/program",

@@ -21,11 +21,11 @@ cc_library(
     name = "loss",
     srcs = [
         "dwarfing.cc",
-        "dwarfing.h",
         "goal.cc",
         "loss.cc",
     ],
     hdrs = [
+        "dwarfing.h",
         "goal.h",
         "loss.h",
     ],
