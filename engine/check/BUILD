@@ -9,6 +9,8 @@ package(default_visibility = [
 cc_library(
     name = "check",
     srcs = [
+        "decoder_mask.cc",
+        "decoder_mask.h",
         "exact_outputs.cc",
         "latency.cc",
         "repeated_calls.cc",
@@ -30,6 +32,7 @@ cc_library(
         "//engine/compare",
         "//engine/ir",
         "//engine/program",
+        "//engine/shape",
         "//engine/types",
         "//engine/types:status",
         "//support:hash",
@@ -45,6 +48,7 @@ cc_library(
     deps = [
         "//engine/compiler",
         "//engine/eval",
+        "//engine/ir",
         "//engine/program",
         "//engine/quant",
         "//engine/sparse",
@@ -59,6 +63,8 @@ cc_library(
     srcs = [
         "automatic.cc",
         "check_models.cc",
+        "index_ranges.cc",
+        "index_ranges.h",
         "judge_engine.cc",
         "judge_loss.cc",
         "measured_cell.cc",
@@ -98,6 +104,7 @@ cc_library(
         "//engine/compare",
         "//engine/compare:loss",
         "//engine/eval",
+        "//engine/ir",
         "//engine/program",
         "//engine/quant",
         "//engine/reduce",

@@ -5,6 +5,7 @@
 #include "engine/compiler/compile.h"
 #include "engine/compiler/precision.h"
 #include "engine/eval/evaluator.h"
+#include "engine/ir/packed_linear.h"
 #include "engine/program/evaluate_piece.h"
 #include "engine/quant/layers.h"
 #include "engine/quant/quantize.h"
@@ -57,6 +58,34 @@ Graph WithF32Noise(const Graph& graph, ShapeEnv& env) {
       });
 }
 
+// Each of the `groups` parts of a row gets its own scale, which puts its largest value at 127.
+Expr RoundedToInt8(const Expr& x, const Dim& groups) {
+  const int last = x.rank();
+  const Expr parts = x.Widened().ReshapeAxes(last - 1, last, {groups, FloorDiv(x.dim(-1), groups)});
+  const Expr largest = parts.Apply(ScalarFn::kAbs).Reduce(ScalarFn::kMax, {last});
+  const Expr step = (largest > 0).Select(largest / 127, 1);
+  return ((parts / step).Apply(ScalarFn::kRound) * step).Reshape(x.shape()).Cast(x.dtype());
+}
+
+Graph WithAccuracyLevels(const Graph& graph, ShapeEnv& env, const Program& program) {
+  std::map<std::string, DType> types;
+  for (const Block& block : program.blocks()) {
+    for (const Operation& operation : block.operations) {
+      if (operation.may_round_to) types[operation.label] = *operation.may_round_to;
+    }
+  }
+  return Rewrite(
+      graph, env,
+      [&](Builder& b, Value old, std::span<const Value> operands) -> std::optional<Value> {
+        const auto type = types.find(graph[old].origin);
+        if (graph[old].op != Op::kPackedLinear || type == types.end()) return {};
+        PackedLinear layer = PackedLinear::Of(b, operands);
+        layer.x = type->second == DType::kI8 ? RoundedToInt8(layer.x, layer.scales.dim(1))
+                                             : layer.x.Cast(type->second).Cast(layer.x.dtype());
+        return layer.Add().value();
+      });
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Tensor>> Definition::Outputs(std::span<const Tensor> inputs,
@@ -79,6 +108,7 @@ absl::StatusOr<PieceResult> Definition::Run(const Piece& piece, std::span<const 
 }
 
 Graph Definition::Defined(Graph graph, ShapeEnv& env) const {
+  if (form_.uses_accuracy_levels) graph = WithAccuracyLevels(graph, env, program_);
   Reporter unused;
   Options wide = options_;
   wide.dtype = Precision::kModel;

@@ -23,6 +23,8 @@ struct DefinitionForm {
   int disturbance = 0;
   // Each f32 sum and its terms are moved by a few last places, as another order of adding would.
   bool has_f32_noise = false;
+  // The rows of packed layers are rounded as their accuracy_level allows, as ONNX Runtime does.
+  bool uses_accuracy_levels = false;
 };
 
 class Definition : private PieceRunner {

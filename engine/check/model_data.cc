@@ -10,14 +10,33 @@
 namespace gauntlet {
 namespace {
 
-absl::StatusOr<DataSets> GenerateDataSets(const Program& program, const SampleSizes& sizes) {
-  ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> first, GenerateInputs(program, sizes, kCheckSeed));
+// Sizes that put an index out of range give way to ones that do not, unless the user chose them.
+absl::StatusOr<std::vector<Tensor>> InputsInRange(const Program& program, const SampleSizes& sizes,
+                                                  std::vector<std::string>& notes) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> inputs, GenerateInputs(program, sizes, kCheckSeed));
+  const absl::Status conflict = TryInputsAndIndices(program, inputs);
+  const std::optional<SampleSizes> working =
+      conflict.ok() ? std::nullopt : FindWorkingSizes(program, sizes, conflict);
+  if (!working) return inputs;
+  ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> others, SampleInputs(program, *working, kCheckSeed));
+  if (!TryInputsAndIndices(program, others).ok()) return inputs;
+  if (!sizes.named.empty())
+    return BadInput("generated inputs: ", conflict.message(), "; ", DimFlagOf(*working),
+                    " would work");
+  notes.push_back(absl::StrCat("inputs are generated with ", DimFlagOf(*working),
+                               ", since the usual sizes fail at ", conflict.message()));
+  return others;
+}
+
+absl::StatusOr<DataSets> GenerateDataSets(const Program& program, const SampleSizes& sizes,
+                                          std::vector<std::string>& notes) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> first, InputsInRange(program, sizes, notes));
   std::vector<DataSet> data_sets = {{"generated inputs", std::move(first)}};
   if (sizes.named.empty()) {
     ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> second,
                           SampleInputs(program, {.batch = 2, .other = 16}, kCheckSeed + 1));
     // A model need not take every size that it leaves open.
-    if (TryInputs(program, second).ok())
+    if (TryInputsAndIndices(program, second).ok())
       data_sets.push_back({"other generated inputs", std::move(second)});
   }
   return DataSets(std::move(data_sets));
@@ -79,7 +98,8 @@ absl::StatusOr<ModelData> LoadModelData(const std::string& path, const DataReque
   }
   if (!unused.empty()) data.notes.push_back(DescribeUnused(unused));
   if (generates) {
-    ABSL_ASSIGN_OR_RETURN(data.data_sets, GenerateDataSets(*data.program, request.sizes));
+    ABSL_ASSIGN_OR_RETURN(data.data_sets,
+                          GenerateDataSets(*data.program, request.sizes, data.notes));
   }
   return data;
 }

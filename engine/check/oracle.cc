@@ -5,6 +5,7 @@
 
 #include "engine/api/model_access.h"
 #include "engine/base/elements.h"
+#include "engine/check/definition.h"
 #include "engine/check/own_overflow.h"
 #include "engine/check/tolerance.h"
 #include "engine/reference/run_reference.h"
@@ -13,6 +14,11 @@
 
 namespace gauntlet {
 namespace {
+
+constexpr char kAccuracyLevelAdvice[] =
+    "\nthe cause may be the model's accuracy_level: ONNX Runtime rounds the inputs of such layers, "
+    "and the engine does not. To tell, make the expected outputs with accuracy_level 0 on each "
+    "MatMulNBits; to accept the difference, give --tolerance";
 
 bool IsAllNan(const Tensor& tensor) {
   return tensor.size() > 0 && std::ranges::all_of(ToVector<float>(tensor),
@@ -151,6 +157,8 @@ absl::StatusOr<std::optional<Failure>> Oracle::FailureOfModel(size_t data_set, c
                          {deviation.error, std::move(deviation.detail)}, "tolerance", tolerance);
     }
     if (!excess) continue;
+    if (!surveys_.at(data_set).allowance.empty() && std::isfinite(deviation.error))
+      *excess += kAccuracyLevelAdvice;
     return Failure(
         Failure::Part::kModel, data_set,
         absl::StrCat(data_sets_.NameOf(data_set), ": unquantized and in its own types, ", *excess));
@@ -190,6 +198,19 @@ absl::StatusOr<std::optional<Failure>> Oracle::JudgeModelOn(
   outputs = RunReference(*program_, data.inputs);
   ABSL_RETURN_IF_ERROR(At(data.path, outputs.status()));
   ABSL_ASSIGN_OR_RETURN(std::optional<Failure> failure, FailureOfModel(data_set, data, *outputs));
+  if (failure && !survey->allowance.empty() && !criteria_.tolerance) {
+    ABSL_ASSIGN_OR_RETURN(
+        const std::vector<Tensor> rounded,
+        Definition(*program_, Options()).Outputs(data.inputs, {.uses_accuracy_levels = true}));
+    ABSL_ASSIGN_OR_RETURN(const std::optional<Failure> remains,
+                          FailureOfModel(data_set, data, rounded));
+    if (!remains) {
+      caveats_.insert(
+          "the expected outputs are within the tolerance only of a reference that rounds as "
+          "accuracy_level allows; make them with accuracy_level 0 for a closer check");
+      return std::nullopt;
+    }
+  }
   if (failure && std::ranges::any_of(*outputs, HasNonFinite)) {
     ABSL_ASSIGN_OR_RETURN(const std::optional<std::string> overflow,
                           DescribeOwnOverflow(*program_, data.inputs));

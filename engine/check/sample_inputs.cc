@@ -9,8 +9,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "engine/base/elements.h"
+#include "engine/check/decoder_mask.h"
 #include "engine/check/size_formula.h"
 #include "engine/ir/graph_error.h"
+#include "engine/shape/saturating.h"
 #include "engine/types/dtype.h"
 #include "support/hash.h"
 
@@ -22,7 +24,7 @@ constexpr int64_t kMostGeneratedElements = int64_t{1} << 30;
 
 class SizeChooser {
  public:
-  SizeChooser(const Program& program, const SampleSizes& sizes) : sizes_(sizes) {
+  SizeChooser(const Program& program, const SampleSizes& sizes) : program_(program), sizes_(sizes) {
     // A first axis may also count tokens, so a name that is ever further back is no batch.
     for (const DeclaredTensor& input : program.inputs()) {
       for (size_t axis = 1; input.shape && axis < input.shape->size(); ++axis)
@@ -37,9 +39,16 @@ class SizeChooser {
     const std::string& name = declared.name.empty() ? position : declared.name;
     if (sizes_.named.contains(position) || sizes_.named.contains(name))
       return Named(sizes_.named.contains(position) ? position : name, false);
-    const std::optional<int64_t> size = EvaluateSizeFormula(
-        declared.name, [&](const std::string& part) { return Named(part, axis == 0); });
-    return size ? *size : Named(name, axis == 0);
+    const auto size_of = [&](const std::string& part) {
+      const std::optional<MaskParts> sum = PartsOfMask(program_, {&input, axis});
+      if (sum && part == name) {
+        const int64_t past = SizeOf(*sum->past.input, sum->past.axis);
+        chosen_.emplace(name, SaturatingAdd(past, SizeOf(*sum->tokens.input, sum->tokens.axis)));
+      }
+      return Named(part, axis == 0);
+    };
+    const std::optional<int64_t> size = EvaluateSizeFormula(declared.name, size_of);
+    return size ? *size : size_of(name);
   }
 
   const std::map<std::string, int64_t>& chosen() const { return chosen_; }
@@ -64,6 +73,7 @@ class SizeChooser {
     return chosen_.emplace(name, is_batch ? sizes_.batch : sizes_.other).first->second;
   }
 
+  const Program& program_;
   const SampleSizes& sizes_;
   std::set<std::string> inner_names_;
   std::set<std::string> used_;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "engine/check/index_ranges.h"
 #include "engine/program/evaluate_piece.h"
 #include "engine/types/status.h"
 #include "re2/re2.h"
@@ -75,27 +76,36 @@ absl::Status TryInputs(const Program& program, std::span<const Tensor> inputs) {
   return ImportStatic(program.whole(), inputs, env).status();
 }
 
+absl::Status TryInputsAndIndices(const Program& program, std::span<const Tensor> inputs) {
+  ShapeEnv env;
+  ABSL_ASSIGN_OR_RETURN(const Imported imported, ImportStatic(program.whole(), inputs, env));
+  return imported.graph_break ? absl::OkStatus() : CheckIndexRanges(imported.graph, inputs);
+}
+
 std::optional<SampleSizes> FindWorkingSizes(const Program& program, const SampleSizes& sizes,
                                             const absl::Status& conflict) {
   int64_t tries = std::clamp<int64_t>(
       kMostOperationsImported / (std::ssize(program.block(kMainBlock).operations) + 1), 10, 300);
   std::set<std::map<std::string, int64_t>> seen = {sizes.named};
+  // The next best: an index may be out of range at any sizes, as for a tiny vocabulary.
+  std::optional<SampleSizes> importing;
   for (std::deque<Attempt> open = {{sizes, std::string(conflict.message())}}; !open.empty();) {
     const Attempt attempt = std::move(open.front());
     open.pop_front();
     for (SampleSizes& change : ChangesOf(program, attempt)) {
       if (!seen.insert(change.named).second) continue;
-      if (--tries < 0) return std::nullopt;
+      if (--tries < 0) return importing;
       const absl::StatusOr<std::vector<Tensor>> inputs = SampleInputs(program, change, 0);
       if (!inputs.ok()) continue;
-      const absl::Status status = TryInputs(program, *inputs);
+      const absl::Status status = TryInputsAndIndices(program, *inputs);
       if (status.ok()) return change;
+      if (!importing && TryInputs(program, *inputs).ok()) importing = change;
       // A change that moves the conflict to another node may have mended the first one.
       if (NodeIn(status.message()) != NodeIn(attempt.conflict))
         open.push_back({std::move(change), std::string(status.message())});
     }
   }
-  return std::nullopt;
+  return importing;
 }
 
 std::string DimFlagOf(const SampleSizes& sizes) {

@@ -23,6 +23,9 @@ std::string DimFlagOf(const SampleSizes& sizes);
 // Whether the model takes the inputs, as far as their sizes show.
 absl::Status TryInputs(const Program& program, std::span<const Tensor> inputs);
 
+// The same, and whether the indices that follow from them are in range.
+absl::Status TryInputsAndIndices(const Program& program, std::span<const Tensor> inputs);
+
 // SampleInputs, or if the model does not take those, an error with the --dim that would work.
 absl::StatusOr<std::vector<Tensor>> GenerateInputs(const Program& program, const SampleSizes& sizes,
                                                    uint64_t seed);

@@ -260,9 +260,17 @@ absl::Status Engine::Build(const Piece& piece, Graph graph, ShapeEnv& env, CallI
 }
 
 absl::StatusOr<Engine::Built> Engine::PlanAndLoad(const Piece& piece, Graph optimized,
-                                                  ShapeEnv& env) {
+                                                  ShapeEnv& env, Layers layers) {
   Options options = options_;
   if (tuned_.contains(&piece)) options.quant = tuned_[&piece];
+  if (layers == Layers::kSome) {
+    std::set<std::string> present;
+    for (Value value = 0; value < optimized.size(); ++value) {
+      if (IsLayer(optimized, value)) present.insert(LayerNameOf(optimized[value]));
+    }
+    std::erase_if(options.quant.layers,
+                  [&](const auto& layer) { return !present.contains(layer.first); });
+  }
   ABSL_ASSIGN_OR_RETURN(Plan planned, PlanGraph(std::move(optimized), env, options,
                                                 backend_->capabilities(), *reporter_));
   ABSL_RETURN_IF_ERROR(CheckBufferSizes(planned));
@@ -276,14 +284,15 @@ absl::StatusOr<Engine::Built> Engine::PlanAndLoad(const Piece& piece, Graph opti
 }
 
 absl::StatusOr<std::shared_ptr<StatePlans>> Engine::StatePlansFor(int64_t sequences,
-                                                                  int64_t capacity) {
+                                                                  int64_t capacity,
+                                                                  const std::string& logits) {
   const absl::MutexLock lock(states_mutex_);
-  if (const auto* known = state_plans_.Find({sequences, capacity})) return *known;
+  if (const auto* known = state_plans_.Find({sequences, capacity, logits})) return *known;
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<StatePlans> plans,
-                        StatePlans::Create(*this, sequences, capacity));
+                        StatePlans::Create(*this, sequences, capacity, logits));
   if (std::cmp_greater_equal(state_plans_.size(), options_.recompile_limit))
     state_plans_.TakeOldest();
-  return state_plans_.Insert({sequences, capacity}, std::move(plans));
+  return state_plans_.Insert({sequences, capacity, logits}, std::move(plans));
 }
 
 absl::StatusOr<Graph> Engine::Optimize(Graph graph, ShapeEnv& env) {
@@ -307,10 +316,11 @@ absl::Status Engine::TuneWhole(const Graph& optimized, const ShapeEnv& env,
   return tuned_.contains(&whole) ? absl::OkStatus() : Tune(whole, optimized, env, inputs);
 }
 
-absl::StatusOr<Engine::Built> Engine::BuildWhole(Graph optimized, ShapeEnv& env,
+absl::StatusOr<Engine::Built> Engine::BuildWhole(Graph optimized, ShapeEnv& env, Layers layers,
                                                  std::chrono::steady_clock::time_point start) {
   const absl::MutexLock lock(compile_mutex_);
-  ABSL_ASSIGN_OR_RETURN(Built built, PlanAndLoad(program_->whole(), std::move(optimized), env));
+  ABSL_ASSIGN_OR_RETURN(Built built,
+                        PlanAndLoad(program_->whole(), std::move(optimized), env, layers));
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   VLOG(1) << program_->name() << ": compiled a state's plan of " << built.plan->steps.size()
           << " steps in " << time.count() << " s";

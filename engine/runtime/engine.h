@@ -9,6 +9,7 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <tuple>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
@@ -53,13 +54,16 @@ class Engine {
   void Reset();
 
   // States of one size share their plans. A size of 0 is the one that the model fixes.
-  absl::StatusOr<std::shared_ptr<StatePlans>> StatePlansFor(int64_t sequences, int64_t capacity);
+  absl::StatusOr<std::shared_ptr<StatePlans>> StatePlansFor(int64_t sequences, int64_t capacity,
+                                                            const std::string& logits);
   // The stages of a compilation, for graphs that are made from the whole program.
   absl::StatusOr<Graph> Optimize(Graph graph, ShapeEnv& env);
   bool NeedsTuning();
   absl::Status TuneWhole(const Graph& optimized, const ShapeEnv& env,
                          std::span<const Tensor> inputs);
-  absl::StatusOr<Built> BuildWhole(Graph optimized, ShapeEnv& env,
+  // A prompt's graph only fills the caches, and so has no need of the model's last layers.
+  enum class Layers : uint8_t { kAll, kSome };
+  absl::StatusOr<Built> BuildWhole(Graph optimized, ShapeEnv& env, Layers layers,
                                    std::chrono::steady_clock::time_point start);
 
  private:
@@ -86,7 +90,8 @@ class Engine {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(compile_mutex_);
   absl::Status Tune(const Piece& piece, const Graph& optimized, const ShapeEnv& env,
                     std::span<const Tensor> inputs) ABSL_EXCLUSIVE_LOCKS_REQUIRED(compile_mutex_);
-  absl::StatusOr<Built> PlanAndLoad(const Piece& piece, Graph optimized, ShapeEnv& env)
+  absl::StatusOr<Built> PlanAndLoad(const Piece& piece, Graph optimized, ShapeEnv& env,
+                                    Layers layers = Layers::kAll)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(compile_mutex_);
   void NoteUnmatchedPatterns(const Graph& graph) ABSL_EXCLUSIVE_LOCKS_REQUIRED(compile_mutex_);
   absl::Status Build(const Piece& piece, Graph graph, ShapeEnv& env, CallInputs& inputs,
@@ -101,7 +106,7 @@ class Engine {
   // back end's or the reporter's.
 
   absl::Mutex states_mutex_ ABSL_ACQUIRED_BEFORE(compile_mutex_);
-  LruCache<std::pair<int64_t, int64_t>, std::shared_ptr<StatePlans>> state_plans_
+  LruCache<std::tuple<int64_t, int64_t, std::string>, std::shared_ptr<StatePlans>> state_plans_
       ABSL_GUARDED_BY(states_mutex_);
 
   // Held for a whole compilation, so that there is one at a time.

@@ -56,7 +56,7 @@ absl::StatusOr<std::unique_ptr<StateImpl>> StateImpl::Create(std::shared_ptr<Eng
                     kMostSequences);
   if (options.prompt_chunk < 0) return BadInput("prompt_chunk cannot be negative");
   absl::StatusOr<std::shared_ptr<StatePlans>> plans =
-      engine->StatePlansFor(options.sequences, options.capacity);
+      engine->StatePlansFor(options.sequences, options.capacity, options.logits);
   ABSL_RETURN_IF_ERROR(At(engine->program().name(), plans.status()));
   std::unique_ptr<StateImpl> state(new StateImpl(std::move(engine), *std::move(plans)));
   ABSL_ASSIGN_OR_RETURN(state->executor_, state->engine_->backend().NewExecutor());
@@ -138,6 +138,22 @@ absl::Status StateImpl::Check(const TokenLists& tokens, int64_t generated) const
                       ", which is no id");
   }
   return has_tokens ? absl::OkStatus() : BadInput("no sequence has a token to go on from");
+}
+
+absl::Status StateImpl::CheckTables(const TokenLists& tokens, int64_t generated) const {
+  const std::optional<state::Table>& positions = plans_->position_table();
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    ABSL_RETURN_IF_ERROR(state::CheckIds(plans_->token_table(), tokens[i], i));
+    const int64_t length = sequences_[i].length + std::ssize(tokens[i]);
+    // The last token that is generated is not read, and so has no position yet.
+    const int64_t needed = length + std::max<int64_t>(generated - 1, 0);
+    if (!positions || length == 0 || needed <= positions->size) continue;
+    return absl::OutOfRangeError(
+        absl::StrCat("sequence ", i, ", with ", length, " tokens and ", generated,
+                     " to generate, needs ", needed, " positions, and the model has ",
+                     positions->size, ": ", positions->reader, " would pass the end of its table"));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status StateImpl::Run(Call call, int64_t first, int64_t count) {
@@ -222,6 +238,7 @@ absl::StatusOr<Tensor> StateImpl::LogitsOf(const Sequences& sequences) {
 
 absl::StatusOr<Tensor> StateImpl::Advance(const TokenLists& tokens) {
   ABSL_RETURN_IF_ERROR(Check(tokens, 0));
+  ABSL_RETURN_IF_ERROR(Named(CheckTables(tokens, 0)));
   absl::StatusOr<Sequences> after = ReadPrompts(tokens);
   absl::StatusOr<Tensor> logits = after.ok() ? LogitsOf(*after) : after.status();
   ABSL_RETURN_IF_ERROR(Named(logits.status()));
@@ -306,6 +323,7 @@ absl::StatusOr<TokenLists> StateImpl::Generate(const TokenLists& prompts,
       return BadInput("the stop token ", token, " is not among the ", plans_->vocabulary(), " ids");
   }
   ABSL_RETURN_IF_ERROR(Check(prompts, options.max_tokens));
+  ABSL_RETURN_IF_ERROR(Named(CheckTables(prompts, options.max_tokens)));
   absl::StatusOr<Sequences> after = ReadPrompts(prompts);
   const absl::StatusOr<Call> step = after.ok() ? StartSteps(*after, options) : after.status();
   absl::StatusOr<TokenLists> generated = step.ok() ? RunSteps(*step, options) : step.status();
@@ -322,6 +340,7 @@ absl::StatusOr<std::vector<StepProfile>> StateImpl::Profile(const Sampling& samp
   const GenerateOptions options{.max_tokens = 1, .sampling = sampling};
   ABSL_RETURN_IF_ERROR(CheckOptions(options));
   ABSL_RETURN_IF_ERROR(Check(TokenLists(sequences_.size()), 0));
+  ABSL_RETURN_IF_ERROR(Named(CheckTables(TokenLists(sequences_.size()), 0)));
   absl::StatusOr<Call> step = StartSteps(sequences_, options);
   ABSL_RETURN_IF_ERROR(Named(step.status()));
   std::vector<StepProfile> profile;

@@ -48,6 +48,8 @@ class StateImpl {
 
   absl::Status Named(const absl::Status& status) const;
   absl::Status Check(const TokenLists& tokens, int64_t generated) const;
+  // Whether the model has the ids and the positions, for tokens that have passed Check.
+  absl::Status CheckTables(const TokenLists& tokens, int64_t generated) const;
   // Adds the caches of `count` sequences from `first` on to the call, and runs it.
   absl::Status Run(Call call, int64_t first, int64_t count);
   // Caches all but the last token of each sequence, and gives the sequences as they then are.

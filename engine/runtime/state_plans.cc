@@ -38,6 +38,34 @@ void CheckAtEveryLength(const ShapeEnv& env, int64_t longest) {
   }
 }
 
+// A model that cuts its mask or its positions from a constant stops importing past the end of that.
+state::DecoderGraph ImportAtCapacity(const state::Decoder& decoder, int64_t tokens, ShapeEnv& env) {
+  try {
+    return state::ImportDecoder(decoder, tokens, env);
+  } catch (const GraphError& error) {
+    if (!absl::IsInvalidArgument(error.status())) throw;
+    const std::optional<int64_t> largest = state::LargestCapacityOf(decoder);
+    if (!largest) throw;
+    throw GraphError(BadInput("a capacity of ", decoder.capacity,
+                              " tokens is more than the model's ", *largest,
+                              " positions, for prompt and answer together; ", error.what()));
+  }
+}
+
+void NoteAccuracyLevel(const Program& program, Reporter& reporter) {
+  for (const Block& block : program.blocks()) {
+    for (const Operation& operation : block.operations) {
+      if (!operation.may_round_to) continue;
+      reporter.Note(
+          &Report::decisions,
+          absl::StrCat("the accuracy_level of ", operation.label,
+                       " lets a runtime round its input to ", DTypeName(*operation.may_round_to),
+                       "; the engine does not, so its tokens may differ from ONNX Runtime's"));
+      return;
+    }
+  }
+}
+
 // Whether the size fits the pattern, which is then bound.
 bool Binds(const Dim& pattern, int64_t size, Bindings& bindings) {
   if (pattern.is_constant()) return pattern == size;
@@ -48,9 +76,11 @@ bool Binds(const Dim& pattern, int64_t size, Bindings& bindings) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<StatePlans>> StatePlans::Create(Engine& engine, int64_t sequences,
-                                                               int64_t capacity) {
+                                                               int64_t capacity,
+                                                               const std::string& logits) {
   return CatchGraphErrors([&]() -> absl::StatusOr<std::shared_ptr<StatePlans>> {
     state::Decoder decoder = state::DecoderOf(engine.program(), capacity);
+    decoder.logits = logits;
     if (sequences == 0) sequences = decoder.sequences();
     Require(decoder.sequences() == 1 || decoder.sequences() == sequences, "the model fixes ",
             decoder.sequences(), " sequences, and the state would have ", sequences);
@@ -70,8 +100,13 @@ state::DecoderGraph StatePlans::Optimized(const Dim& tokens, ShapeEnv& env,
 void StatePlans::PrepareOneToken() {
   const int64_t tokens = decoder_.signature.tokens.value_or(1);
   ShapeEnv env;
-  const state::DecoderGraph optimized = Optimized(tokens, env);
+  const state::DecoderGraph imported = ImportAtCapacity(decoder_, tokens, env);
+  state::DecoderGraph optimized = imported;
+  optimized.graph = ValueOrThrow(engine_.Optimize(std::move(optimized.graph), env));
   CheckAtEveryLength(env, decoder_.capacity - 1);
+  token_table_ = imported.token_table;
+  position_table_ = state::PositionTableOf(imported.graph, env.hints(), decoder_.capacity - 1);
+  NoteAccuracyLevel(engine_.program(), engine_.reporter());
   one_token_ =
       state::ForSequences(optimized, decoder_, sequences_, engine_.backend().capabilities(), env);
   vocabulary_ = one_token_[one_token_.outputs[0]].type.shape.back().constant();
@@ -137,7 +172,8 @@ bool StatePlans::CompilePrompt(int64_t sequences, int64_t tokens) {
                             stored.shape | std::views::drop(1)))
       return one_at_a_time(absl::StrCat("several would need another form of '", cache.origin, "'"));
   }
-  variant.executable = ValueOrThrow(engine_.BuildWhole(graph, env, start)).executable;
+  variant.executable =
+      ValueOrThrow(engine_.BuildWhole(graph, env, Engine::Layers::kSome, start)).executable;
   variant.guards = env.guards();
   prompts_.push_front(std::move(variant));
   if (std::ssize(prompts_) > engine_.options().recompile_limit) {
@@ -192,7 +228,7 @@ absl::StatusOr<Engine::Built> StatePlans::StepPlan(const std::optional<state::Sa
                           return engine_.BuildWhole(
                               sampler ? state::StepGraph(one_token_, *sampler, env)
                                       : state::LogitsGraph(one_token_, env),
-                              env, start);
+                              env, Engine::Layers::kAll, start);
                         }));
   if (std::cmp_greater_equal(steps_.size(), engine_.options().recompile_limit)) {
     steps_.TakeOldest();

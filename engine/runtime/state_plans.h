@@ -33,11 +33,15 @@ class StatePlans {
 
   // Refuses a model that a state cannot serve. `engine` must outlive the result.
   static absl::StatusOr<std::shared_ptr<StatePlans>> Create(Engine& engine, int64_t sequences,
-                                                            int64_t capacity);
+                                                            int64_t capacity,
+                                                            const std::string& logits);
 
   const state::Decoder& decoder() const { return decoder_; }
   int64_t sequences() const { return sequences_; }
   int64_t vocabulary() const { return vocabulary_; }
+  const std::optional<state::Table>& token_table() const { return token_table_; }
+  // Only if it ends within the capacity.
+  const std::optional<state::Table>& position_table() const { return position_table_; }
   const std::vector<Cache>& caches() const { return caches_; }
 
   // With quant=auto, chooses the quantizers on these tokens, unless they are chosen already.
@@ -73,6 +77,8 @@ class StatePlans {
   // Set by Create.
   Graph one_token_;
   int64_t vocabulary_ = 0;
+  std::optional<state::Table> token_table_;
+  std::optional<state::Table> position_table_;
   std::vector<Cache> caches_;
 
   absl::Mutex mutex_;  // held while compiling; it comes before the engine's locks

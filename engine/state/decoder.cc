@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "absl/strings/strip.h"
 #include "engine/state/feed.h"
 #include "engine/state/find_caches.h"
+#include "engine/state/find_logits.h"
 #include "engine/types/dtype.h"
 
 namespace gauntlet::state {
@@ -14,7 +16,14 @@ constexpr int64_t kLargestHeadSize = 512;
 constexpr int64_t kLongestSequence = int64_t{1} << 28;
 
 Graph Import(const Decoder& decoder, Feed& feed, ShapeEnv& env) {
-  Imported imported = ValueOrThrow(decoder.program->whole().Import(feed.types(), feed, env));
+  absl::StatusOr<Imported> result = decoder.program->whole().Import(feed.types(), feed, env);
+  // Callers name the model, before all else that they add.
+  if (!result.ok()) {
+    throw GraphError(
+        absl::Status(result.status().code(),
+                     absl::StripPrefix(result.status().message(), decoder.program->name() + ": ")));
+  }
+  Imported imported = *std::move(result);
   if (!imported.graph_break) return std::move(imported.graph);
   throw GraphError(Refusal(imported.graph_break->node, " breaks the graph (",
                            imported.graph_break->reason, "), and a state needs it whole"));
@@ -107,18 +116,10 @@ void CheckCanBePadded(const Decoder& decoder) {
               "and positions, and with a fixed past a fixed number of tokens"));
 }
 
-int LogitsOf(const Graph& graph, const std::vector<FoundCache>& caches, const Program& program) {
-  std::optional<int> logits;
-  for (int i = 0; i < std::ssize(graph.outputs); ++i) {
-    const TensorType& type = graph[graph.outputs[i]].type;
-    if (std::ranges::count(caches, i, &FoundCache::output) > 0 || !IsFloat(type.dtype) ||
-        type.rank() < 2 || type.rank() > 3 || !type.shape.back().is_constant())
-      continue;
-    if (!logits || program.outputs()[i].name == "logits") logits = i;
-  }
-  Require(logits.has_value(),
-          "generation needs a decoder, and no output is logits, as [batch, sequence, vocabulary]");
-  return *logits;
+Value TokensOf(const Graph& imported, const Decoder& decoder) {
+  const std::vector<DecoderInput>& inputs = decoder.signature.inputs;
+  return imported
+      .inputs[std::ranges::find(inputs, Role::kTokens, &DecoderInput::role) - inputs.begin()];
 }
 
 // Copies the graph onto the standard inputs. What needs a cache as the model takes it, and not as
@@ -209,8 +210,8 @@ DecoderGraph ImportDecoder(const Decoder& decoder, const Dim& tokens, ShapeEnv& 
   const Graph graph = NamingErrors(absl::StrCat("at a length of ", decoder.room),
                                    [&] { return Import(decoder, feed, env); });
   const std::vector<FoundCache> caches = FindCaches(graph, decoder.signature);
-  const int logits = LogitsOf(graph, caches, *decoder.program);
-  DecoderGraph result;
+  DecoderGraph result{.token_table = TokenTableOf(graph, TokensOf(graph, decoder))};
+  const int logits = FindLogits(graph, decoder, caches, result.token_table);
   for (const FoundCache& cache : caches) {
     CheckComesBack(graph, cache, decoder.signature, env);
     const auto window = decoder.windows.find(cache.input);
@@ -223,6 +224,29 @@ DecoderGraph ImportDecoder(const Decoder& decoder, const Dim& tokens, ShapeEnv& 
   }
   result.graph = Standardizer(graph, decoder, env).Run(feed, tokens, caches, graph.outputs[logits]);
   return result;
+}
+
+std::optional<Table> TokenTableOf(const Decoder& decoder) {
+  ShapeEnv env;
+  Feed feed(decoder, decoder.signature.tokens.value_or(1), env, /*typical_past=*/0);
+  const Graph graph = Import(decoder, feed, env);
+  return TokenTableOf(graph, TokensOf(graph, decoder));
+}
+
+std::optional<int64_t> LargestCapacityOf(Decoder decoder) {
+  const int64_t tokens = decoder.signature.tokens.value_or(1);
+  const auto fails = [&](int64_t capacity) {
+    decoder.room = capacity + tokens - 1;
+    return !CatchGraphErrors([&] {
+              ShapeEnv env;
+              Feed feed(decoder, tokens, env, {});
+              Import(decoder, feed, env);
+              return absl::OkStatus();
+            }).ok();
+  };
+  if (FixedRoomOf(decoder) || !fails(decoder.capacity)) return {};
+  const int64_t first = FirstThatFails(0, decoder.capacity, fails);
+  return first > 1 ? std::optional(first - 1) : std::nullopt;
 }
 
 }  // namespace gauntlet::state

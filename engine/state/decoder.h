@@ -13,6 +13,7 @@
 #include "engine/program/program.h"
 #include "engine/shape/shape_env.h"
 #include "engine/state/signature.h"
+#include "engine/state/tables.h"
 
 namespace gauntlet::state {
 
@@ -29,7 +30,8 @@ struct Decoder {
   std::map<int, int64_t> windows;
   int64_t head_size = 0;  // for an open axis of a cache that is neither its batch nor its length
   int64_t capacity = 0;
-  int64_t room = 0;  // positions in each cache; a call writes below this
+  int64_t room = 0;    // positions in each cache; a call writes below this
+  std::string logits;  // the name of that output, if it was given
 
   // The sequences in the model's own graph: one, unless it fixes more.
   int64_t sequences() const { return signature.sequences.value_or(1); }
@@ -46,6 +48,7 @@ struct DecoderGraph {
   Graph graph;
   std::vector<std::optional<int64_t>> windows;  // by cache
   std::vector<std::string> unused_outputs;
+  std::optional<Table> token_table;
 };
 inline constexpr int kInputsBeforeCaches = 2;
 
@@ -53,6 +56,12 @@ inline constexpr int kInputsBeforeCaches = 2;
 // given.
 DecoderGraph ImportDecoder(const Decoder& decoder, const Dim& tokens, ShapeEnv& env,
                            std::optional<int64_t> typical_past = {});
+
+// Of the model as it imports for one call.
+std::optional<Table> TokenTableOf(const Decoder& decoder);
+
+// For a decoder that does not import at its capacity: the largest one at which it does, if any.
+std::optional<int64_t> LargestCapacityOf(Decoder decoder);
 
 }  // namespace gauntlet::state
 

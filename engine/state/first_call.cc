@@ -20,23 +20,25 @@ Tensor SampleOfPrompt(const Signature& signature, std::span<const int64_t> promp
 
 absl::StatusOr<std::vector<Tensor>> FirstCallInputs(const Program& program,
                                                     std::span<const int64_t> prompt) {
-  absl::StatusOr<std::vector<Tensor>> inputs = CatchGraphErrors([&] {
-    const Decoder decoder = DecoderOf(program, std::ssize(prompt));
-    const Tensor sample = SampleOfPrompt(decoder.signature, prompt);
-    ShapeEnv env;
-    const Feed feed(decoder, sample.shape()[1], env, /*typical_past=*/0);
-    Builder builder(env);
-    const Expr tokens(builder, builder.Constant(sample));
-    const Expr past = tokens.Like(0).BroadcastTo({decoder.sequences()});
-    std::vector<Value> values;
-    for (int i = 0; i < std::ssize(feed.types()); ++i) {
-      const TensorType& type = feed.types()[i];
-      values.push_back(decoder.signature.inputs[i].role == Role::kCache
-                           ? builder.BroadcastTo(builder.Scalar(type.dtype, 0), type.shape)
-                           : feed.ValueOf(i, tokens, past).value());
-    }
-    return EvaluateGraph(std::move(builder).Finish(std::move(values)), {}, env.hints());
-  });
+  absl::StatusOr<std::vector<Tensor>> inputs =
+      CatchGraphErrors([&]() -> absl::StatusOr<std::vector<Tensor>> {
+        const Decoder decoder = DecoderOf(program, std::ssize(prompt));
+        ABSL_RETURN_IF_ERROR(CheckIds(TokenTableOf(decoder), prompt, 0));
+        const Tensor sample = SampleOfPrompt(decoder.signature, prompt);
+        ShapeEnv env;
+        const Feed feed(decoder, sample.shape()[1], env, /*typical_past=*/0);
+        Builder builder(env);
+        const Expr tokens(builder, builder.Constant(sample));
+        const Expr past = tokens.Like(0).BroadcastTo({decoder.sequences()});
+        std::vector<Value> values;
+        for (int i = 0; i < std::ssize(feed.types()); ++i) {
+          const TensorType& type = feed.types()[i];
+          values.push_back(decoder.signature.inputs[i].role == Role::kCache
+                               ? builder.BroadcastTo(builder.Scalar(type.dtype, 0), type.shape)
+                               : feed.ValueOf(i, tokens, past).value());
+        }
+        return EvaluateGraph(std::move(builder).Finish(std::move(values)), {}, env.hints());
+      });
   ABSL_RETURN_IF_ERROR(At(program.name(), inputs.status()));
   return inputs;
 }

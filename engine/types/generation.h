@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <vector>
 
 namespace gauntlet {
@@ -19,6 +20,7 @@ struct StateOptions {
   // The most tokens, over all sequences, that are read in one go. It bounds the working memory of
   // long prompts. With 0, it is 8,192 on a GPU and 1,024 on the CPU, or less for a huge capacity.
   int64_t prompt_chunk = 0;
+  std::string logits;  // the output that scores the next token, where that is in doubt
 };
 
 // The logits are divided by the temperature, then cut to the top k, and then to the top p.

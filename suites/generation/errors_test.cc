@@ -34,9 +34,9 @@ TEST_F(StateErrorsTest, ATokenThatTheModelLacksChangesNothing) {
   Twins twins = Start(WrittenDecoder(), {.sequences = 2, .capacity = 30});
   ExpectGreedy(twins, Tokens({2, 3}), {.max_tokens = 2});
   EXPECT_THAT(twins.state.Advance({{1, 2, 3}, {1, kVocabulary, 2}}).status().message(),
-              AllOf(HasSubstr("Gather"), HasSubstr("out of range")));
+              AllOf(HasSubstr("token 1 of sequence 1 is 53"), HasSubstr("from 0 to 52")));
   EXPECT_THAT(twins.state.Generate({{1, 2}, {kVocabulary}}, {.max_tokens = 20}).status().message(),
-              HasSubstr("out of range"));
+              HasSubstr("token 0 of sequence 1 is 53"));
   EXPECT_THAT(twins.state.Advance({{1}, {4, -1}}).status().message(),
               HasSubstr("token 1 of sequence 1 is -1"));
   EXPECT_EQ(twins.state.lengths(), (std::vector<int64_t>{4, 5}));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "engine/state/first_call.h"
@@ -9,6 +10,17 @@
 #include "matrix/base/text.h"
 
 namespace gauntlet::cli {
+namespace {
+
+absl::StatusOr<int64_t> SizeOr(int64_t otherwise, const std::string& text, std::string_view flag) {
+  if (text.empty()) return otherwise;
+  int64_t size = 0;
+  if (!absl::SimpleAtoi(text, &size) || size < 1)
+    return BadInput(flag, ": '", matrix::Printable(text), "' is not a whole number from 1 on");
+  return size;
+}
+
+}  // namespace
 
 std::vector<Flag> GenerationFlags::After(std::vector<Flag> own) {
   own.insert(
@@ -17,6 +29,7 @@ std::vector<Flag> GenerationFlags::After(std::vector<Flag> own) {
         "IDS"},
        {"--capacity", &capacity_, "The most tokens of a sequence; by default, as needed", "N"},
        {"--prompt-chunk", &prompt_chunk_, "The most prompt tokens to read in one call", "N"},
+       {"--logits", &logits_, "The output that scores the next token, if that is in doubt", "NAME"},
        {"--temperature", &temperature_, "Sample at this temperature; 0 is greedy", "T"},
        {"--top-k", &top_k_, "Sample among this many likeliest tokens", "K"},
        {"--top-p", &top_p_, "Sample among the likeliest tokens that have this much mass", "P"},
@@ -43,9 +56,10 @@ absl::StatusOr<Sampling> GenerationFlags::sampling() const {
 absl::StatusOr<State> GenerationFlags::NewState(const CompiledModel& model,
                                                 const TokenLists& prompts, int64_t tokens) const {
   const int64_t longest = std::ssize(*std::ranges::max_element(prompts, {}, std::ranges::size));
-  return State::Create(model, {.sequences = std::ssize(prompts),
-                               .capacity = capacity_ != 0 ? capacity_ : longest + tokens,
-                               .prompt_chunk = prompt_chunk_});
+  StateOptions options{.sequences = std::ssize(prompts), .logits = logits_};
+  ABSL_ASSIGN_OR_RETURN(options.capacity, SizeOr(longest + tokens, capacity_, "--capacity"));
+  ABSL_ASSIGN_OR_RETURN(options.prompt_chunk, SizeOr(0, prompt_chunk_, "--prompt-chunk"));
+  return State::Create(model, options);
 }
 
 absl::StatusOr<std::vector<int64_t>> ParseTokens(const std::string& text, const std::string& flag) {
@@ -58,6 +72,10 @@ absl::StatusOr<std::vector<int64_t>> ParseTokens(const std::string& text, const 
     }
   }
   if (tokens.empty()) return BadInput(flag, " has no token id");
+  for (std::string_view part : absl::StrSplit(text, ',')) {
+    if (absl::StripAsciiWhitespace(part).empty())
+      return BadInput(flag, ": a comma has no token id on one side; give ids such as 464,46371");
+  }
   return tokens;
 }
 

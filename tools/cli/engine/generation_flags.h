@@ -27,8 +27,9 @@ class GenerationFlags {
 
  private:
   std::vector<std::string> prompts_;
-  int capacity_ = 0;
-  int prompt_chunk_ = 0;
+  std::string capacity_;
+  std::string prompt_chunk_;
+  std::string logits_;
   double temperature_ = 0;
   int top_k_ = 0;
   double top_p_ = 1;

@@ -90,6 +90,19 @@ def test_an_accuracy_level_is_allowed_for(project: Project, level: int, verdict:
     write_data(project.folder, 0, x=x, y=np.round(x / step) * step @ (codes.T - np.float32(8)))
     assert verdicts(project) == [verdict]
     assert ("accuracy_level" in check(project).out) == (level == 4)
+    write_data(project.folder, 0, x=x, y=x @ (codes.T - np.float32(8)) * np.float32(1.1))
+    (case,) = cases_of(check(project, "--json"))
+    assert ("with accuracy_level 0" in case["message"]) == (level == 4)
+
+    # A large input that no weight reads makes the steps of its group coarse.
+    codes[:, 0], x[:, 0] = 8, 100
+    weights["b"] = (codes[:, ::2] | codes[:, 1::2] << 4).reshape(16, 2, 16)
+    write_model(project.folder, [product], inputs, outputs, weights)
+    groups = x.reshape(4, 2, 32)
+    steps = np.abs(groups).max(axis=2, keepdims=True) / 127
+    rounded = (np.round(groups / steps) * steps).reshape(4, 64)
+    write_data(project.folder, 0, x=x, y=rounded @ (codes.T - np.float32(8)))
+    assert verdicts(project) == [verdict]
 
 
 def test_a_tolerance_replaces_the_limits_of_all_three_parts(project: Project) -> None:

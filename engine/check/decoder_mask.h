@@ -1,0 +1,30 @@
+// A decoder's mask covers its past and its new tokens, which its declaration seldom says.
+
+#ifndef ENGINE_CHECK_DECODER_MASK_H_
+#define ENGINE_CHECK_DECODER_MASK_H_
+
+#include <cstddef>
+#include <optional>
+
+#include "engine/program/program.h"
+
+namespace gauntlet {
+
+struct InputAxis {
+  const DeclaredTensor* input = nullptr;
+  size_t axis = 0;
+
+  const DeclaredAxis& declared() const { return (*input->shape)[axis]; }
+};
+
+struct MaskParts {
+  InputAxis past;
+  InputAxis tokens;
+};
+
+// The two axes whose sizes add up to that of `keys`, if that is the length of a decoder's mask.
+std::optional<MaskParts> PartsOfMask(const Program& program, const InputAxis& keys);
+
+}  // namespace gauntlet
+
+#endif  // ENGINE_CHECK_DECODER_MASK_H_
