@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "matrix/base/progress.h"
 #include "matrix/base/status.h"
+#include "matrix/base/text.h"
 #include "matrix/diagnose/comparison.h"
 #include "matrix/history/base_run.h"
 #include "matrix/remote/relocation.h"
@@ -18,6 +18,19 @@ namespace {
 bool HasTiming(const CaseResult& result) {
   return std::ranges::any_of(result.metrics,
                              [](const auto& metric) { return IsTiming(metric.first); });
+}
+
+void SayWhatWasCompared(const std::string& base_commit, const Compared& compared,
+                        const Speaker& say) {
+  std::map<RunKind, int64_t> cells;
+  for (const auto& [run, jobs] : compared.companions) cells[run.kind] += std::ssize(jobs);
+  say(absl::StrCat("The base ", ShortName(base_commit), " was run in ",
+                   Count(cells[RunKind::kBaseline], "cell"), ", and timed against the head in ",
+                   Count(cells[RunKind::kHeadTiming], "cell"), "; `gauntlet gate` compares them."));
+  if (compared.untimed.empty()) return;
+  say(absl::StrCat("Speed will not be judged in ", Count(std::ssize(compared.untimed), "cell"),
+                   " that this machine cannot run, such as ", compared.untimed[0],
+                   ". `gauntlet bundle --against` times both sides on another machine."));
 }
 
 }  // namespace
@@ -40,7 +53,7 @@ BaseResults FindBaseResults(Database& store, const Run& head, const BaseCommit& 
 }
 
 absl::Status CompareWithBase(Keeper& keeper, const Matrix& matrix, const StoredRun& head,
-                             const BaseCommit& base) {
+                             const BaseCommit& base, const Speaker& say) {
   Database& store = keeper.database();
   ABSL_ASSIGN_OR_RETURN(const Tier* tier, matrix.FindTier(head.header().tier));
   ComparisonRequest request{head.header(), *tier};
@@ -65,11 +78,12 @@ absl::Status CompareWithBase(Keeper& keeper, const Matrix& matrix, const StoredR
           ? other.MoveTo(request.base_commit)
           : absl::NotFoundError(request.base_commit + " is not a git commit");
   if (absl::IsNotFound(moved)) {
-    Progress(0, "").Note(absl::StrCat("The base cannot be run: ", moved.message()));
+    say(absl::StrCat("The base cannot be run: ", moved.message()));
     return absl::OkStatus();
   }
   ABSL_RETURN_IF_ERROR(moved);
   Compared compared = CompareSides(request, own, other);
+  if (compared.status.ok()) SayWhatWasCompared(request.base_commit, compared, say);
   for (auto& [run, jobs] : compared.companions)
     ABSL_RETURN_IF_ERROR(StoreFinishedRun(keeper, std::move(run), std::move(jobs)).status());
   // A refusal is stored, so that the gate does not pass what could not be compared.
@@ -79,7 +93,8 @@ absl::Status CompareWithBase(Keeper& keeper, const Matrix& matrix, const StoredR
   return compared.status;
 }
 
-absl::Status CompareWithBundledBase(const WorkOrder& order, const WorkDone& done) {
+absl::Status CompareWithBundledBase(const WorkOrder& order, const WorkDone& done,
+                                    const Speaker& say) {
   const BundledBase& base = *order.base;
   ABSL_ASSIGN_OR_RETURN(const Matrix matrix,
                         ParseMatrix(done.run.matrix_text, done.run.matrix_path));
@@ -89,7 +104,10 @@ absl::Status CompareWithBundledBase(const WorkOrder& order, const WorkDone& done
     request.needs.Consider(
         cell, tier->timing_rounds > 0 && std::ranges::any_of(cell.cases, HasTiming), base.results);
   }
-  if (request.needs.empty()) return absl::OkStatus();
+  if (request.needs.empty()) {
+    say("The base was not run, as no cell here is to be timed or needs a result of it.");
+    return absl::OkStatus();
+  }
 
   ABSL_ASSIGN_OR_RETURN(Matrix base_matrix, ParseMatrix(base.matrix_text, matrix.path));
   Checkout own(matrix, matrix, order.launches, std::nullopt);
@@ -98,7 +116,10 @@ absl::Status CompareWithBundledBase(const WorkOrder& order, const WorkDone& done
     request.needs.baselines.clear();
     Checkout unbuilt(matrix, std::move(base_matrix), {}, std::nullopt);
     Run refusal = RefusalUntilCompared(request, own, unbuilt);
-    if (refusal.plan.empty()) return absl::OkStatus();
+    if (refusal.plan.empty()) {
+      say("The base was not run: " + base.failure);
+      return absl::OkStatus();
+    }
     refusal.refusal = base.failure;
     ABSL_RETURN_IF_ERROR(AppendToFile(done.file, HeaderLine(refusal)));
     return absl::FailedPreconditionError("the base cannot be timed: " + base.failure);
@@ -110,7 +131,10 @@ absl::Status CompareWithBundledBase(const WorkOrder& order, const WorkDone& done
   Checkout other(matrix, std::move(base_matrix), base.launches, std::move(isolation));
   // Whoever runs the gate may never see this command's exit code.
   const Run unfinished = RefusalUntilCompared(request, own, other);
-  if (unfinished.plan.empty()) return absl::OkStatus();
+  if (unfinished.plan.empty()) {
+    say("The base was not run, as it has none of these cells.");
+    return absl::OkStatus();
+  }
   ABSL_RETURN_IF_ERROR(AppendToFile(done.file, HeaderLine(unfinished)));
   const Compared compared = CompareSides(request, own, other);
 
@@ -122,6 +146,7 @@ absl::Status CompareWithBundledBase(const WorkOrder& order, const WorkDone& done
   }
   if (!compared.status.ok()) lines += HeaderLine(compared.refusal);
   ABSL_RETURN_IF_ERROR(AppendToFile(done.file, lines));
+  if (compared.status.ok()) SayWhatWasCompared(base.commit, compared, say);
   return compared.status;
 }
 

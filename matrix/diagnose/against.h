@@ -18,10 +18,11 @@ BaseResults FindBaseResults(Database& store, const Run& head, const BaseCommit& 
 // After the head's run, on this machine and in a worktree: runs the base in each failing cell that
 // it has no result for, and times both sides in turn in each cell that reports a timing.
 absl::Status CompareWithBase(Keeper& keeper, const Matrix& matrix, const StoredRun& head,
-                             const BaseCommit& base);
+                             const BaseCommit& base, const Speaker& say);
 
 // The same for a worker's share of an order that has a base. It adds to the worker's result file.
-absl::Status CompareWithBundledBase(const WorkOrder& order, const WorkDone& done);
+absl::Status CompareWithBundledBase(const WorkOrder& order, const WorkDone& done,
+                                    const Speaker& say);
 
 }  // namespace gauntlet::matrix
 

@@ -65,6 +65,10 @@ absl::Status TimeInTurn(std::array<Side, 2>& sides, int rounds, const Limits& li
   return absl::OkStatus();
 }
 
+std::string TitleOfCell(const CellResult& cell) {
+  return absl::StrCat(cell.suite, " ", CellText(cell.cell));
+}
+
 class Comparer {
  public:
   Comparer(const ComparisonRequest& request, Checkout& head, Checkout& base)
@@ -93,6 +97,9 @@ class Comparer {
     std::span<const CellResult> baselines = needs.baselines;
     std::span<const CellResult> timings = needs.timings;
     Compared compared;
+    for (const CellResult& cell : timings) {
+      if (!CanMatch(cell)) compared.untimed.push_back(TitleOfCell(cell));
+    }
     while (!baselines.empty() && (compared.status = RunBase(baselines.front())).ok())
       baselines = baselines.subspan(1);
     while (compared.status.ok() && !timings.empty() &&
@@ -146,7 +153,7 @@ class Comparer {
 
   // The base's own form of the cell, if it has one and this machine can match the head's evidence.
   std::optional<Cell> AnnounceAndMatch(const CellResult& cell, std::string_view activity) {
-    const std::string title = absl::StrCat(cell.suite, " ", CellText(cell.cell));
+    const std::string title = TitleOfCell(cell);
     progress_.Show(absl::StrCat(activity, title));
     progress_.Advance();
     if (!CanMatch(cell)) {

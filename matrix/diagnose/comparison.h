@@ -42,6 +42,7 @@ struct Compared {
   absl::Status status;
   // If that is not OK: a run that says so, and plans the cells that were not compared.
   Run refusal;
+  std::vector<std::string> untimed;  // the titles of cells that this machine is not fit for
 };
 
 // To store beforehand, in case the process is killed. What CompareSides then makes supersedes it.

@@ -2,14 +2,36 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
+#include "matrix/history/other_attempts.h"
+#include "matrix/result/timings.h"
+
 namespace gauntlet::matrix {
+namespace {
+
+bool ReportsTiming(Database& store, const RunInfo& run, int64_t identity) {
+  const std::optional<CellResult> cell = CellInRun(store, run.row, identity);
+  if (!cell) return false;
+  bool found = false;
+  ForEachMetric(store, cell->row, [&](int64_t, const std::string& metric, const auto&) {
+    found |= IsTiming(metric);
+  });
+  return found;
+}
+
+}  // namespace
 
 std::vector<RunInfo> CompanionsOf(Database& store, const std::string& commit, const RunInfo& head) {
+  std::set<std::string> attempts = {head.id};
+  for (const RunInfo& other : OtherRuns(store, head)) {
+    if (other.tier == head.tier) attempts.insert(other.id);
+  }
   std::vector<RunInfo> runs = RunsOfCommit(store, commit);
-  std::erase_if(
-      runs, [&](const RunInfo& run) { return run.parent != head.id || run.change != head.change; });
+  std::erase_if(runs, [&](const RunInfo& run) {
+    return !attempts.contains(run.parent) || !run.CountsFor(head.change);
+  });
   std::ranges::stable_sort(runs, std::greater(), &RunInfo::created);
   return runs;
 }
@@ -22,8 +44,11 @@ std::vector<CellResult> BaselineCells(Database& store, const std::string& base_c
   for (const RunInfo& run : CompanionsOf(store, base_commit, head)) {
     if (run.kind != RunKind::kBaseline) continue;
     for (CellResult& cell : CellsOfRun(store, run.row)) {
-      if (cell.counts.Total() > 0 && BestEvidenceOfCell(store, cell.row) >=
-                                         BestEvidenceOfCell(store, head_rows[cell.identity]))
+      const int64_t head_row = head_rows[cell.identity];
+      // Ingested reports take the base's cells for their plan, which another run's must not widen.
+      if (head_row == 0 && head.kind == RunKind::kIngested && run.parent != head.id) continue;
+      if (cell.counts.Total() > 0 &&
+          BestEvidenceOfCell(store, cell.row) >= BestEvidenceOfCell(store, head_row))
         cells.push_back(std::move(cell));
     }
   }
@@ -37,18 +62,19 @@ std::vector<TimedCell> TimedCells(Database& store, const std::string& base_commi
     std::erase_if(runs, [&](const RunInfo& run) { return run.kind != kind; });
     return runs;
   };
-  const std::vector<RunInfo> of_base = sides(base_commit, RunKind::kBaseTiming);
+  const std::vector<RunInfo> of_head = sides(head.revision.commit, RunKind::kHeadTiming);
+  const auto oldest_first = std::views::reverse(of_head);
   std::vector<TimedCell> timed;
-  std::set<std::pair<int64_t, std::string>> seen;
-  for (const RunInfo& run : sides(head.revision.commit, RunKind::kHeadTiming)) {
-    // The base's side was made at the same time or, by earlier releases, a moment before.
-    const auto other = std::ranges::find_if(
-        of_base, [&](const RunInfo& base) { return base.created <= run.created; });
-    if (other == of_base.end()) continue;
-    for (CellResult& cell : CellsOfRun(store, run.row)) {
-      std::optional<CellResult> base = CellInRun(store, other->row, cell.identity);
-      if (base && base->device == cell.device && seen.emplace(cell.identity, cell.device).second)
-        timed.push_back({*std::move(base), std::move(cell)});
+  for (const RunInfo& run : sides(base_commit, RunKind::kBaseTiming)) {
+    // The head's side was made at the same time or, by earlier releases, a moment later. Any after
+    // that may belong to another base.
+    const auto other = std::ranges::find_if(oldest_first, [&](const RunInfo& side) {
+      return side.parent == run.parent && side.created >= run.created;
+    });
+    if (other == oldest_first.end()) continue;
+    for (CellResult& cell : CellsOfRun(store, other->row)) {
+      std::optional<CellResult> base = CellInRun(store, run.row, cell.identity);
+      if (base && base->device == cell.device) timed.push_back({*std::move(base), std::move(cell)});
     }
   }
   return timed;
@@ -57,8 +83,16 @@ std::vector<TimedCell> TimedCells(Database& store, const std::string& base_commi
 std::string RefusalOf(Database& store, const std::string& base_commit, const RunInfo& head) {
   std::map<int64_t, double> compared;  // when last, by identity
   for (const RunInfo& run : CompanionsOf(store, base_commit, head)) {
-    const std::vector<CellResult> cells = CellsOfRun(store, run.row);
+    std::vector<CellResult> cells = CellsOfRun(store, run.row);
     const std::string refusal = LoadHeader(store, run.row).refusal;
+    // An earlier run's stands only where it may hide a slowdown. The gate knows by itself what else
+    // follows from a base without results, and no later comparison need come to lift it.
+    if (!refusal.empty() && run.parent != head.id) {
+      std::erase_if(cells, [&](const CellResult& cell) {
+        return !ReportsTiming(store, head, cell.identity);
+      });
+      if (cells.empty()) continue;
+    }
     const auto was_compared_later = [&](const CellResult& cell) {
       return compared.contains(cell.identity) && compared.at(cell.identity) > run.created;
     };

@@ -12,7 +12,8 @@
 
 namespace gauntlet::matrix {
 
-// Those that were made at `commit`, the latest first.
+// Those that were made at `commit`, the latest first: for `head`, or for another attempt at its
+// commit and tier. So running a commit again forgets no comparison.
 std::vector<RunInfo> CompanionsOf(Database& store, const std::string& commit, const RunInfo& head);
 
 // The latest first. Those of a machine that could do less than the head's are left out.
@@ -24,7 +25,7 @@ struct TimedCell {
   CellResult head;
 };
 
-// The latest for each cell and device.
+// Each time that a cell was timed against that base, the latest first.
 std::vector<TimedCell> TimedCells(Database& store, const std::string& base_commit,
                                   const RunInfo& head);
 

@@ -22,6 +22,13 @@ namespace {
 
 constexpr int kMostJobs = 1000;
 
+// The pull request's own attempts count, even if its latest run is one that counts for everyone.
+RunInfo RunAsJudged(const Head& head) {
+  RunInfo run = *head.run;
+  run.change = head.change;
+  return run;
+}
+
 void FindExitCodes(Database& store, std::span<const CellResult> cells, GateInput& input) {
   for (const CellResult& cell : cells) {
     if (cell.status != Status::kFailed) continue;
@@ -70,15 +77,16 @@ bool HasDirtyRun(Database& store, const std::string& commit) {
 // Returns the header of the run that stands for the base, if there is one.
 std::optional<Run> LoadBase(Database& store, const GateQuery& query, const std::string& commit,
                             const Head& head, GateInput& input) {
+  const RunInfo judged = RunAsJudged(head);
   std::optional<Run> header;
-  for (const RunInfo& companion : CompanionsOf(store, commit, *head.run)) {
+  for (const RunInfo& companion : CompanionsOf(store, commit, judged)) {
     // In older stores, one that is only a refusal has the head's matrix file.
     if (!header || !header->refusal.empty()) header = LoadHeader(store, companion.row);
   }
-  input.refusal = RefusalOf(store, commit, *head.run);
+  input.refusal = RefusalOf(store, commit, judged);
   // The gate takes the first base cell of each identity, so those that were made for this
   // head go before the base's own run.
-  input.base = BaselineCells(store, commit, *head.run, input.head);
+  input.base = BaselineCells(store, commit, judged, input.head);
   const std::optional<RunInfo> run =
       FindBaseRun(store, query.base, head.run->tier, head.change, head.run->row);
   if (!run && input.base.empty()) {
@@ -201,9 +209,7 @@ absl::Status ChooseChange(Database& store, const GateQuery& query, Head& head) {
 }
 
 void LoadHead(Database& store, const Head& head, GateInput& input) {
-  // The pull request's own attempts count, even if its latest run is one that counts for everyone.
-  RunInfo run = *head.run;
-  run.change = head.change;
+  const RunInfo run = RunAsJudged(head);
   if (!run.revision.changes.empty())
     input.notes.emplace_back("The head's results are of a tree with uncommitted changes.");
   if (input.run->left_out > 0)
@@ -293,7 +299,7 @@ absl::StatusOr<GateInput> LoadGateInput(Database& store, const GateQuery& query,
   FindExitCodes(store, input.head, input);
   FindExitCodes(store, input.base, input);
   AddFlakes(store, input);
-  AddMetrics(store, base_commit, *head.run, input);
+  AddMetrics(store, base_commit, RunAsJudged(head), input);
   return input;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "matrix/base/text.h"
@@ -62,9 +63,10 @@ int CountTimings(Database& store, GateInput& input) {
   return timings;
 }
 
-// Adds the metrics of one kind that both sides have.
-void Compare(Database& store, std::span<const CellResult> base, std::span<const CellResult> head,
-             MetricKind kind, GateInput& input) {
+// The metrics of one kind that both sides have.
+std::vector<Comparison> Compare(Database& store, std::span<const CellResult> base,
+                                std::span<const CellResult> head, MetricKind kind) {
+  std::vector<Comparison> comparisons;
   std::map<int64_t, const CellResult*> before;
   for (const CellResult& cell : base) before.emplace(cell.identity, &cell);
   for (const CellResult& cell : head) {
@@ -75,10 +77,47 @@ void Compare(Database& store, std::span<const CellResult> base, std::span<const 
           std::vector<double> earlier = SamplesAt(store, found->second->row, test, metric);
           if (earlier.empty() || StatusAt(store, cell.row, test) != Status::kPassed) return;
           if (IsTiming(metric) != (kind == MetricKind::kTimings)) return;
-          input.comparisons.push_back({cell.suite, cell.cell, TestIdAt(store, test), metric,
-                                       std::move(earlier), std::move(samples)});
+          comparisons.push_back({cell.suite, cell.cell, TestIdAt(store, test), metric,
+                                 std::move(earlier), std::move(samples)});
         });
   }
+  return comparisons;
+}
+
+// Adds one comparison for each timing and device. Returns how many of the head's it can judge.
+int64_t AddTimings(Database& store, std::span<const TimedCell> timed, GateInput& input) {
+  using Timing = std::tuple<int64_t, std::string, std::string>;  // cell identity, test and metric
+  std::map<std::pair<Timing, std::string>, std::vector<Comparison>> by_timing_and_device;
+  for (const auto& [base, head] : timed) {
+    for (Comparison& one : Compare(store, {&base, 1}, {&head, 1}, MetricKind::kTimings)) {
+      const Timing timing = {head.identity, one.test, one.metric};
+      by_timing_and_device[{timing, head.device}].push_back(std::move(one));
+    }
+  }
+  std::set<int64_t> planned;
+  for (const CellResult& cell : input.head) planned.insert(cell.identity);
+  const Limits& limits = input.matrix.limits;
+  const auto is_slower = [&](const Comparison& one) {
+    return !FindRegressions({&one, 1}, limits).empty();
+  };
+  std::set<Timing> judged;
+  std::vector<std::string> lifted;
+  for (const auto& [key, comparisons] : by_timing_and_device) {
+    const Comparison& decisive = comparisons[DecisiveComparison(comparisons, limits)];
+    input.comparisons.push_back(decisive);
+    if (CanBeTested(decisive) && planned.contains(std::get<0>(key.first))) judged.insert(key.first);
+    const auto slower = std::ranges::find_if(comparisons, is_slower);
+    if (slower == comparisons.end() || is_slower(decisive)) continue;
+    lifted.push_back(
+        absl::StrCat(slower->test, ": ",
+                     DescribeChange(slower->metric, Median(slower->base), Median(slower->head))));
+  }
+  if (!lifted.empty()) {
+    input.notes.push_back(absl::StrCat("A later comparison did not bear out ",
+                                       Count(std::ssize(lifted), "slowdown"),
+                                       " of an earlier one, such as ", lifted[0], "."));
+  }
+  return std::ssize(judged);
 }
 
 }  // namespace
@@ -93,18 +132,15 @@ void AddMetrics(Database& store, const std::string& base_commit, const RunInfo& 
                 GateInput& input) {
   FindUnusableMetrics(store, input);
   const int timings = CountTimings(store, input);
-  Compare(store, input.base, input.head, MetricKind::kOthers, input);
+  input.comparisons = Compare(store, input.base, input.head, MetricKind::kOthers);
   const std::vector<TimedCell> timed = TimedCells(store, base_commit, head);
-  for (const TimedCell& cell : timed)
-    Compare(store, {&cell.base, 1}, {&cell.head, 1}, MetricKind::kTimings, input);
-  const auto judged = std::ranges::count_if(input.comparisons, [](const Comparison& comparison) {
-    return IsTiming(comparison.metric) && CanBeTested(comparison);
-  });
+  const int64_t judged = AddTimings(store, timed, input);
   if (timings > judged) {
     input.notes.push_back(absl::StrCat(
         "Speed was not judged (", Count(timings - judged, "timing"), "): that takes ",
-        timed.empty() ? "`run --against` or `bundle --against`, which time both sides in turn."
-                      : "three rounds that pass on both sides."));
+        timed.empty()
+            ? "`run --against` or `bundle --against`, which time both sides in turn."
+            : "three rounds that pass on both sides, on a machine that is fit for the cell."));
   }
 }
 

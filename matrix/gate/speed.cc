@@ -45,6 +45,11 @@ double WorseningOf(const Comparison& comparison) {
   return Worsening(comparison.metric, Median(comparison.base), Median(comparison.head));
 }
 
+bool IsPastLimit(const Comparison& comparison, const Limits& limits) {
+  const std::optional<double> limit = LimitOf(limits, comparison.metric);
+  return limit && WorseningOf(comparison) > *limit;
+}
+
 }  // namespace
 
 bool CanBeTested(const Comparison& timing) {
@@ -55,8 +60,7 @@ std::vector<size_t> FindRegressions(std::span<const Comparison> comparisons, con
   std::vector<size_t> found;
   std::vector<std::pair<double, size_t>> timings;
   const auto add_if_large = [&](size_t index) {
-    const std::optional<double> limit = LimitOf(limits, comparisons[index].metric);
-    if (limit && WorseningOf(comparisons[index]) > *limit) found.push_back(index);
+    if (IsPastLimit(comparisons[index], limits)) found.push_back(index);
   };
   for (size_t index = 0; index < comparisons.size(); ++index) {
     if (IsTiming(comparisons[index].metric)) {
@@ -72,6 +76,17 @@ std::vector<size_t> FindRegressions(std::span<const Comparison> comparisons, con
   }
   std::ranges::sort(found);
   return found;
+}
+
+size_t DecisiveComparison(std::span<const Comparison> latest_first, const Limits& limits) {
+  std::optional<size_t> surest;
+  for (size_t index = 0; index < latest_first.size(); ++index) {
+    const Comparison& comparison = latest_first[index];
+    if (!CanBeTested(comparison)) continue;
+    if (!IsPastLimit(comparison, limits)) return surest.value_or(index);
+    if (!surest || PValue(comparison) < PValue(latest_first[*surest])) surest = index;
+  }
+  return surest.value_or(0);
 }
 
 bool LooksSlower(const Comparison& comparison, const Limits& limits) {

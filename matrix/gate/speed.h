@@ -32,6 +32,11 @@ inline constexpr double kFalseAlarmRate = 0.025;
 // doubt: by Welch's test on logarithms, with Holm's correction over all the timings.
 std::vector<size_t> FindRegressions(std::span<const Comparison> comparisons, const Limits& limits);
 
+// Which of the comparisons of one timing, given the latest first, is to be judged. A slowdown
+// stands until a later comparison is within the limit: one that is only noisier, or too short to
+// test, does not lift it. Of [+9% in doubt, +10% beyond doubt, +1%, +30%] it is the second.
+size_t DecisiveComparison(std::span<const Comparison> latest_first, const Limits& limits);
+
 inline constexpr int kLeastTimingRounds = 4;
 
 // Whether more rounds could yet show a regression. Stopping early can only lower false alarms.

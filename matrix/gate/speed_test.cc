@@ -37,6 +37,21 @@ TEST(Speed, RarelyAlarmsAndCatchesATenth) {
   EXPECT_GE(caught, 475);
 }
 
+TEST(Speed, OnlyAComparisonWithinTheLimitLiftsASlowdown) {
+  const auto timed = [](std::vector<double> head) {
+    return Comparison{.metric = "latency_ms", .base = {10, 10, 10, 10}, .head = std::move(head)};
+  };
+  const Comparison slow = timed({12, 12, 12, 12});
+  const Comparison noisy = timed({7, 11, 13, 19});
+  const Comparison level = timed({10, 10.1, 10.2, 10.3});
+  const Comparison cut_short = timed({10, 10});
+  EXPECT_EQ(DecisiveComparison(std::vector{level, slow}, {}), 0);
+  EXPECT_EQ(DecisiveComparison(std::vector{slow, level}, {}), 0);
+  EXPECT_EQ(DecisiveComparison(std::vector{noisy, cut_short, slow}, {}), 2);
+  EXPECT_EQ(DecisiveComparison(std::vector{noisy, level, slow}, {}), 0);
+  EXPECT_EQ(DecisiveComparison(std::vector{cut_short, level}, {}), 1);
+}
+
 TEST(Speed, EachMetricHasItsLimitAndDirection) {
   const auto is_worse = [](const std::string& metric, double base, double head,
                            const Limits& limits = {}) {

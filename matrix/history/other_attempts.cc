@@ -11,30 +11,6 @@
 namespace gauntlet::matrix {
 namespace {
 
-// Newest first.
-std::vector<RunInfo> OtherRuns(Database& store, const RunInfo& run) {
-  // Without git and without --commit, every tree has this one name.
-  if (run.revision.commit == kUnversioned) return {};
-  std::vector<RunInfo> others = RunsOfCommit(store, run.revision.commit);
-  std::erase_if(others, [&](const RunInfo& other) {
-    const bool is_attempt = other.kind == RunKind::kTier ||
-                            (other.kind == RunKind::kAdHoc && other.parent.empty()) ||
-                            (other.kind == RunKind::kIngested && other.tier == run.tier);
-    return other.row == run.row || other.revision.changes != run.revision.changes || !is_attempt ||
-           !other.CountsFor(run.change);
-  });
-  if (others.empty()) return others;
-  const Run own = LoadHeader(store, run.row);
-  if (!run.SpeaksForCommit() && !own.own_commands) return {};
-  std::erase_if(others, [&](const RunInfo& other) {
-    if (other.kind == RunKind::kIngested) return false;
-    const Run header = LoadHeader(store, other.row);
-    return header.matrix_text != own.matrix_text ||
-           (other.kind == RunKind::kAdHoc && !header.own_commands);
-  });
-  return others;
-}
-
 void AddFailures(Database& store, int64_t other_cell, CellResult& cell) {
   std::map<std::string, size_t> positions;
   for (size_t i = 0; i < cell.cases.size(); ++i) positions[cell.cases[i].id()] = i;
@@ -67,6 +43,29 @@ void AddFailures(Database& store, int64_t other_cell, CellResult& cell) {
 }
 
 }  // namespace
+
+std::vector<RunInfo> OtherRuns(Database& store, const RunInfo& run) {
+  // Without git and without --commit, every tree has this one name.
+  if (run.revision.commit == kUnversioned) return {};
+  std::vector<RunInfo> others = RunsOfCommit(store, run.revision.commit);
+  std::erase_if(others, [&](const RunInfo& other) {
+    const bool is_attempt = other.kind == RunKind::kTier ||
+                            (other.kind == RunKind::kAdHoc && other.parent.empty()) ||
+                            (other.kind == RunKind::kIngested && other.tier == run.tier);
+    return other.row == run.row || other.revision.changes != run.revision.changes || !is_attempt ||
+           !other.CountsFor(run.change);
+  });
+  if (others.empty()) return others;
+  const Run own = LoadHeader(store, run.row);
+  if (!run.SpeaksForCommit() && !own.own_commands) return {};
+  std::erase_if(others, [&](const RunInfo& other) {
+    if (other.kind == RunKind::kIngested) return false;
+    const Run header = LoadHeader(store, other.row);
+    return header.matrix_text != own.matrix_text ||
+           (other.kind == RunKind::kAdHoc && !header.own_commands);
+  });
+  return others;
+}
 
 void AddOtherAttempts(Database& store, const RunInfo& run, std::span<CellResult> cells) {
   for (const RunInfo& other_run : OtherRuns(store, run)) {

@@ -10,6 +10,9 @@
 
 namespace gauntlet::matrix {
 
+// The other runs of the same commit, tree and matrix file that count for `run`, newest first.
+std::vector<RunInfo> OtherRuns(Database& store, const RunInfo& run);
+
 // Merges into `cells`, which are of `run`, what failed in those cells in the other runs of the same
 // commit, tree and matrix file. A cell gains those of its cases that this changes. A test that
 // passes here and failed there is flaky. Ad hoc runs count too, unless they changed the commands.

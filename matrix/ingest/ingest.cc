@@ -38,7 +38,8 @@ std::vector<Path> ExpandFolders(const std::vector<std::string>& arguments) {
     if (IsFolder(argument)) {
       for (const auto& entry : std::filesystem::recursive_directory_iterator(argument)) {
         const std::string extension = ExtensionOf(entry.path());
-        if (extension == ".xml" || extension == ".jsonl") found.insert(entry.path());
+        if ((extension == ".xml" || extension == ".jsonl") && !IsFolder(entry.path()))
+          found.insert(entry.path());
       }
     }
     if (found.empty()) found.insert(argument);
@@ -202,6 +203,8 @@ absl::Status Ingester::IngestReport(const Path& path, Format format) {
 absl::Status Ingester::Ingest(const Path& path) {
   pending_.clear();
   receipt_ = {};
+  if (IsFolder(path))
+    return Invalid(path.string(), ": the folder has no .xml or .jsonl file; name any other file");
   ABSL_ASSIGN_OR_RETURN(const Format format, FormatOf(path));
   if (format == Format::kResultFile) return IngestResultFile(path);
   if (StartsWith(path, "{\"results\":[\n"))

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cstdlib>
 #include <set>
+#include <tuple>
 
 #include "absl/strings/strip.h"
 #include "matrix/base/status.h"
 #include "matrix/base/text.h"
 #include "matrix/remote/relocation.h"
+#include "matrix/result/attempts.h"
 #include "matrix/result/result_file.h"
 #include "matrix/result/rules.h"
 #include "matrix/result/summary.h"
@@ -111,17 +113,47 @@ absl::StatusOr<std::vector<JobResult>> OpenResultFile(const Path& file, const Ru
   return held;
 }
 
-// Takes the jobs that `held` has a result for out of `jobs`, and returns those results.
-std::vector<JobResult> TakeFinished(std::vector<JobResult> held, std::vector<Job>& jobs) {
-  std::vector<JobResult> finished;
-  for (JobResult& result : held) {
-    const auto same = [&](const Job& job) {
-      return job.suite == result.suite && job.cell == result.cell && job.shard == result.shard;
-    };
-    if (result.best_evidence != Evidence::kNone && std::erase_if(jobs, same) > 0)
-      finished.push_back(std::move(result));
+// Merges the attempts at each job.
+std::vector<JobResult> OnePerJob(std::vector<JobResult> results) {
+  std::map<std::tuple<std::string, Cell, int>, std::vector<JobResult>> attempts;
+  for (JobResult& result : results)
+    attempts[{result.suite, result.cell, result.shard}].push_back(std::move(result));
+  results.clear();
+  for (auto& entry : attempts) results.push_back(MergeAttempts(std::move(entry.second)));
+  return results;
+}
+
+bool IsOfJob(const JobResult& result, const Job& job) {
+  return job.shard == result.shard && job.suite == result.suite && job.cell == result.cell;
+}
+
+const JobResult* ResultOfJob(std::span<const JobResult> results, const Job& job) {
+  const auto found =
+      std::ranges::find_if(results, [&](const JobResult& result) { return IsOfJob(result, job); });
+  return found == results.end() ? nullptr : &*found;
+}
+
+// One result for each of the jobs that has run.
+std::vector<JobResult> FinishedOf(std::vector<JobResult> held, std::span<const Job> jobs) {
+  std::erase_if(held, [&](const JobResult& result) {
+    return result.best_evidence == Evidence::kNone ||
+           std::ranges::none_of(jobs, [&](const Job& job) { return IsOfJob(result, job); });
+  });
+  return OnePerJob(std::move(held));
+}
+
+// The jobs in which a test failed or never ran, narrowed to those tests.
+std::vector<Job> FailedOf(std::span<const JobResult> results, std::span<const Job> jobs) {
+  const auto is_red = [](const CaseResult& test) {
+    return test.status == Status::kFailed || test.status == Status::kMissing;
+  };
+  std::vector<Job> failed;
+  for (const Job& job : jobs) {
+    const JobResult* result = ResultOfJob(results, job);
+    if (result != nullptr && std::ranges::any_of(result->cases, is_red))
+      failed.emplace_back(job).only = TestsToRepeat(result->cases);
   }
-  return finished;
+  return failed;
 }
 
 }  // namespace
@@ -130,13 +162,13 @@ absl::StatusOr<WorkDone> Work(WorkOrder order, WorkerOptions options) {
   ABSL_ASSIGN_OR_RETURN(const Matrix matrix,
                         ParseMatrix(order.run.matrix_text, order.run.matrix_path));
   RunnerOptions& runner = options.runner;
-  if (!runner.arguments.empty()) {
+  if (!runner.arguments.empty() || !runner.tests.empty()) {
     order.run.kind = RunKind::kAdHoc;
-    order.run.own_commands = false;
+    order.run.own_commands = runner.arguments.empty();
     order.run.id = NewRunId();
   }
   runner.arguments.insert(runner.arguments.begin(), order.arguments.begin(), order.arguments.end());
-  runner.tests = order.tests;
+  if (runner.tests.empty()) runner.tests = order.tests;
   runner.durations = order.run.durations;
   if (runner.retries < 0) runner.retries = order.retries;
   SetBundleLibrariesAside();
@@ -148,11 +180,21 @@ absl::StatusOr<WorkDone> Work(WorkOrder order, WorkerOptions options) {
   const std::vector<PlannedCell> share = CellsOf(jobs);
 
   const Path file = ResultPath(machine, options);
+  if (options.failed && !IsFile(file))
+    return Invalid("--failed: there are no results in ", file.string(), "; give the same --out");
   ABSL_ASSIGN_OR_RETURN(std::vector<JobResult> held, OpenResultFile(file, order.run));
   int round = 0;
   for (const JobResult& earlier : held) round = std::max(round, earlier.round + 1);
   std::vector<JobResult> results;
-  if (options.resume) results = TakeFinished(std::move(held), jobs);
+  if (options.resume || options.failed) results = FinishedOf(std::move(held), jobs);
+  const std::string undone = results.empty() ? WhyNothingRuns(matrix, machine, jobs) : "";
+  if (options.failed) {
+    jobs = FailedOf(results, jobs);
+    if (jobs.empty())
+      options.say("Nothing failed in " + file.string() + ", so nothing is run again.");
+  } else {
+    std::erase_if(jobs, [&](const Job& job) { return ResultOfJob(results, job) != nullptr; });
+  }
   const JobSink sink = [&](JobResult result) {
     result.round = round;
     const std::string line = JobLine(result);
@@ -161,8 +203,10 @@ absl::StatusOr<WorkDone> Work(WorkOrder order, WorkerOptions options) {
     return AppendToFile(file, line);
   };
   ABSL_RETURN_IF_ERROR(RunJobs(matrix, order.launches, machine, jobs, runner, sink));
-  return WorkDone{
-      .run = std::move(order.run), .cells = Summarize(share, std::move(results)), .file = file};
+  return WorkDone{.run = std::move(order.run),
+                  .cells = Summarize(share, OnePerJob(std::move(results))),
+                  .file = file,
+                  .undone = undone};
 }
 
 }  // namespace gauntlet::matrix

@@ -14,12 +14,13 @@
 namespace gauntlet::matrix {
 
 struct WorkerOptions {
-  RunnerOptions runner;  // arguments here make the run ad hoc
+  RunnerOptions runner;  // arguments or tests here make the run ad hoc
   ShardNumber shard;
   std::string out = ".";              // the result file, or a folder for it
   bool all = false;                   // also the cells for the CPU and for absent GPUs
   bool require_gpu = false;           // fail if there is no GPU, rather than take the CPU's cells
   bool resume = false;                // keep what the result file holds, and run the rest
+  bool failed = false;                // run again what failed in the result file
   std::vector<std::string> settings;  // as for --set
   std::vector<std::string> suites;
   Speaker say = [](const std::string&) {};
@@ -29,6 +30,7 @@ struct WorkDone {
   Run run;
   std::vector<CellResult> cells;  // of this machine's share alone
   Path file;
+  std::string undone;  // why, if the machine was fit for none of the cells
 };
 
 // In a bundle, this also takes the bundle's libraries off this process's LD_LIBRARY_PATH.

@@ -30,6 +30,11 @@ absl::StatusOr<std::vector<Job>> UnfinishedShare(const StoredRun& run,
   return jobs;
 }
 
+absl::StatusOr<bool> HasAnyResult(const StoredRun& run) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<CellResult> cells, run.Cells(Cases::kNone));
+  return std::ranges::any_of(cells, [](const CellResult& cell) { return cell.counts.Total() > 0; });
+}
+
 absl::StatusOr<StoredRun> StartOrResume(Keeper& keeper, const Run& run,
                                         const ExecutionOptions& options) {
   if (options.resume) {
@@ -60,7 +65,7 @@ Path DefaultTaskFolder(Keeper& keeper, const Matrix& matrix, const std::string& 
 
 absl::Status RunOnCluster(Keeper& keeper, const Matrix& matrix, const WorkOrder& order,
                           const ExecutionOptions& options, const JobSink& sink,
-                          std::string& undone) {
+                          bool adds_to_results, std::string& undone) {
   SlurmOptions slurm = *options.slurm;
   slurm.resume = options.resume;
   slurm.name = order.run.id;
@@ -84,7 +89,7 @@ absl::Status RunOnCluster(Keeper& keeper, const Matrix& matrix, const WorkOrder&
   if (!required_reasons.empty()) {
     undone = absl::StrCat("no result for ", Count(std::ssize(required_reasons), "job"),
                           " under the tier's must_run: ", required_reasons[0]);
-  } else if (!reasons.empty() && reasons.size() == order.jobs.size() && !options.resume) {
+  } else if (!reasons.empty() && reasons.size() == order.jobs.size() && !adds_to_results) {
     undone = "nothing ran: " + reasons[0];
   }
   return absl::OkStatus();
@@ -105,14 +110,22 @@ absl::Status RunAndStore(Keeper& keeper, const Matrix& matrix, const std::vector
   execution.has_results = jobs.empty();
   RunnerOptions runner = options.runner;
   runner.durations = header.durations;
-  if (!options.slurm) return RunJobs(matrix, launches, Machine::Probed(), jobs, runner, sink);
+  bool adds_to_results = false;
+  if (options.resume) {
+    ABSL_ASSIGN_OR_RETURN(adds_to_results, HasAnyResult(run));
+  }
+  if (!options.slurm) {
+    const Machine machine = Machine::Probed();
+    if (!adds_to_results) execution.undone = WhyNothingRuns(matrix, machine, jobs);
+    return RunJobs(matrix, launches, machine, jobs, runner, sink);
+  }
   const WorkOrder order{.run = header,
                         .launches = launches,
                         .jobs = jobs,
                         .retries = options.runner.retries,
                         .arguments = options.runner.arguments,
                         .tests = options.runner.tests};
-  return RunOnCluster(keeper, matrix, order, options, sink, execution.undone);
+  return RunOnCluster(keeper, matrix, order, options, sink, adds_to_results, execution.undone);
 }
 
 // A run of its own needs a result from each shard of a cell, and each takes those of the tests that
@@ -174,7 +187,11 @@ absl::StatusOr<Execution> RerunFailures(Keeper& keeper, const Matrix& matrix,
   jobs = ShardOf(std::move(jobs), options.shard.value_or(ShardNumber()));
   if (jobs.empty()) {
     options.say("Nothing failed in the run " + stored->header().id + ", so nothing is run again.");
-    return Execution{.run = *std::move(stored), .has_results = true};
+    ABSL_ASSIGN_OR_RETURN(const bool has_any, HasAnyResult(*stored));
+    ABSL_ASSIGN_OR_RETURN(jobs, stored->UnfinishedJobs());
+    return Execution{.run = *std::move(stored),
+                     .has_results = true,
+                     .undone = has_any ? "" : WhyNothingRuns(matrix, Machine::Probed(), jobs)};
   }
   if (stored->header().revision.changes != revision.changes ||
       stored->header().matrix_text != matrix.text) {

@@ -226,6 +226,26 @@ absl::Status RunJobs(const Matrix& matrix, const Launches& launches, const Machi
   return Scheduler(matrix, launches, machine, options, sink, scratch.path()).RunAll(jobs);
 }
 
+std::string WhyNothingRuns(const Matrix& matrix, const Machine& machine,
+                           std::span<const Job> jobs) {
+  std::string why;
+  for (const Job& job : jobs) {
+    const absl::StatusOr<const Suite*> suite = matrix.FindSuite(job.suite);
+    if (!suite.ok()) continue;
+    if (machine.BestEvidence(**suite, job.cell) != Evidence::kNone) return "";
+    Demands demands = DemandsOf(**suite, job.cell);
+    if (demands.model.empty() ? demands.gpus > 0 && machine.gpus.empty()
+                              : !machine.Has(demands.model)) {
+      if (demands.model.empty() || (*suite)->absent_gpu == AbsentGpu::kMissing) continue;
+      // It would have been compiled or interpreted, but for a label.
+      demands = {.needs = demands.needs};
+      std::erase_if(demands.needs, [](const auto& need) { return IsProbed(need.first); });
+    }
+    if (why.empty()) why = "nothing ran: " + machine.Shortfall(demands);
+  }
+  return why;
+}
+
 JobResult NotRun(const Job& job, std::string why) {
   return {.suite = job.suite,
           .cell = job.cell,

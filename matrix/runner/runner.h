@@ -32,6 +32,10 @@ using JobSink = std::function<absl::Status(JobResult)>;
 absl::Status RunJobs(const Matrix& matrix, const Launches& launches, const Machine& machine,
                      std::span<const Job> jobs, const RunnerOptions& options, const JobSink& sink);
 
+// Why the machine can run none of the jobs. Empty if it can run some, or if all that it lacks is
+// their GPUs, as is usual on a laptop.
+std::string WhyNothingRuns(const Matrix& matrix, const Machine& machine, std::span<const Job> jobs);
+
 // The result of a job that did not run.
 JobResult NotRun(const Job& job, std::string why);
 

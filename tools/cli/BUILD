@@ -49,6 +49,7 @@ cc_library(
         ":command",
         "//matrix/base",
         "//matrix/result",
+        "@gauntlet_libs//:absl",
     ],
 )
 

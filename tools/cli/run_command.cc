@@ -1,5 +1,3 @@
-
-#include "absl/strings/str_join.h"
 #include "matrix/base/status.h"
 #include "matrix/client/location.h"
 #include "matrix/diagnose/against.h"
@@ -67,7 +65,7 @@ class RunCommand : public Command {
                           Start(keeper, matrix, request, place, options));
     absl::Status status = execution.status;
     if (status.ok() && !plan_.against.empty())
-      status = CompareWithBase(keeper, matrix, execution.run, place.base);
+      status = CompareWithBase(keeper, matrix, execution.run, place.base, Say);
     if (absl::IsCancelled(status)) {
       return absl::CancelledError(
           "interrupted; what has finished is stored, and --resume does the rest");
@@ -128,15 +126,7 @@ class RunCommand : public Command {
     // A small run's grid also shows errors, latencies and reasons.
     ABSL_ASSIGN_OR_RETURN(
         cells, run.Cells(json_ || cases <= 20'000 ? matrix::Cases::kAll : matrix::Cases::kBrief));
-    if (!runner_.options.tests.empty()) {
-      std::erase_if(cells, [](const matrix::CellResult& cell) {
-        return cell.counts.Total() == 0 && cell.finished > 0;
-      });
-      if (cells.empty())
-        return matrix::Invalid(
-            "--test ", absl::StrJoin(runner_.options.tests, ", "),
-            ": no test matches; a pattern has * and ?, and must match a whole name");
-    }
+    ABSL_RETURN_IF_ERROR(KeepCellsWithMatches(runner_.options.tests, cells));
     return PrintRun(run.header(), cells, json_);
   }
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <iostream>
 
+#include "absl/strings/str_join.h"
+#include "matrix/base/status.h"
 #include "matrix/base/text.h"
 #include "matrix/result/grid.h"
 #include "matrix/result/run_json.h"
@@ -18,6 +20,17 @@ void Say(const std::string& line) { std::cerr << matrix::Printable(line) << "\n"
 Verdict PrintRun(const matrix::Run& run, std::span<const matrix::CellResult> cells, bool json) {
   std::cout << (json ? RunJson(run, cells) : RunReport(run, cells, UseColour()));
   return VerdictOf(cells);
+}
+
+absl::Status KeepCellsWithMatches(const std::vector<std::string>& patterns,
+                                  std::vector<matrix::CellResult>& cells) {
+  if (patterns.empty()) return absl::OkStatus();
+  std::erase_if(cells, [](const matrix::CellResult& cell) {
+    return cell.counts.Total() == 0 && cell.finished > 0;
+  });
+  if (!cells.empty()) return absl::OkStatus();
+  return matrix::Invalid("--test ", absl::StrJoin(patterns, ", "),
+                         ": no test matches; a pattern has * and ?, and must match a whole name");
 }
 
 Verdict VerdictOf(std::span<const matrix::CellResult> cells) {

@@ -21,6 +21,9 @@ class WorkCommand : public Command {
           SetFlag(&options_.settings),
           {"--suite", &options_.suites, "Only this suite; may be repeated", "NAME"},
           {"--resume", &options_.resume, "Keep what the result file holds, and run the rest"},
+          {"--failed", &options_.failed, "Run again just what failed in the result file"},
+          {"--test", &runner_.options.tests, "Only the tests that match, ad hoc; may be repeated",
+           "PATTERN"},
           {"--arg", &runner_.options.arguments, "Add this to each command; the run is then ad hoc",
            "ARG"},
           {"--no-base", &no_base_, "Do not run or time the base, if the bundle has it"}},
@@ -30,6 +33,11 @@ class WorkCommand : public Command {
 
   absl::StatusOr<Verdict> Run() override {
     ABSL_RETURN_IF_ERROR(runner_.Check());
+    const bool is_ad_hoc = !runner_.options.arguments.empty() || !runner_.options.tests.empty();
+    if (options_.failed && (options_.resume || is_ad_hoc))
+      return matrix::Invalid(
+          "--failed takes its tests from the result file, and so goes with none of --resume, "
+          "--test and --arg");
     ABSL_ASSIGN_OR_RETURN(matrix::WorkOrder order, matrix::ReadWorkOrder(order_path_));
     options_.runner = runner_.options;
     options_.say = Say;
@@ -41,12 +49,22 @@ class WorkCommand : public Command {
       return Verdict::kGreen;
     }
     ABSL_RETURN_IF_ERROR(runner_.ExportLabels().status());
-    ABSL_ASSIGN_OR_RETURN(const matrix::WorkDone done, Work(order, options_));
-    const bool compares = order.base && !no_base_ && runner_.options.arguments.empty();
-    const absl::Status compared = compares ? CompareWithBundledBase(order, done) : absl::OkStatus();
+    ABSL_ASSIGN_OR_RETURN(matrix::WorkDone done, Work(order, options_));
+    ABSL_RETURN_IF_ERROR(KeepCellsWithMatches(runner_.options.tests, done.cells));
+    std::vector<std::string> of_base;  // said below the grid
+    absl::Status compared;
+    if (order.base && (no_base_ || is_ad_hoc || options_.failed)) {
+      of_base.emplace_back(
+          "The base is neither run nor timed with --no-base, --test, --arg or --failed.");
+    } else if (order.base && done.undone.empty()) {
+      compared = CompareWithBundledBase(order, done,
+                                        [&](const std::string& line) { of_base.push_back(line); });
+    }
     const Verdict verdict = PrintRun(done.run, done.cells, json_);
+    for (const std::string& line : of_base) Say(line);
     Say("Results are in " + done.file.string() + "; `gauntlet ingest` takes them.");
     ABSL_RETURN_IF_ERROR(compared);
+    if (!done.undone.empty()) return matrix::Unavailable(done.undone);
     return verdict;
   }
 

@@ -80,6 +80,91 @@ def test_a_result_file_takes_another_attempt_and_another_label(project: Project)
     project.gauntlet("gate", "--base", "main", "--head", "label").expect(1, "10 -> 20")
 
 
+def gate_again(project: Project) -> Outcome:
+    return project.gauntlet("gate", "--base", "main")
+
+
+@pytest.mark.parametrize("route", ["bundle", "run", "ad hoc"])
+def test_a_later_run_keeps_the_comparison(project: Project, route: str) -> None:
+    change(project, {"broken": "2"}, {"ms": "20"}, n=[1, 2])
+    shutil.rmtree(project.folder / ".gauntlet")
+    if route == "bundle":
+        bundle(project, "--against", "main")
+        work(project).expect(1)
+        project.gauntlet("ingest", "../out").expect(0)
+    else:
+        narrowed = ["--suite", "s"] if route == "ad hoc" else []
+        project.gauntlet("run", "--against", "main", *narrowed).expect(1)
+    project.gauntlet("run").expect(1)
+    outcome = gate_again(project).expect(1, "10 -> 20", "Fails the same way on the base")
+    assert "not judged" not in outcome.out and "cannot be noticed" not in outcome.out
+    project.commit()
+    project.gauntlet("run").expect(1)
+    gate_again(project).expect(1, "Speed was not judged", "no baseline")
+
+
+def test_a_run_without_any_result_keeps_the_comparison(project: Project) -> None:
+    change(project, {}, {"ms": "20"}, gpu=["l4"])
+    project.gauntlet("run", "--against", "main", **project.driver("l4")).expect(0)
+    project.gauntlet("run").expect(0, "1 missing")
+    gate_again(project).expect(1, "1 blocking cause", "10 -> 20")
+
+
+def test_only_a_comparison_within_the_limit_lifts_a_slowdown(project: Project) -> None:
+    """On the head, $TIMES gives each process the next of its numbers."""
+    script = """turn=$(grep -c head $TMPDIR/turns); out=$1; set -- $TIMES
+      [ $(cat side) = head ] && shift $((turn % $#)) || set -- 10; ms=$1; set -- $out\n"""
+    change(project, {"timed.sh": script + TIMED.replace("cat ms)", "echo $ms)")}, {})
+    for times, verdict, words in [
+        ("20", 1, "10 -> 20"),
+        ("1 12 12 3 30", 1, "10 -> 20"),
+        ("10", 0, "did not bear out 1 slowdown of an earlier one, such as t: latency_ms 10 -> 20"),
+        ("15", 1, "10 -> 15"),
+    ]:
+        project.gauntlet("run", "--against", "main", TIMES=times).expect(0)
+        gate_again(project).expect(verdict, words)
+
+
+def test_a_comparison_counts_only_for_its_own_base(project: Project) -> None:
+    change(project, {}, {"ms": "20"})
+    project.commit({"ms": "30"})
+    for base in ("main", "HEAD~"):
+        project.gauntlet("run", "--against", base).expect(0)
+    gate_again(project).expect(1, "10 -> 30")
+    project.gate().expect(1, "20 -> 30")
+
+
+def test_a_bundle_says_what_it_did_with_the_base(project: Project) -> None:
+    change(project, {}, {}, n=[1, 2])
+    bundle(project, "--against", "main")
+    work(project).expect(0, "was run in 0 cells, and timed against the head in 2 cells")
+    work(project, "--no-base").expect(0, "neither run nor timed")
+
+
+def test_a_bundle_runs_chosen_tests_and_failed_ones(project: Project) -> None:
+    project.matrix(PYTEST)
+    test = "def test_{0}():\n  open('ran.seen', 'a').write('{0}'); assert '{0}' not in FAILING\n"
+    start = "import os\nFAILING = os.environ.get('FAILING', '')\n"
+    project.commit({"test_x.py": start + test.format("a") + test.format("b")})
+    bundle(project)
+    work(project, "--failed").expect(2, "there are no results in")
+    work(project, FAILING="b").expect(1)
+    work(project, "--failed").expect(0, "1 flaky")
+    work(project, "--failed").expect(0, "Nothing failed")
+    work(project, "--failed", "--resume").expect(2, "none of --resume")
+    work(project, "--test", "*_a", out="../one/").expect(0, "Cases: 1 passed")
+    assert project.read("../gauntlet-bundle/files/ran.seen") == "abba"
+    work(project, "--test", "c", out="../none/").expect(2, "no test matches")
+    project.gauntlet("ingest", "../one").expect(0)
+    project.gauntlet("gate", "--base", "HEAD").expect(1, "only ad hoc runs")
+    gate(project).expect(1, "Passed only on retry")
+
+
+def test_a_folder_without_results_is_named(project: Project) -> None:
+    project.write({"../out/notes.txt": ""})
+    project.gauntlet("ingest", "../out").expect(2, "../out: the folder has no .xml or .jsonl file")
+
+
 def test_a_comparison_that_is_killed_is_red_until_it_is_finished(project: Project) -> None:
     stop = '[ -z "$STOP" ] || [ $(cat side) = head ] || { touch $STOP; sleep 60; }\n'
     change(project, {"timed.sh": stop + TIMED}, {})
@@ -277,6 +362,8 @@ def test_a_base_that_does_not_build_hides_no_slowdown(project: Project) -> None:
     bundle(project, "--against", "main").expect(0, "--no-base")
     work(project).expect(2, "1 cell: 1 passed", "the build failed")
     gate(project).expect(1, "Cannot be compared", "the build failed")
+    project.gauntlet("run").expect(0)
+    gate_again(project).expect(1, "Cannot be compared", "the build failed")
 
 
 def test_the_base_gets_no_file_that_was_made_after_the_change(project: Project) -> None:

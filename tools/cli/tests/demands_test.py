@@ -69,12 +69,31 @@ def test_a_case_or_a_report_that_names_another_driver_has_not_run(project: Proje
 
 def test_labels_come_from_flags_and_the_environment(project: Project) -> None:
     suite(project, ["t4"], ["a", "b"], needs={"rack": "{n}", "nvlink": True}, absent_gpu="compile")
-    project.gauntlet("run").expect(0, "2 missing")
-    project.gauntlet("run", GAUNTLET_LABELS="nvlink=0,rack=a").expect(0, "2 missing")
+    project.gauntlet("run").expect(3, "2 missing", "nothing ran: needs nvlink")
+    project.gauntlet("run", GAUNTLET_LABELS="nvlink=0,rack=a").expect(3, "2 missing")
     project.gauntlet("run", "--label", "Rack=B", GAUNTLET_LABELS="nvlink, rack=a").expect(0)
     assert seen(project) == [("b", "compiled", 0)]
     project.gauntlet("run", "--label", "a b").expect(2, "--label: 'a b' is not a label")
     project.gauntlet("run", GAUNTLET_LABELS="=1").expect(2, "GAUNTLET_LABELS")
+
+
+def test_a_run_that_ran_nothing_fails_unless_only_gpus_are_absent(project: Project) -> None:
+    suite(project, ["cpu", "h100"], [1], needs={"nvlink": True})
+    project.commit()
+    for flags in ([], ["--resume"], ["--failed"], ["--set", "gpu=cpu"]):
+        project.gauntlet("run", *flags).expect(3, "nothing ran: needs nvlink")
+    project.gauntlet("run", "--set", "gpu=h100").expect(0, "1 missing")
+    project.gauntlet("bundle", "--out", "../b.tar").expect(0)
+    project.call("tar", "xf", "../b.tar", "-C", "..").expect(0)
+    run = ["../gauntlet-bundle/run", "--out", "../out/"]
+    for flags in (["--all"], ["--all", "--resume"], ["--set", "gpu=cpu"]):
+        project.call(*run, *flags).expect(3, "nothing ran: needs nvlink")
+    project.call(*run, "--set", "gpu=h100").expect(0, "1 missing")
+    project.gauntlet("run", "--label", "nvlink").expect(0, "1 passed, 1 missing")
+    project.gauntlet("run", "--resume").expect(0, "1 passed, 1 missing")
+    suite(project, ["h100"], [1], gpus=2)
+    project.gauntlet("run").expect(0, "1 missing")
+    project.gauntlet("run", **project.driver("h100")).expect(3, "nothing ran: needs 2 h100")
 
 
 def test_each_runner_takes_the_cells_that_it_is_fit_for(project: Project) -> None:

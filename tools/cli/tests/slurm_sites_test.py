@@ -129,6 +129,17 @@ def test_a_run_that_could_not_do_its_work_fails(project: Project) -> None:
     on_cluster(project, script).expect(3, "1 passed, 1 missing", "nothing ran")
 
 
+def test_it_says_which_cells_the_submitting_machine_cannot_time(project: Project) -> None:
+    metric = "<properties><property name='gauntlet.metric.latency_ms' value='1'/></properties>"
+    project.write({"r.xml": f"<testsuite><testcase name='t'>{metric}</testcase></testsuite>"})
+    project.matrix(["cp", "r.xml", "{junit}"], {"axes": {"gpu": ["cpu", "l4"]}})
+    project.commit()
+    project.commit()
+    outcome = on_cluster(project, f"{RUN} --against HEAD~")
+    outcome.expect(0, "the head in 1 cell", "not be judged in 1 cell", "such as s gpu=l4")
+    project.gate().expect(0, "Speed was not judged (1 timing)")
+
+
 def test_gpus_that_are_down_or_other_peoples_are_absent_unless_they_must_run(
     project: Project,
 ) -> None:
