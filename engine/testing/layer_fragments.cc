@@ -186,10 +186,19 @@ Result Resample(ModelWriter& w, Named x, Pool /*pool*/) {
   return Named{w.Node(op, {x.name}), x.shape};
 }
 
+// As a decoder takes its last token, and a classifier its first.
+Result OnePosition(ModelWriter& w, Named x, Pool pool) {
+  Result y = w.OneIn(2) ? Attention(w, x, pool) : Linear(w, x, pool);
+  if (!y || y->rank() < 3) return {};
+  y->shape[1] = 1;
+  return Named{w.Node("Gather <axis = 1>", {y->name, w.Integers({w.OneIn(2) ? 0 : -1})}), y->shape};
+}
+
 }  // namespace
 
 std::vector<Fragment> LayerFragments() {
-  return {Linear, Linear, Gelu, Norm, Attention, Attention, Conv, Conv, Conv, Resample};
+  return {Linear, Linear, Gelu, Norm,     Attention,  Attention,
+          Conv,   Conv,   Conv, Resample, OnePosition};
 }
 
 }  // namespace gauntlet
