@@ -98,6 +98,7 @@ class Measurer:
             "device": "cpu" if self.settings.get("gpu") == "cpu" else "cuda",
             "small": self.setup.small,
             "seconds": self.setup.seconds,
+            "recipe": self.workload.recipe,
             "sizes": self.workload.sizes,
             "gauntlet": self.result.gauntlet,
         }

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from workloads import LARGE_LAYERS, ONE_ROW_LAYERS
+from workloads import LARGE_LAYERS, ONE_ROW_LAYERS, ZOO
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,7 @@ ROWS = [
     ),
     Row("llama_prefill_4096", ("llama_prefill_4096",), GRAPHED, 0.65),
     Row("modernbert_4x4096", ("modernbert_4x4096",), GRAPHED, 0.55),
+    *(Row(f"{name}_b{batch}", (f"{name}_b{batch}",), GRAPHED, 0.9) for name, batch in ZOO),
     Row("flux_bf16_memory", ("flux_bf16",), WEIGHTS, 1.0, "peak_memory_bytes"),
     Row("flux_fp8_memory", ("flux_fp8",), WEIGHTS, 1.0, "peak_memory_bytes"),
     Row("minilm_cpu", ("minilm_cpu",), "ONNX Runtime", 2.0),

@@ -84,11 +84,20 @@ def widened(name: str) -> onnx.ModelProto:
     return model
 
 
+def exported(architecture: str, batch: str) -> onnx.ModelProto:
+    # These import PyTorch, which the other models do without.
+    import zoo
+    from exporting import export_dynamo
+
+    return export_dynamo(zoo.build(architecture, int(batch))).model_proto
+
+
 RECIPES: dict[str, Callable[..., onnx.ModelProto]] = {
     "layers": partial(layers, pruned=False),
     "pruned_layers": partial(layers, pruned=True),
     "clebsch_gordan": clebsch_gordan,
     "widened": widened,
+    "exported": exported,
 }
 
 if __name__ == "__main__":

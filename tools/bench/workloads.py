@@ -10,6 +10,26 @@ GRAPHS = ROOT / "suites/models/full"
 ONE_ROW_LAYERS = 16
 LARGE_LAYERS = 4
 
+# Architectures of tools/models/zoo.py, each with its batch.
+ZOO = (
+    ("resnet50", 1),
+    ("resnet50", 64),
+    ("efficientnet_b0", 32),
+    ("convnext_tiny", 32),
+    ("vit_base_patch16_224", 32),
+    ("swin_tiny_patch4_window7_224", 32),
+    ("bert", 32),
+    ("whisper_encoder", 8),
+    ("wav2vec2", 8),
+    ("mobilenetv3_large_100", 64),
+    ("regnety_032", 32),
+    ("densenet121", 32),
+    ("inception_v3", 32),
+    ("mixer_b16_224", 32),
+    ("poolformer_s12", 32),
+    ("mobilevit_s", 32),
+)
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -131,6 +151,15 @@ def all_workloads(small: bool) -> list[Workload]:
         *(stable_diffusion(9, 8) if small else stable_diffusion(93, 128)),
         flux,
         *language_models(small),
+        *(
+            Workload(
+                f"{name}_b{batch}",
+                recipe=("exported", name, "1" if small else str(batch)),
+                peer="architectures.compiled",
+                tolerance=0.02,
+            )
+            for name, batch in ZOO
+        ),
         Workload(
             "distilgpt2",
             "distilgpt2",

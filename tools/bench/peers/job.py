@@ -20,6 +20,7 @@ class Job:
         self.device: str = fields["device"]
         self.small: bool = fields["small"]
         self.seconds: float = fields["seconds"]
+        self.recipe: list[str] = fields["recipe"]
         self.sizes: dict[str, int] = fields["sizes"]
         self._gauntlet: dict[str, Any] = fields["gauntlet"]
         self._requests = requests
