@@ -27,6 +27,8 @@ cc_library(
         "mask_tiles.h",
         "operand_layouts.cc",
         "operand_layouts.h",
+        "patch_convolutions.cc",
+        "patch_convolutions.h",
         "placement.cc",
         "placement.h",
         "precision.cc",

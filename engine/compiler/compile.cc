@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "engine/compiler/legalize.h"
 #include "engine/compiler/lower.h"
+#include "engine/compiler/patch_convolutions.h"
 #include "engine/compiler/precision.h"
 #include "engine/ir/text.h"
 #include "engine/passes/pipeline.h"
@@ -123,6 +124,10 @@ absl::StatusOr<Plan> PlanGraph(Graph optimized, ShapeEnv& env, const Options& op
         },
         optimized));
   }
+  // After quantizing, which leaves convolutions as they are.
+  if (options.fusion && capabilities.gemm_epilogues) {
+    ABSL_RETURN_IF_ERROR(runner.Run("multiply-patches", MultiplyPatches, optimized));
+  }
   const Legalizer legalizer{capabilities, options.fusion, reporter};
   ABSL_RETURN_IF_ERROR(runner.Run(
       "decompose", std::bind_front(&Legalizer::DecomposeComposites, legalizer), optimized));
@@ -148,7 +153,8 @@ absl::StatusOr<Plan> PlanTrial(Graph optimized, ShapeEnv& env, Options options,
 
 std::vector<std::string_view> OptionalPasses() {
   std::vector<std::string_view> names = PassNames();
-  names.insert(names.end(), {"multiply-codes", "sparse", "split-reductions", "shrink-elementwise"});
+  names.insert(names.end(), {"multiply-codes", "sparse", "multiply-patches", "split-reductions",
+                             "shrink-elementwise"});
   return names;
 }
 

@@ -1,5 +1,5 @@
-// What cuDNN is told. Sizes, strides, dilations and padding differ by axis, so that no two can be
-// swapped unseen.
+// What cuDNN is told, and the convolutions that go around it. Sizes, strides, dilations and padding
+// differ by axis, so that no two can be swapped unseen.
 
 #include "absl/strings/str_join.h"
 #include "suites/kernels/kernel_test.h"
@@ -10,7 +10,8 @@ namespace {
 class ConvTest : public KernelTest {
  protected:
   // `x` has a batch of 2 before these sizes.
-  void Check(std::string_view node, std::vector<int64_t> x, const std::vector<int64_t>& w) {
+  void Check(std::string_view node, std::vector<int64_t> x, const std::vector<int64_t>& w,
+             std::string_view with_channels_last = "cudnn:channels-last") {
     const std::string text =
         absl::StrCat("g (T[n,", absl::StrJoin(x, ","), "] x) => (T[] y) { y = ", node, "(x, w) }");
     x.insert(x.begin(), 2);
@@ -24,7 +25,7 @@ class ConvTest : public KernelTest {
           Load(Typed(dtype, text), {.initializers = {{"w", Integers(w, 1, dtype)}}}, laid_out);
       ExpectExact(subject, {Integers(x, 2, dtype)});
       if (IsNative(dtype))
-        ExpectPath(subject, layout == Layout::kChannelsLast ? "cudnn:channels-last" : "cudnn:nchw");
+        ExpectPath(subject, layout == Layout::kChannelsLast ? with_channels_last : "cudnn:nchw");
     }
   }
 };
@@ -51,6 +52,45 @@ TEST_F(ConvTest, ThreeAxes) {
 TEST_F(ConvTest, Transposed) {
   Check("ConvTranspose <group = 2, strides = [2, 3], pads = [1, 0, 1, 0]>", {16, 5, 4},
         {16, 8, 3, 2});
+}
+
+// 68 channels make a ragged second part, and the strips do not fill their last block.
+TEST_F(ConvTest, Depthwise) {
+  Check("Conv <group = 68, pads = [2, 3, 2, 3]>", {68, 6, 11}, {68, 1, 5, 7}, "depthwise-conv");
+}
+
+TEST_F(ConvTest, DepthwiseWithStridesAndDilations) {
+  Check("Conv <group = 6, strides = [3, 2], dilations = [2, 5], pads = [1, 4, 1, 4]>", {6, 9, 23},
+        {6, 1, 2, 3}, "depthwise-conv");
+}
+
+TEST_F(ConvTest, DepthwiseAlongOneAxis) {
+  Check("Conv <group = 5, pads = [15, 15]>", {5, 21}, {5, 1, 31}, "depthwise-conv");
+}
+
+TEST_F(ConvTest, TwoFiltersForEachChannelAreNotDepthwise) {
+  Check("Conv <group = 8>", {8, 5, 5}, {16, 1, 3, 3});
+}
+
+// The last row and the last two columns are in no patch.
+TEST_F(ConvTest, PatchesAreAMatmul) {
+  Check("Conv <strides = [2, 4]>", {3, 7, 14}, {8, 3, 2, 4}, "cublaslt:f16");
+}
+
+TEST_F(ConvTest, PatchesThatOverlapOrArePaddedOrDilatedAreNot) {
+  Check("Conv <strides = [2, 1]>", {8, 6, 6}, {8, 8, 2, 2});
+  Check("Conv <strides = [2, 2], pads = [0, 1, 0, 1]>", {8, 6, 5}, {8, 8, 2, 2});
+  Check("Conv <strides = [2, 2], pads = [0, 0, 0, 1]>", {8, 6, 5}, {8, 8, 2, 2});
+  Check("Conv <strides = [2, 2], dilations = [1, 2]>", {8, 6, 6}, {8, 8, 2, 2});
+}
+
+TEST_F(ConvTest, AFilterOfSizeOneTakesInItsBiasAndRelu) {
+  Subject subject =
+      Load("g (float16[n,16,5,3] x) => (float16[] y) { c = Conv(x, w, b)  y = Relu(c) }",
+           {.initializers = {{"w", Integers({24, 16, 1, 1}, 2, DType::kF16)},
+                             {"b", Integers({24}, 9, DType::kF16)}}});
+  ExpectExact(subject, {Integers({2, 16, 5, 3}, 2, DType::kF16)});
+  if (on_gpu()) ExpectPath(subject, "cublaslt:f16+bias+relu");
 }
 
 // TF32 keeps 11 bits of each operand, so 2049 tells it from f32.

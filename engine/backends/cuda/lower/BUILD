@@ -11,6 +11,8 @@ cc_library(
         "chunk_writer.cc",
         "decoding_attention.cc",
         "decoding_attention.h",
+        "depthwise_conv.cc",
+        "depthwise_conv.h",
         "disk_cache.cc",
         "few_rows_gemm.cc",
         "fused_kernel.cc",

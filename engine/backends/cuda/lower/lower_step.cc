@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "engine/backends/cuda/lower/attention.h"
+#include "engine/backends/cuda/lower/depthwise_conv.h"
 #include "engine/backends/cuda/lower/few_rows_gemm.h"
 #include "engine/backends/cuda/lower/fused_kernel.h"
 #include "engine/backends/cuda/lower/packed_gemm.h"
@@ -78,6 +79,8 @@ class StepLowerer {
   }
 
   Methods operator()(const ConvStep& conv) const {
+    if (std::optional<KernelLaunch> depthwise = LowerDepthwiseConv(plan_, conv))
+      return {OneKernel("depthwise-conv", {*std::move(depthwise)})};
     return LibraryCall(conv.channels_last ? "cudnn:channels-last" : "cudnn:nchw");
   }
 
