@@ -51,8 +51,8 @@ enum class Op : uint8_t {
   kUpdate,
 
   // Along axes. Sums of floats narrower than f32 accumulate in f32 or better.
-  kReduce,   // (x) axes, ascending, which stay with size 1; fn: a combiner
-  kScan,     // (x) axis; fn: a combiner. Inclusive.
+  kReduce,  // (x) axes, ascending, which stay with size 1; fn: a combiner
+  kScan,    // (x) axis; fn: a combiner. Inclusive.
   // (x) axis, descending; dims: nothing, or how many to give. Gives i64 positions. Stable, with NaN
   // as the largest value.
   kArgSort,
