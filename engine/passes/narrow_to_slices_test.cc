@@ -27,8 +27,9 @@ TEST(NarrowToSlices, GoesThroughWhatKeepsRowsApart) {
            "%s = reduce(%p) fn=add axes=[2]\n%b = broadcast(%s) f32[2,6,4]\n%r = mul(%p, %b)",
            "%t = transpose(%p) axes=[2,0,1]\n%e = exp(%t)\n%r = transpose(%e) axes=[1,2,0]",
            "%h = reshape(%p) f32[2,6,2,2]\n%s = softmax(%h) axis=3\n%r = reshape(%s) f32[2,6,4]",
-           "%c = concat(%p, %x) axis=2\n"
-           "%s = slice(%c) f32[2,6,4] dims=[0,0,1] steps=[1,1,1]\n%r = exp(%s)",
+           R"(%c = concat(%p, %x) axis=2
+              %s = slice(%c) f32[2,6,4] dims=[0,0,1] steps=[1,1,1]
+              %r = exp(%s))",
        })
     EXPECT_EQ(ProductOf(Sliced(lines)), "f32[2,2,4]") << lines;
 }
