@@ -52,6 +52,15 @@ TEST_F(GemmTest, FewRowsOfEachTileCount) {
   if (can_run()) ExpectGemm(subject, DType::kF16);
 }
 
+// Each of the 16 splits has more pieces than the ring has stages.
+TEST_F(GemmTest, FewRowsThatWrapTheRingOfStages) {
+  Subject subject = Load("g (float16[m,12296] x) => (float16[] y) { y = MatMul(x, w) }",
+                         {.initializers = {{"w", Integers({12'296, 24}, 1, DType::kF16)}}});
+  for (const int64_t rows : {9, 32})
+    ExpectExact(subject, {Integers({rows, 12'296}, 1, DType::kF16)});
+  if (architecture().async_copy) ExpectKernel(subject, "shared_rows_gemm");
+}
+
 // So many columns need no split of the depth. The rows lie apart, in the input and the output.
 TEST_F(GemmTest, FewRowsWithManyColumns) {
   Subject subject = Load(R"(
