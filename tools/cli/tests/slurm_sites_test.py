@@ -351,7 +351,7 @@ def test_the_tasks_folder_is_apart_from_the_store(project: Project) -> None:
     suite(project, {"n": [1]})
     local = f"unshare --mount sh -c 'mount -t tmpfs none /mnt && {RUN} --store /mnt/r.db %s'"
     on_cluster(project, local % "").expect(0, "1 passed")
-    on_cluster(project, local % "--task-folder ../shared").expect(0, "1 passed")
+    on_cluster(project, local % "--task-folder ../tasks").expect(0, "1 passed")
     on_cluster(project, local % "--task-folder /mnt/t").expect(3, "give --task-folder")
 
 

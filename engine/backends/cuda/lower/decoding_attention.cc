@@ -69,7 +69,7 @@ Method DecodingAttention(const Target& target, const AttentionStep& step) {
     absl::StrAppend(&body, "  ", function, "(a, {", workspace, ", ", s.Int32(splits), "});\n");
     return std::move(s).Finish(name, header, body, blocks, static_cast<int>(threads));
   };
-  const std::string_view format = is_f32 ? "F32" : FormatOf(step.q.dtype);
+  const std::string_view format = FloatFormatOf(step.q.dtype);
   const bool is_dense = HasDenseRows(step.q) && HasDenseRows(step.k) && HasDenseRows(step.v);
   const std::string function =
       is_f32 ? StrCat("AttentionDecodingF32<", q[3], ", ", value_size, ", ", block.rows, ", ",

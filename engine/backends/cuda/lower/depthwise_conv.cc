@@ -68,12 +68,11 @@ std::optional<KernelLaunch> LowerDepthwiseConv(const Plan& plan, const ConvStep&
   const int64_t lanes = CeilDiv(channels / vector, parts).constant();
 
   Signature s(Signature::Sizes::kApart);
-  const std::string body =
-      CallOf(StrCat("DepthwiseConv<", conv.x.dtype == DType::kF32 ? "F32" : FormatOf(conv.x.dtype),
-                    ", ", down.Filter(), ", ", across.Filter(), ", ", channels, ", ", vector, ", ",
-                    lanes, ", ", strip, ", ", kThreads, ">"),
-             {s.Pointer(conv.x), s.Pointer(conv.w), s.Pointer(conv.out), s.Int32(conv.x.shape[0]),
-              down.Image(s), across.Image(s)});
+  const std::string body = CallOf(StrCat("DepthwiseConv<", FloatFormatOf(conv.x.dtype), ", ",
+                                         down.Filter(), ", ", across.Filter(), ", ", channels, ", ",
+                                         vector, ", ", lanes, ", ", strip, ", ", kThreads, ">"),
+                                  {s.Pointer(conv.x), s.Pointer(conv.w), s.Pointer(conv.out),
+                                   s.Int32(conv.x.shape[0]), down.Image(s), across.Image(s)});
   const Dim strips = conv.x.shape[0] * down.out * CeilDiv(across.out, strip);
   return std::move(s).Finish("depthwise_conv", "depthwise_conv.cuh", body,
                              CeilDiv(strips, kThreads / lanes) * CeilDiv(channels, lanes * vector),

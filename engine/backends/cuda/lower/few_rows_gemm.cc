@@ -37,7 +37,7 @@ bool Suits(const Plan& plan, const GemmStep& gemm) {
 
 // The arguments that all three kernels have: where the result goes, its sizes, and its epilogue.
 std::string ResultOf(const GemmStep& gemm, Signature& s) {
-  const std::string format(gemm.out.dtype == DType::kF32 ? "F32" : FormatOf(gemm.out.dtype));
+  const std::string format(FloatFormatOf(gemm.out.dtype));
   std::string text = RowsOf(StoredTypeOf(gemm.out.dtype), gemm.out, 0, s);
   for (const Dim& size : gemm.out.shape) absl::StrAppend(&text, ", ", s.Int32(size));
   text += ", [=](float sum, int column) { ";

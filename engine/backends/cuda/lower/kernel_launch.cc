@@ -127,6 +127,10 @@ std::string_view FormatOf(DType dtype) {
   // clang-format on
 }
 
+std::string_view FloatFormatOf(DType dtype) {
+  return dtype == DType::kF32 ? "F32" : FormatOf(dtype);
+}
+
 std::string ScalarExpression(ScalarFn fn, const std::vector<std::string>& operands) {
   const std::string pattern = absl::StrCat(" ", FactsOf(fn).expression, " ");
   std::string text;

@@ -105,6 +105,8 @@ std::string_view StoredTypeOf(DType dtype);
 std::string_view ComputeTypeOf(DType dtype);
 // The struct of prelude.cuh that converts a float narrower than f32; empty for other types.
 std::string_view FormatOf(DType dtype);
+// The same, or the struct that leaves an f32 as it is.
+std::string_view FloatFormatOf(DType dtype);
 
 // The function's expression on these operands, and a lambda that combines two values with it.
 std::string ScalarExpression(ScalarFn fn, const std::vector<std::string>& operands);

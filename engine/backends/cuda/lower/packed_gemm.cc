@@ -7,10 +7,6 @@ namespace {
 
 using absl::StrCat;
 
-std::string_view FloatFormatOf(DType dtype) {
-  return dtype == DType::kF32 ? "F32" : FormatOf(dtype);
-}
-
 // The template arguments that say how to read the weights.
 std::string CodesAndDepth(const PackedGemmStep& gemm) {
   const int64_t depth = gemm.x.shape[1].constant();
