@@ -1,4 +1,4 @@
-load("@gauntlet_libs//:prefix.bzl", "PREFIX")
+load("@gauntlet_libs//:prefix.bzl", "ONEDNN_FOLDER", "PREFIX")
 load("//tools/build:cc.bzl", "cc_binary")
 load(":version.bzl", "VERSION")
 
@@ -39,8 +39,9 @@ genrule(
     name = "package",
     srcs = ["assemble.sh"] + [label for label, _ in CONTENTS.values()],
     outs = ["gauntlet.tar.gz"],
-    cmd = "$(location assemble.sh) $@ '%s' %s %s" % (
+    cmd = "$(location assemble.sh) $@ '%s' '%s' %s %s" % (
         PREFIX,
+        ONEDNN_FOLDER,
         VERSION,
         " ".join([
             "--into %s '%s' $(locations %s)" % (folder, start, label)

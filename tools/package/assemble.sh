@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Lays the package out as an install prefix, with every library that it needs, and archives it.
-# Usage: assemble.sh ARCHIVE BUILD_ENVIRONMENT VERSION [--into FOLDER PATH_START FILE...]...
+# Usage: assemble.sh ARCHIVE BUILD_ENVIRONMENT ONEDNN_FOLDER VERSION [--into FOLDER PATH_START FILE...]...
 # shellcheck disable=SC2016  # $ORIGIN is for the loader.
 set -euo pipefail
 
-archive=$1 environment=$2 version=$3
-shift 3
+archive=$1 environment=$2 onednn=${3%/lib} version=$4
+shift 4
 root=$(mktemp -d)
 trap 'rm -rf "$root"' EXIT
 umask 022
@@ -31,15 +31,15 @@ copy_own_files() {
   cp -RL "$environment"/include/{absl,prometheus} "$root/include/gauntlet"
 }
 
-# The names of the build environment's libraries that these files load. NVIDIA's are not among
+# The environments' libraries that these files load, each name once. NVIDIA's are not among
 # them, as they are opened by name. What the headers of Abseil offer must also link.
 needed_libraries() {
   local abseil
   mapfile -t abseil < <(find "$environment/lib" -name 'libabsl_*.so.*' ! -name '*mock*' ! -name '*test*' ! -name '*matchers*')
   {
     printf '%s\n' "${abseil[@]}"
-    ldd "$@" "${abseil[@]}" | sed -n 's/.* => \(.*\) (0x.*/\1/p' | grep -F "$environment/"
-  } | sed 's|.*/||' | sort -u
+    ldd "$@" "${abseil[@]}" | sed -n 's/.* => \(.*\) (0x.*/\1/p' | grep -F -e "$environment/" -e "$onednn/"
+  } | awk -F / '!seen[$NF]++'
 }
 
 relocate() {
@@ -48,15 +48,16 @@ relocate() {
   "$environment/bin/patchelf" --force-rpath --set-rpath "$2" "$1"
 }
 
-# For each package that owns one of these files of the environment.
+# For each package that owns one of these files of the environments.
 copy_licences() {
-  local record package
+  local record package texts
   mkdir -p "$licences"
   cp "$root/share/doc/gauntlet/LICENSE" "$licences"
-  printf '"%s"\n' "$@" | grep -lF -f /dev/stdin "$environment"/conda-meta/*.json | while read -r record; do
+  printf '"%s"\n' "$@" | grep -lF -f /dev/stdin "$environment"/conda-meta/*.json "$onednn"/conda-meta/onednn-*.json | while read -r record; do
     package=$(basename "$record" .json)
     echo "${package%-*}: $(sed -n 's/^ *"license": "\(.*\)",\?$/\1/p' "$record")"
-    [[ ! -d $environment/licences/$package ]] || cp -R "$environment/licences/$package" "$licences/${package%-*}"
+    texts=${record%/conda-meta/*}/licences/$package
+    [[ ! -d $texts ]] || cp -R "$texts" "$licences/${package%-*}"
   done >"$licences/THIRD_PARTY.txt"
   cp -RL "$environment/share/licenses/gcc-libs" "$licences/gcc-runtime"
 }
@@ -74,12 +75,13 @@ write_completions() {
 copy_own_files "$@"
 mapfile -t libraries < <(needed_libraries "$root/bin/gauntlet" "$root/lib/libgauntlet.so")
 for library in "${libraries[@]}"; do
-  install -D -m 755 "$environment/lib/$library" "$private/$library"
-  relocate "$private/$library" '$ORIGIN'
+  install -D -m 755 "$library" "$private/${library##*/}"
+  relocate "$private/${library##*/}" '$ORIGIN'
 done
 relocate "$root/bin/gauntlet" '$ORIGIN/../lib/gauntlet'
 relocate "$root/lib/libgauntlet.so" '$ORIGIN/gauntlet'
-copy_licences "${libraries[@]/#/lib/}" "${header_only[@]}"
+names=("${libraries[@]##*/}")
+copy_licences "${names[@]/#/lib/}" "${header_only[@]}"
 write_completions
 tar --create --sort=name --owner=0 --group=0 --numeric-owner --mtime=2020-01-01T00:00Z \
   --directory "$root" bin include lib share | gzip --no-name >"$archive"

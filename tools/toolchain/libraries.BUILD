@@ -1,7 +1,7 @@
 # The BUILD file of @gauntlet_libs: one target per library of the `build` environment.
 load("@rules_cc//cc:defs.bzl", "cc_library")
 load(":libraries.bzl", "LIBRARIES")
-load(":prefix.bzl", "LINKS", "NVRTC_FOLDER", "PREFIX")
+load(":prefix.bzl", "LINKS", "NVRTC_FOLDER", "ONEDNN_FOLDER", "PREFIX")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -46,6 +46,20 @@ cc_library(
     )
     for name, library in LIBRARIES.items()
 ]
+
+cc_library(
+    name = "onednn",
+    hdrs = glob(["onednn_include/oneapi/**"]),
+    includes = ["onednn_include"],
+    linkopts = select({
+        ":remote": [],
+        "//conditions:default": [
+            "-Wl,--push-state,--as-needed," + ONEDNN_FOLDER + "/libdnnl.so,--pop-state",
+            "-Wl,-rpath," + ONEDNN_FOLDER,
+        ],
+    }),
+    deps = [":prefix"],
+)
 
 # Headers only: NVIDIA's libraries are opened on first use, so programs start without them.
 cc_library(

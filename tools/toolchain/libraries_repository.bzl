@@ -25,6 +25,7 @@ def _sonames(ctx, prefix, files):
 def _impl(ctx):
     prefix = install(ctx, "build")
     nvrtc = install(ctx, "nvrtc") + "/targets/x86_64-linux/lib"
+    onednn = install(ctx, "onednn")
     names = [path.basename for path in ctx.path(prefix + "/lib").readdir()]
     installed = [name[len("lib"):-len(".so")] for name in names if name.endswith(".so")]
     links = {
@@ -38,6 +39,7 @@ def _impl(ctx):
         "LOADED_BY_PROGRAMS": sorted({name: True for name in _sonames(ctx, prefix, linked) + _loaded_by(ctx, prefix, linked)}),
         "LOADED_BY_TOOLS": _loaded_by(ctx, prefix, tools),
         "NVRTC_FOLDER": nvrtc,
+        "ONEDNN_FOLDER": onednn + "/lib",
         "PREFIX": prefix,
     }
     ctx.file("prefix.bzl", "".join(["%s = %r\n" % fact for fact in facts.items()]))
@@ -48,9 +50,11 @@ def _impl(ctx):
         "cuda": prefix + "/targets/x86_64-linux/include",
         "include": prefix + "/include",
         "libraries.bzl": ctx.attr._table,
+        "onednn_include": onednn + "/include",
         "remote/BUILD": ctx.attr._remote_build_file,
         "remote/build": prefix,
         "remote/nvrtc": nvrtc,
+        "remote/onednn": onednn + "/lib",
     }.items():
         ctx.symlink(target, name)
 

@@ -14,7 +14,7 @@ SYSROOT = "build/%s/sysroot/" % TRIPLE
 # One target, so that they land in one folder, where each looks for the others.
 cc_library(
     name = "shared_libraries",
-    srcs = ["build/lib/" + name for name in LOADED_BY_PROGRAMS],
+    srcs = ["build/lib/" + name for name in LOADED_BY_PROGRAMS] + ["onednn/libdnnl.so.3"],
 )
 
 # Nothing links to it. Its folder joins the program's search path, where dlopen finds it.
