@@ -63,6 +63,9 @@ struct StepProfile {
   double seconds = 0;
   double flops = 0;
   double bytes = 0;  // the least that it must move
+  // The type in which its flops are multiplied, such as "f16", "tf32" or "i8"; empty if it has
+  // none.
+  std::string arithmetic;
 };
 
 }  // namespace gauntlet
