@@ -143,3 +143,27 @@ cc_test(
         "@gauntlet_libs//:gtest_main",
     ],
 )
+
+cc_library(
+    name = "roofline",
+    srcs = ["roofline.cc"],
+    hdrs = ["roofline.h"],
+    deps = [
+        "//engine/api",
+        "//engine/api:model_access",
+        "//engine/target:peaks",
+        "//engine/threads",
+        "//engine/types:status",
+    ],
+)
+
+cc_test(
+    name = "roofline_test",
+    size = "small",
+    srcs = ["roofline_test.cc"],
+    deps = [
+        ":roofline",
+        "//engine/target",
+        "@gauntlet_libs//:gtest_main",
+    ],
+)

@@ -9,12 +9,14 @@ cc_library(
     name = "plan",
     srcs = [
         "arena.cc",
+        "arithmetic.cc",
         "kernel.cc",
         "plan.cc",
         "weights_read.cc",
     ],
     hdrs = [
         "arena.h",
+        "arithmetic.h",
         "kernel.h",
         "matrices.h",
         "plan.h",

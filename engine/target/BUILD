@@ -30,3 +30,13 @@ cc_test(
         "@gauntlet_libs//:gtest_main",
     ],
 )
+
+cc_library(
+    name = "peaks",
+    srcs = ["peaks.cc"],
+    hdrs = ["peaks.h"],
+    copts = [
+        "-O2",
+        "-ffp-contract=fast",
+    ],
+)

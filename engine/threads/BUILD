@@ -1,6 +1,9 @@
 load("//tools/build:cc.bzl", "cc_library", "cc_test")
 
-package(default_visibility = ["//engine:inside"])
+package(default_visibility = [
+    "//engine:inside",
+    "//suites/sweep:__pkg__",
+])
 
 cc_library(
     name = "threads",

@@ -13,6 +13,7 @@
 #include "engine/backends/cpu/steps.h"
 #include "engine/base/lru_cache.h"
 #include "engine/plan/arena.h"
+#include "engine/plan/arithmetic.h"
 #include "engine/plan/weight_cache.h"
 #include "engine/threads/cores.h"
 
@@ -124,7 +125,8 @@ class CpuExecutor : public Executor {
       if (call.profile == nullptr) continue;
       const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
       const StepCost cost = CostOf(plan, step, call.bindings);
-      call.profile->push_back({step.origin, PathOf(step), time.count(), cost.flops, cost.bytes});
+      call.profile->push_back(
+          {step.origin, PathOf(step), time.count(), cost.flops, cost.bytes, ArithmeticOf(step)});
     }
     for (BufferId id : plan.outputs) {
       const Buffer& output = plan.buffers[id];

@@ -22,6 +22,7 @@ cc_library(
         "//engine/cases",
         "//engine/check",
         "//engine/check:check_models",
+        "//engine/check:roofline",
         "//engine/compare:loss",
         "//engine/ir",
         "//engine/onnx:inspect",

@@ -150,7 +150,8 @@ class BenchCommand : public Command {
         ABSL_RETURN_IF_ERROR(TimeBackToBack(context, calls.front(), figures, text));
       }
     }
-    return Finish(tuned, [&] { return context.Profile(sets.front()); }, std::move(figures), text);
+    return Finish(
+        tuned, options, [&] { return context.Profile(sets.front()); }, std::move(figures), text);
   }
 
   absl::StatusOr<Json> MeasureGeneration(const std::shared_ptr<const Program>& program,
@@ -166,11 +167,12 @@ class BenchCommand : public Command {
     absl::StrAppendFormat(&text, "  %-13s %s\n", "device", tuned.report().device);
     ABSL_RETURN_IF_ERROR(generation_.Time(tuned.compiled(), state, prompts, figures, text));
     return Finish(
-        tuned, [&] { return generation_.Profile(state, prompts); }, std::move(figures), text);
+        tuned, options, [&] { return generation_.Profile(state, prompts); }, std::move(figures),
+        text);
   }
 
   // Adds what every kind of measurement reports.
-  absl::StatusOr<Json> Finish(const TunedModel& tuned,
+  absl::StatusOr<Json> Finish(const TunedModel& tuned, const Options& options,
                               absl::FunctionRef<absl::StatusOr<std::vector<StepProfile>>()> profile,
                               Json figures, std::string& text) const {
     Counters counters = tuned.compiled().counters();
@@ -188,8 +190,15 @@ class BenchCommand : public Command {
     if (!trace_.empty()) {
       ABSL_RETURN_IF_ERROR(WriteChromeTrace(steps, trace_));
     }
-    figures["profile"] = JsonOf(steps);
-    text += ProfileTable(steps);
+    std::optional<Roofline> roofline;
+    if (const auto measured = MeasureRoofline(tuned.compiled(), options); measured.ok()) {
+      roofline = *measured;
+      figures["roofline"] = JsonOf(*measured);
+    } else {
+      SayNote(absl::StrCat("the roofline is not known: ", measured.status().message()));
+    }
+    figures["profile"] = JsonOf(steps, roofline);
+    text += ProfileTable(steps, roofline);
     return figures;
   }
 

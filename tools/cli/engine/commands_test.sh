@@ -61,6 +61,9 @@ expect 0 'tokens per second (5 after' bench $cases/gpt2_past --set gpu=cpu --gen
 decoder=(suites/generation/models/llama.onnx --set gpu=cpu)
 expect 0 '"share_of_floor"' bench "${decoder[@]}" --generate 3 --batch 2 --prompt-length 9 --json
 expect 0 'attention:' bench "${decoder[@]}" --generate 3 --profile --set quant=auto
+expect 0 'x launch' bench $cases/bert --set gpu=cpu --seconds 0 --profile
+expect 0 '"arithmetic": "f32"' bench $cases/bert --set gpu=cpu --seconds 0 --profile --json
+expect 0 '"distance"' bench $cases/bert --set gpu=cpu --seconds 0 --profile --json
 expect 2 'need --generate' bench "${decoder[@]}" --batch 2
 expect 0 $'59 33 33 33 33 33 33 66\n33' generate "${decoder[@]}" --prompt 5,17,42,8,33 --prompt 3,4 --stop 66
 expect 2 'capacity of 4' generate "${decoder[@]}" --prompt 5,17 --tokens 3 --capacity 4

@@ -11,6 +11,7 @@
 #include "engine/backends/cuda/exec/prepared_calls.h"
 #include "engine/backends/cuda/exec/step_bounds.h"
 #include "engine/backends/cuda/exec/step_preparer.h"
+#include "engine/plan/arithmetic.h"
 
 namespace gauntlet::cuda {
 namespace {
@@ -407,8 +408,8 @@ class CudaExecutor : public Executor {
         return LaunchStep(call, prepared, index, context);
       }));
       const StepCost cost = CostOf(plan, step, call.bindings);
-      call.profile->push_back(
-          {step.origin, prepared.methods[index]->lowered.path, seconds, cost.flops, cost.bytes});
+      call.profile->push_back({step.origin, prepared.methods[index]->lowered.path, seconds,
+                               cost.flops, cost.bytes, ArithmeticOf(step)});
     }
     return absl::OkStatus();
   }
