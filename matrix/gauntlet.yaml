@@ -150,6 +150,11 @@ suites:
     absent_gpu: compile
     timeout: 10m
     axes: {gpu: [cpu, h100, h200], shapes: [dynamic, static]}
+  sweep:
+    bazel: //suites/sweep
+    absent_gpu: compile
+    timeout: 20m
+    axes: {gpu: [h100, h200]}
   families:
     bazel: //suites/families
     absent_gpu: interpret
