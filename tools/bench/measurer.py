@@ -81,6 +81,7 @@ class Measurer:
         arguments = ["bench", str(self.workload.model_in(self.folder)), "--random-weights"]
         arguments += ["--seconds", str(self.setup.seconds), *self.workload.flags]
         arguments += [f"--dim={name}={size}" for name, size in self.workload.sizes.items()]
+        arguments += [f"--threads={self.workload.threads}"] * (self.workload.threads > 0)
         arguments += ["--profile"] * self.setup.profile
         with self.processes.alone():
             figures = self._gauntlet(arguments)
@@ -100,6 +101,7 @@ class Measurer:
             "seconds": self.setup.seconds,
             "recipe": self.workload.recipe,
             "sizes": self.workload.sizes,
+            "threads": self.workload.threads,
             "gauntlet": self.result.gauntlet,
         }
         (self.folder / "job.json").write_text(json.dumps(job))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from workloads import LARGE_LAYERS, ONE_ROW_LAYERS, ZOO
+from workloads import LARGE_LAYERS, ONE_ROW_LAYERS, ZOO, on_few_threads
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,8 @@ ROWS = [
     *(Row(f"{name}_b{batch}", (f"{name}_b{batch}",), GRAPHED, 0.9) for name, batch in ZOO),
     Row("flux_bf16_memory", ("flux_bf16",), WEIGHTS, 1.0, "peak_memory_bytes"),
     Row("flux_fp8_memory", ("flux_fp8",), WEIGHTS, 1.0, "peak_memory_bytes"),
-    Row("minilm_cpu", ("minilm_cpu",), "ONNX Runtime", 2.0),
+    Row("minilm_cpu", ("minilm_cpu",), "ONNX Runtime", 1.5),
+    *(Row(each.name, (each.name,), "ONNX Runtime", 1.5) for each in on_few_threads()),
     Row("clebsch_gordan", ("clebsch_gordan",), "best of CSR, compiled dense", 0.15),
     replace(
         per_layer("sparse_2_4", "linear_2_4", LARGE_LAYERS, "Gauntlet, dense", 0.8),

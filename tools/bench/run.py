@@ -9,6 +9,7 @@ methods, and the packages that the peers need.
 """
 
 import argparse
+import fnmatch
 import os
 import signal
 import sys
@@ -29,9 +30,9 @@ from workloads import ROOT, all_workloads
 def named_rows(text: str) -> list[Row]:
     known, names = [row.name for row in ROWS], text.split(",")
     for name in names:
-        if name not in known:
+        if not fnmatch.filter(known, name):
             raise argparse.ArgumentTypeError(f"no row '{name}'; there are {', '.join(known)}")
-    return [row for row in ROWS if row.name in names]
+    return [row for row in ROWS if any(fnmatch.fnmatch(row.name, name) for name in names)]
 
 
 def parse_arguments() -> argparse.Namespace:

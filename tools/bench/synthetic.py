@@ -92,12 +92,19 @@ def exported(architecture: str, batch: str) -> onnx.ModelProto:
     return export_dynamo(zoo.build(architecture, int(batch))).model_proto
 
 
+def for_cpu(architecture: str, form: str) -> onnx.ModelProto:
+    import cpu_models
+
+    return cpu_models.build(architecture, form)
+
+
 RECIPES: dict[str, Callable[..., onnx.ModelProto]] = {
     "layers": partial(layers, pruned=False),
     "pruned_layers": partial(layers, pruned=True),
     "clebsch_gordan": clebsch_gordan,
     "widened": widened,
     "exported": exported,
+    "for_cpu": for_cpu,
 }
 
 if __name__ == "__main__":

@@ -28,6 +28,36 @@ ZOO = (
     ("mixer_b16_224", 32),
     ("poolformer_s12", 32),
     ("mobilevit_s", 32),
+    ("segformer", 8),
+    ("deeplab", 8),
+    ("depth_anything", 8),
+    ("unet_3d", 2),
+    ("detr", 8),
+    ("yolo", 16),
+    ("r3d_18", 8),
+    ("x3d", 8),
+    ("hifigan", 8),
+    ("conv_tasnet", 8),
+    ("t5_encoder", 16),
+    ("deberta", 16),
+    ("gemma", 4),
+    ("vae_decoder", 4),
+    ("dit", 8),
+)
+
+# Architectures and forms of tools/models/cpu_models.py, each with the error that it may have. A
+# code that rounds the other way changes all that follows it.
+ON_CPU = (
+    ("minilm", "fp32", 1e-4),
+    ("bert", "fp32", 1e-4),
+    ("detr", "fp32", 1e-4),
+    ("resnet18", "fp32", 1e-4),
+    ("minilm", "int8", 0.05),
+    ("minilm", "qdq", 0.15),
+    ("resnet18", "qdq", 0.05),
+    ("resnet18", "qlinear", 0.05),
+    ("smollm2_token", "int4", 1e-4),
+    ("smollm2_prompt", "int4", 1e-4),
 )
 
 
@@ -46,6 +76,7 @@ class Workload:
     # MODULE.FUNCTION in peers/, and the error that `gauntlet check` may find against its outputs.
     peer: str = ""
     tolerance: float = 0.01
+    threads: int = 0  # of each side on the CPU; 0 for all
 
     def model_in(self, folder: Path) -> Path:
         return GRAPHS / f"{self.graph}.onnx" if self.graph else folder / "model.onnx"
@@ -103,6 +134,21 @@ def language_models(small: bool) -> list[Workload]:
             settings={"quant": "int4-weight"},
             peer="transformer.llama_int4_step",
         ),
+    ]
+
+
+def on_few_threads() -> list[Workload]:
+    return [
+        Workload(
+            f"cpu_{architecture}_{form}_t{threads}",
+            recipe=("for_cpu", architecture, form),
+            settings={"gpu": "cpu"},
+            peer="on_cpu.onnx_runtime",
+            tolerance=tolerance,
+            threads=threads,
+        )
+        for architecture, form, tolerance in ON_CPU
+        for threads in (1, 2)
     ]
 
 
@@ -215,4 +261,5 @@ def all_workloads(small: bool) -> list[Workload]:
             peer="minilm.onnx_runtime",
             tolerance=1e-4,
         ),
+        *on_few_threads(),
     ]

@@ -16,9 +16,9 @@ def compiled(job: Job) -> None:
     recipe = zoo.build(architecture, int(batch))
     module: Any = Flat(recipe).to(job.device)
     inputs = [tensor.to(job.device) for tensor in recipe.make_inputs()]
-    if inputs[0].ndim == 4:
-        module.to(memory_format=torch.channels_last)
-        inputs[0] = inputs[0].contiguous(memory_format=torch.channels_last)
+    if layout := {4: torch.channels_last, 5: torch.channels_last_3d}.get(inputs[0].ndim):
+        module.to(memory_format=layout)
+        inputs[0] = inputs[0].contiguous(memory_format=layout)
     call = torch.compile(module, **job.compile_options("reduce-overhead"))
     job.report(latency_ms=latency_ms(job, lambda: call(*inputs)))
     write_call(job.folder, inputs, call(*inputs))

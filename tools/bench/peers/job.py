@@ -22,6 +22,7 @@ class Job:
         self.seconds: float = fields["seconds"]
         self.recipe: list[str] = fields["recipe"]
         self.sizes: dict[str, int] = fields["sizes"]
+        self.threads: int = fields["threads"]
         self._gauntlet: dict[str, Any] = fields["gauntlet"]
         self._requests = requests
 
