@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include "absl/strings/str_cat.h"
 #include "engine/ptx/instructions/families.h"
@@ -74,51 +75,89 @@ TiledTensor TensorAt(const Warp& warp, int lane, uint64_t address) {
   return tensor;
 }
 
-// One row of the box, with zeros for what lies outside the tensor.
-void ReadRow(const Warp& warp, int lane, const TiledTensor& tensor, std::span<const int64_t> corner,
-             int64_t row, std::vector<char>& bytes) {
+using Position = std::array<int64_t, 5>;
+
+// Where each row of the box starts.
+std::vector<Position> RowsOfBox(const TiledTensor& tensor, const Position& corner) {
+  int64_t count = 1;
+  for (int axis = 1; axis < tensor.rank; ++axis) count *= tensor.box[axis];
+  std::vector<Position> rows(count, corner);
+  for (int64_t row = 0; row < count; ++row) {
+    int64_t rest = row;
+    for (int axis = 1; axis < tensor.rank; rest /= tensor.box[axis++])
+      rows[row][axis] += rest % tensor.box[axis];
+  }
+  return rows;
+}
+
+// The pixel at `offsets` in each of the windows from `start` on. After the last window of a line
+// comes the first of the next line, and after an image's last, the first of the next image.
+std::vector<Position> RowsOfWindows(const TiledTensor& tensor, Position start,
+                                    const Position& offsets, int lane) {
+  const int batch_axis = tensor.rank - 1;
+  const auto end_of = [&](int axis) {
+    return static_cast<int64_t>(tensor.sizes[axis]) + tensor.windows[axis - 1].upper;
+  };
+  for (int axis = 1; axis < batch_axis; ++axis) {
+    if (start[axis] < tensor.windows[axis - 1].lower || start[axis] >= end_of(axis))
+      throw Fault{lane, absl::StrCat("its first window is outside the corners of axis ", axis)};
+    if (offsets[axis] >> 16 / (tensor.rank - 2) != 0)
+      throw Fault{lane, absl::StrCat("its offset along axis ", axis, " has too many bits")};
+  }
+  std::vector<Position> rows(tensor.box[1]);
+  for (Position& row : rows) {
+    std::ranges::transform(start, offsets, row.begin(), std::plus());
+    int axis = 1;
+    for (; axis < batch_axis; ++axis) {
+      start[axis] += tensor.windows[axis - 1].step;
+      if (start[axis] < end_of(axis)) break;
+      start[axis] = tensor.windows[axis - 1].lower;
+    }
+    if (axis == batch_axis) ++start[axis];
+  }
+  return rows;
+}
+
+// With zeros for what lies outside the tensor.
+void ReadRow(const Warp& warp, int lane, const TiledTensor& tensor, const Position& row,
+             std::vector<char>& bytes) {
   std::ranges::fill(bytes, 0);
   auto address = reinterpret_cast<uint64_t>(tensor.address);
-  for (int axis = 1; axis < tensor.rank; row /= tensor.box[axis++]) {
-    const int64_t position = corner[axis] + row % tensor.box[axis];
-    if (position < 0 || std::cmp_greater_equal(position, tensor.sizes[axis])) return;
-    address += position * tensor.byte_strides[axis - 1];
+  for (int axis = 1; axis < tensor.rank; ++axis) {
+    if (row[axis] < 0 || std::cmp_greater_equal(row[axis], tensor.sizes[axis])) return;
+    address += row[axis] * tensor.byte_strides[axis - 1];
   }
-  const int64_t first = std::max<int64_t>(corner[0], 0);
-  const int64_t end = std::min(corner[0] + tensor.box[0], static_cast<int64_t>(tensor.sizes[0]));
+  const int64_t first = std::max<int64_t>(row[0], 0);
+  const int64_t end = std::min(row[0] + tensor.box[0], static_cast<int64_t>(tensor.sizes[0]));
   if (first >= end) return;
   const int64_t count = (end - first) * tensor.element_bytes;
-  std::memcpy(&bytes[(first - corner[0]) * tensor.element_bytes],
+  std::memcpy(&bytes[(first - row[0]) * tensor.element_bytes],
               ReadGlobal(warp, lane, address + first * tensor.element_bytes, count), count);
 }
 
-void CopyBox(Warp& warp, const SharedMemory::Access& by, const TiledTensor& tensor,
-             std::span<const int64_t> corner, uint64_t target, MemoryBarrier& barrier) {
+void CopyRows(Warp& warp, const SharedMemory::Access& by, const TiledTensor& tensor,
+              std::span<const Position> rows, uint64_t target, MemoryBarrier& barrier) {
   std::vector<char> row_bytes(size_t{tensor.box[0]} * tensor.element_bytes);
-  if (tensor.rank != std::ssize(corner))
-    throw Fault{by.lane, absl::StrCat("its tensor map has ", tensor.rank, " axes")};
   if (target % 128 != 0) throw Fault{by.lane, "its target is misaligned for 128 bytes"};
-  if (corner[0] * tensor.element_bytes % 16 != 0)
+  if (rows[0][0] * tensor.element_bytes % 16 != 0)
     throw Fault{by.lane, "its first column is misaligned for 16 bytes"};
   if (tensor.swizzle_bytes > 0 && tensor.swizzle_bytes != std::ssize(row_bytes))
     throw Fault{by.lane, "the interpreter knows no box whose rows are shorter than their swizzle"};
-  int64_t rows = 1;
-  for (int axis = 1; axis < tensor.rank; ++axis) rows *= tensor.box[axis];
   const Stamp completion = barrier.Completion(by.place);
-  for (int64_t row = 0; row < rows; ++row) {
-    ReadRow(warp, by.lane, tensor, corner, row, row_bytes);
+  for (const Position& row : rows) {
+    ReadRow(warp, by.lane, tensor, row, row_bytes);
     for (size_t done = 0; done < row_bytes.size(); done += 16, target += 16) {
       std::memcpy(warp.block->shared.WriteAsynchronously(Swizzled(target, tensor.swizzle_bytes), 16,
                                                          by, completion),
                   &row_bytes[done], 16);
     }
   }
-  barrier.ExpectBytes(-rows * std::ssize(row_bytes), by.lane);
+  barrier.ExpectBytes(-std::ssize(rows) * std::ssize(row_bytes), by.lane);
 }
 
 void StartTensorCopy(Form& form) {
   const int rank = form.TakeOneOf({"1d", "2d", "3d", "4d", "5d"}).value_or(-1) + 1;
-  form.Take("tile");
+  const bool is_im2col = form.TakeOneOf({"tile", "im2col"}) == 1;
   Form::Require(form.Take("tensor") && form.Take("global") && form.TakeSpace() == Space::kShared &&
                 form.Take("mbarrier::complete_tx::bytes"));
   const Address to = form.AddressAt(0, Space::kShared);
@@ -128,18 +167,33 @@ void StartTensorCopy(Form& form) {
   Form::Require(rank > 0 && rank == std::ssize(corner));
   std::vector<Operand> sources = {to.base, map.base, barrier.base};
   for (const Term& term : corner) sources.push_back(form.Source(term, kWord));
+  if (is_im2col) {
+    const std::vector<Operand> offsets = form.Sources(3, {.bits = 16});
+    Form::Require(std::ssize(offsets) == rank - 2);
+    sources.insert(sources.end(), offsets.begin(), offsets.end());
+  }
 
   const auto action = [=](Warp& warp, const Instruction& instruction, LaneMask lanes) {
     const std::span<const Operand> operands = instruction.operands;
     ForEachLane(lanes, [&](int lane) {
       const SharedMemory::Access by = warp.AccessBy(lane, instruction);
-      std::vector<int64_t> start;
-      for (const Operand operand : operands.subspan(3))
-        start.push_back(warp.Get<int32_t>(operand, lane));
       const uint64_t base = map.space == Space::kGeneric ? 0 : GenericBaseOf(map.space);
-      CopyBox(
-          warp, by, TensorAt(warp, lane, base + AddressOf(warp, operands[1], map.offset, lane)),
-          start, AddressOf(warp, operands[0], to.offset, lane),
+      const TiledTensor tensor =
+          TensorAt(warp, lane, base + AddressOf(warp, operands[1], map.offset, lane));
+      if (tensor.rank != rank)
+        throw Fault{lane, absl::StrCat("its tensor map has ", tensor.rank, " axes")};
+      if (tensor.is_im2col() != is_im2col)
+        throw Fault{lane, "its tensor map is for the other mode"};
+      Position start{};
+      Position offsets{};
+      for (int axis = 0; axis < rank; ++axis)
+        start[axis] = warp.Get<int32_t>(operands[3 + axis], lane);
+      for (int axis = 1; is_im2col && axis + 1 < rank; ++axis)
+        offsets[axis] = warp.Get<uint16_t>(operands[2 + rank + axis], lane);
+      CopyRows(
+          warp, by, tensor,
+          is_im2col ? RowsOfWindows(tensor, start, offsets, lane) : RowsOfBox(tensor, start),
+          AddressOf(warp, operands[0], to.offset, lane),
           warp.block->memory_barriers.At(AddressOf(warp, operands[2], barrier.offset, lane), by));
     });
     return true;

@@ -1,4 +1,4 @@
-// What cuTensorMapEncodeTiled describes, for an interpreted GPU.
+// What cuTensorMapEncodeTiled and cuTensorMapEncodeIm2col describe, for an interpreted GPU.
 
 #ifndef ENGINE_PTX_MACHINE_TENSOR_MAP_H_
 #define ENGINE_PTX_MACHINE_TENSOR_MAP_H_
@@ -10,8 +10,13 @@
 
 namespace gauntlet::ptx {
 
-// Axes are listed from the innermost. Elements are not interleaved, are all taken, and read as zero
-// out of bounds.
+// Along one axis of an image, windows start `step` apart, from `lower` up to the last pixel plus
+// `upper`.
+struct WindowStarts {
+  int16_t lower = 0, upper = 0, step = 0;
+};
+
+// Axes are listed from the innermost. Elements are not interleaved, and read as zero out of bounds.
 struct TiledTensor {
   void* address = nullptr;
   int element_bytes = 0;
@@ -20,6 +25,11 @@ struct TiledTensor {
   std::array<uint64_t, 4> byte_strides{};  // of the axes after the first
   std::array<uint32_t, 5> box{};           // what one copy moves
   int swizzle_bytes = 0;                   // 0, 32, 64 or 128
+  // In im2col mode, for each axis between the channels and the batch. The box then counts channels
+  // and windows.
+  std::array<WindowStarts, 3> windows{};
+
+  bool is_im2col() const { return windows[0].step != 0; }
 };
 
 inline constexpr int kTensorMapBytes = 128;

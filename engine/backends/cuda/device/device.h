@@ -57,12 +57,20 @@ struct Grid {
   uint32_t shared_bytes = 0;
 };
 
-// Four axes of 16-bit elements, listed from the innermost. A copy moves one `box`, with the
+// 16-bit elements, with their axes listed from the innermost. A copy moves one `box`, with the
 // 128-byte swizzle and with zeros beyond the tensor.
 struct TiledTensor {
-  std::array<uint64_t, 4> sizes{};
-  std::array<uint64_t, 3> byte_strides{};
-  std::array<uint32_t, 4> box{};
+  int rank = 4;
+  std::array<uint64_t, 5> sizes{};
+  std::array<uint64_t, 4> byte_strides{};
+  std::array<uint32_t, 5> box{};
+
+  // The tensor is a batch of images with their channels last, and a copy moves box[0] channels of
+  // one pixel from each of box[1] successive windows. Along each axis of an image, windows start
+  // `steps` apart, from `lower` up to the last pixel plus `upper`.
+  bool has_windows = false;
+  std::array<int, 3> lower{}, upper{};
+  std::array<uint32_t, 5> steps = {1, 1, 1, 1, 1};  // by axis of the tensor
 };
 
 // The memory that one step of a plan may touch.

@@ -22,6 +22,7 @@ namespace {
   X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncSetAttribute)             \
   X(cuLaunchKernelEx) X(cuGraphInstantiate) X(cuGraphExecUpdate) X(cuGraphLaunch)                \
   X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuTensorMapEncodeTiled) X(cuCtxSynchronize)          \
+  X(cuTensorMapEncodeIm2col)                                                                     \
   X(cuStreamGetId) X(cuStreamIsCapturing)
 // clang-format on
 
@@ -182,13 +183,17 @@ class RealDevice : public Device {
 
   absl::Status EncodeTensorMap(const TiledTensor& tensor, void* address,
                                CUtensorMap& map) const override {
-    constexpr std::array<cuuint32_t, 4> kSteps = {1, 1, 1, 1};
-    return driver_.Check(driver_.cuTensorMapEncodeTiled(
-                             &map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 4, address, tensor.sizes.data(),
-                             tensor.byte_strides.data(), tensor.box.data(), kSteps.data(),
-                             CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                             CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
-                         "describing a tensor");
+    const auto encode = [&](auto function, auto... box) {
+      return driver_.Check(
+          function(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, tensor.rank, address, tensor.sizes.data(),
+                   tensor.byte_strides.data(), box..., tensor.steps.data(),
+                   CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                   CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+          "describing a tensor");
+    };
+    if (!tensor.has_windows) return encode(driver_.cuTensorMapEncodeTiled, tensor.box.data());
+    return encode(driver_.cuTensorMapEncodeIm2col, tensor.lower.data(), tensor.upper.data(),
+                  tensor.box[0], tensor.box[1]);
   }
 
   absl::StatusOr<Owned<CUgraph>> Capture(CUstream stream, Enqueuer enqueue) const override {

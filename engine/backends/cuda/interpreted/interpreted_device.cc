@@ -119,10 +119,18 @@ class InterpretedDevice : public Device {
   absl::Status EncodeTensorMap(const TiledTensor& tensor, void* address,
                                CUtensorMap& map) const override {
     static_assert(sizeof map == ptx::kTensorMapBytes);
-    ptx::TiledTensor tiled{.address = address, .element_bytes = 2, .rank = 4, .swizzle_bytes = 128};
-    std::ranges::copy(tensor.sizes, tiled.sizes.begin());
-    std::ranges::copy(tensor.byte_strides, tiled.byte_strides.begin());
-    std::ranges::copy(tensor.box, tiled.box.begin());
+    ptx::TiledTensor tiled{.address = address,
+                           .element_bytes = 2,
+                           .rank = tensor.rank,
+                           .sizes = tensor.sizes,
+                           .byte_strides = tensor.byte_strides,
+                           .box = tensor.box,
+                           .swizzle_bytes = 128};
+    for (int axis = 0; tensor.has_windows && axis + 2 < tensor.rank; ++axis) {
+      tiled.windows[axis] = {static_cast<int16_t>(tensor.lower[axis]),
+                             static_cast<int16_t>(tensor.upper[axis]),
+                             static_cast<int16_t>(tensor.steps[axis + 1])};
+    }
     return ptx::EncodeTensorMap(tiled, &map);
   }
 
