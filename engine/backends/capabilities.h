@@ -15,6 +15,9 @@
 
 namespace gauntlet {
 
+struct Plan;
+struct Step;
+
 // Where `sparse=auto` finds a sparse form quicker than a dense GEMM. The defaults are a CPU's.
 struct SparseCosts {
   // The density up to which CSR wins over a GEMM in f32, and over one in 16 bits or TF32.
@@ -35,6 +38,9 @@ struct Capabilities {
   std::set<std::pair<DType, DType>> gemm_types;
   int gemm_batch_axes = 1;
   bool gemm_epilogues = false;  // bias, relu and gelu_tanh
+  // Whether the step, with the Step::epilogue that it has been given, is quicker than without it
+  // and followed by that kernel. Null if the back end takes none.
+  std::function<bool(const Plan& plan, const Step& step)> takes_epilogue;
   std::set<Scaling> gemm_scalings;
   std::set<DType> packed_gemm_types;  // of the activations
   // Likewise for Scaling::kGroups. The scales and zeros may have any type but f64.

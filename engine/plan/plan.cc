@@ -19,7 +19,7 @@ Views Present(std::initializer_list<const View*> required,
   return views;
 }
 
-Views ViewsOf(const Step& step) {
+Views ViewsOfWork(const Step& step) {
   return std::visit(
       Overloaded{
           [](const Kernel&) { return Views(); },
@@ -43,9 +43,23 @@ Views ViewsOf(const Step& step) {
       step.work);
 }
 
-bool TouchesMemory(const Instruction& instruction) {
-  return instruction.kind == Instruction::Kind::kLoad ||
-         instruction.kind == Instruction::Kind::kStore;
+// Those that are in memory.
+Views ViewsOf(const Step& step) {
+  Views views = ViewsOfWork(step);
+  if (step.epilogue) std::erase(views, ProductOf(step));
+  return views;
+}
+
+std::vector<const Instruction*> LoadsAndStoresOf(const Step& step) {
+  std::vector<const Instruction*> accesses;
+  const Kernel* kernel = KernelOf(step);
+  if (kernel == nullptr) return accesses;
+  for (const Instruction& instruction : kernel->instructions) {
+    const bool loads = instruction.kind == Instruction::Kind::kLoad &&
+                       !(step.epilogue && instruction.buffer == ProductOf(step)->buffer);
+    if (loads || instruction.kind == Instruction::Kind::kStore) accesses.push_back(&instruction);
+  }
+  return accesses;
 }
 
 Dim MultiplyAdds(const Step& step) {
@@ -71,31 +85,35 @@ Dim MultiplyAdds(const Step& step) {
 
 }  // namespace
 
+const View* ProductOf(const Step& step) {
+  if (const auto* gemm = std::get_if<GemmStep>(&step.work)) return &gemm->out;
+  const auto* conv = std::get_if<ConvStep>(&step.work);
+  return conv == nullptr ? nullptr : &conv->out;
+}
+
+const Kernel* KernelOf(const Step& step) {
+  return step.epilogue ? &*step.epilogue : std::get_if<Kernel>(&step.work);
+}
+
 std::vector<BufferId> BuffersOf(const Step& step) {
   std::vector<BufferId> buffers;
   for (const View* view : ViewsOf(step)) buffers.push_back(view->buffer);
   if (const auto* packed = std::get_if<PackedGemmStep>(&step.work))
     buffers.push_back(packed->scratch.buffer);
-  if (const auto* kernel = std::get_if<Kernel>(&step.work)) {
-    for (const Instruction& instruction : kernel->instructions) {
-      if (TouchesMemory(instruction)) buffers.push_back(instruction.buffer);
-    }
-  }
+  for (const Instruction* access : LoadsAndStoresOf(step)) buffers.push_back(access->buffer);
   return buffers;
 }
 
 std::vector<BufferId> BuffersWrittenBy(const Step& step) {
   using Buffers = std::vector<BufferId>;
+  Buffers stored;
+  for (const Instruction* access : LoadsAndStoresOf(step)) {
+    if (access->kind == Instruction::Kind::kStore) stored.push_back(access->buffer);
+  }
+  if (step.epilogue) return stored;
   return std::visit(
       Overloaded{
-          [](const Kernel& kernel) {
-            Buffers stored;
-            for (const Instruction& instruction : kernel.instructions) {
-              if (instruction.kind == Instruction::Kind::kStore)
-                stored.push_back(instruction.buffer);
-            }
-            return stored;
-          },
+          [&](const Kernel&) { return stored; },
           [](const PackedGemmStep& s) { return Buffers{s.out.buffer, s.scratch.buffer}; },
           [](const auto& s) { return Buffers{s.out.buffer}; },
       },
@@ -114,12 +132,10 @@ StepCost CostOf(const Plan& plan, const Step& step, const Bindings& bindings) {
   for (const View* view : ViewsOf(step)) {
     touched[view->buffer] += Evaluate(Product(view->shape), bindings) * ElementBytes(view->dtype);
   }
-  if (const auto* kernel = std::get_if<Kernel>(&step.work)) {
+  if (const Kernel* kernel = KernelOf(step)) {
     const int64_t points = Evaluate(Product(kernel->extents), bindings);
-    for (const Instruction& instruction : kernel->instructions) {
-      if (TouchesMemory(instruction))
-        touched[instruction.buffer] += points * ElementBytes(instruction.dtype);
-    }
+    for (const Instruction* access : LoadsAndStoresOf(step))
+      touched[access->buffer] += points * ElementBytes(access->dtype);
   }
   StepCost cost{.flops = 2 * static_cast<double>(Evaluate(MultiplyAdds(step), bindings))};
   for (const auto& [buffer, bytes] : touched) {

@@ -133,6 +133,10 @@ struct Step {
                CompressedGemmStep, ScatterStep, ScanStep, SortStep>
       work;
   std::string origin;  // the model's node, for messages and profiles
+  // Only on a GEMM or convolution, with Capabilities::takes_epilogue. It is an elementwise kernel
+  // whose points are the elements of the work's `out`, in order. Its loads of `out` stand for the
+  // element at that point, rounded as memory would hold it. `out` itself gets no memory.
+  std::optional<Kernel> epilogue;
 };
 
 struct Plan;
@@ -161,6 +165,12 @@ struct Plan {
   Bindings hints;  // typical sizes, to tune for
   std::vector<InPlace> in_place;
 };
+
+// What a GEMM or convolution makes; null for other steps.
+const View* ProductOf(const Step& step);
+
+// The step itself if it is a kernel, or else its epilogue; null if it has neither.
+const Kernel* KernelOf(const Step& step);
 
 // Every buffer that a step reads or writes; one may be listed twice.
 std::vector<BufferId> BuffersOf(const Step& step);
