@@ -41,6 +41,21 @@ absl::Status Context::Run(std::span<const TensorRef> inputs, std::span<const Ten
   return impl_->Run(inputs, outputs, stream);
 }
 
+absl::Status Context::RunAllocating(
+    std::span<const TensorRef> inputs,
+    const std::function<absl::Status(std::span<TensorRef>)>& allocate, void* stream) {
+  return impl_->RunAllocating(inputs, allocate, stream);
+}
+
+absl::Status Context::SetWeights(const Weights& weights) {
+  if (weights.engine_ != nullptr && weights.engine_ != impl_->engine())
+    return BadInput("the weights were shared with another compiled model");
+  impl_->set_weights(weights.set_);
+  return absl::OkStatus();
+}
+
+void Context::AllowGraphs(bool allowed) { impl_->set_may_capture(allowed); }
+
 absl::Status Context::Synchronize() {
   ABSL_ASSIGN_OR_RETURN(Executor * executor, impl_->executor());
   return executor->Synchronize();
@@ -78,6 +93,13 @@ Report CompiledModel::report() const { return engine_->reporter().report(); }
 Quantization CompiledModel::quantization() const { return engine_->quantization(); }
 void CompiledModel::Reset() const { engine_->Reset(); }
 
+absl::StatusOr<Weights> CompiledModel::Share(std::vector<SharedWeight> values) const {
+  Weights weights;
+  weights.engine_ = engine_;
+  ABSL_ASSIGN_OR_RETURN(weights.set_, WeightSet::Create(engine_->program(), std::move(values)));
+  return weights;
+}
+
 struct Model::State {
   std::shared_ptr<const Program> program;
   // Held while an engine is made, so that equal options give one. It comes before an engine's
@@ -109,6 +131,16 @@ absl::StatusOr<Model> Model::Parse(const std::string& bytes, const std::string& 
 
 std::vector<std::string> Model::input_names() const { return NamesOf(state_->program->inputs()); }
 std::vector<std::string> Model::output_names() const { return NamesOf(state_->program->outputs()); }
+
+std::vector<DeclaredTensor> Model::inputs() const {
+  const std::span<const DeclaredTensor> declared = state_->program->inputs();
+  return {declared.begin(), declared.end()};
+}
+
+std::vector<DeclaredTensor> Model::outputs() const {
+  const std::span<const DeclaredTensor> declared = state_->program->outputs();
+  return {declared.begin(), declared.end()};
+}
 
 absl::StatusOr<CompiledModel> Model::Compile(const Options& options) const {
   const absl::MutexLock lock(state_->mutex);

@@ -7,6 +7,7 @@
 #ifndef ENGINE_API_MODEL_H_
 #define ENGINE_API_MODEL_H_
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -17,11 +18,28 @@
 #include "engine/api/report.h"
 #include "engine/api/tensor.h"
 #include "engine/api/tensor_ref.h"
+#include "engine/types/declared.h"  // IWYU pragma: export
 
 namespace gauntlet {
 
 class ContextImpl;
 class Engine;
+class WeightSet;
+
+// Values for the LoadOptions::weight_inputs of one compiled model, with what has been derived from
+// them. Thread-safe, and cheap to copy.
+class Weights {
+ public:
+  // No values.
+  Weights() = default;
+
+ private:
+  friend class CompiledModel;
+  friend class Context;
+
+  std::shared_ptr<Engine> engine_;
+  std::shared_ptr<WeightSet> set_;
+};
 
 // One thread's way into a compiled model, with its own scratch memory and CUDA graphs. It keeps the
 // model alive. A `stream` is a cudaStream_t of the device's primary context.
@@ -45,6 +63,17 @@ class Context {
   // device, this returns once the work is on the stream; otherwise once it is done.
   absl::Status Run(std::span<const TensorRef> inputs, std::span<const TensorRef> outputs,
                    void* stream = nullptr);
+
+  // As that, for a caller that does not know the outputs' shapes. `allocate` is given their types
+  // and shapes, and sets each one's `data` and `on_device`.
+  absl::Status RunAllocating(std::span<const TensorRef> inputs,
+                             const std::function<absl::Status(std::span<TensorRef>)>& allocate,
+                             void* stream = nullptr);
+
+  // These two hold for all later calls. With `allowed` false, no call uses a CUDA graph of the
+  // context's own: that suits sizes which will not come again.
+  absl::Status SetWeights(const Weights& weights);
+  void AllowGraphs(bool allowed);
 
   // Waits for this context's calls, and reports an index that one of them found out of range.
   absl::Status Synchronize();
@@ -71,6 +100,11 @@ class CompiledModel {
   Counters counters() const;
   Report report() const;
 
+  // Takes the values of LoadOptions::weight_inputs, in that order. Memory of the model's device is
+  // read in place. It must hold its values already, and keep them while calls use the result. After
+  // a change, share them again: only what depends on a new `version` is derived anew.
+  absl::StatusOr<Weights> Share(std::vector<SharedWeight> values) const;
+
   // With quant=auto, what the first call chose. As an option, it compiles with no tuning.
   Quantization quantization() const;
 
@@ -96,6 +130,9 @@ class Model {
   // In the order that calls use.
   std::vector<std::string> input_names() const;
   std::vector<std::string> output_names() const;
+  // The same, with the types and shapes that the model declares.
+  std::vector<DeclaredTensor> inputs() const;
+  std::vector<DeclaredTensor> outputs() const;
 
   // While a compiled model lives, equal options give that same one, with its plans and counters.
   absl::StatusOr<CompiledModel> Compile(const Options& options = {}) const;

@@ -56,3 +56,10 @@ cc_library(
     name = "name_pattern",
     hdrs = ["name_pattern.h"],
 )
+
+cc_library(
+    name = "interrupt",
+    srcs = ["interrupt.cc"],
+    hdrs = ["interrupt.h"],
+    deps = ["@gauntlet_libs//:absl"],
+)

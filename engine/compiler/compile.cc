@@ -31,6 +31,14 @@ bool PrefersChannelsLast(const Graph& graph, const Options& options,
   });
 }
 
+// Merging such a layer would hold a second copy of a large weight that the caller has anyway.
+bool IsReadInPlace(const Graph& graph, Value layer, const Options& options) {
+  constexpr int64_t kLargestCopiedWeight = 1 << 20;
+  const Node& weight = graph[graph[layer].operands[1]];
+  return weight.op == Op::kShared && options.quant.quantizer == Quantizer() &&
+         Product(weight.type.shape).constant() > kLargestCopiedWeight;
+}
+
 // Dumps are named PLAN-STAGE.N-PASS.ir, so that they list in the order they were made.
 PassOptions PassOptionsFor(const Options& options, int stage, const ShapeEnv& env,
                            Reporter& reporter) {
@@ -91,7 +99,7 @@ absl::StatusOr<Graph> OptimizeGraph(Graph graph, ShapeEnv& env, const Options& o
   passes.channels_last = PrefersChannelsLast(graph, options, capabilities);
   passes.stays_apart = [&](const Graph& in, Value layer) {
     return (in[layer].op == Op::kPackedLinear && capabilities.decodes_weights_in_tiles) ||
-           MatchesLayer(options.keep_fp32, in, layer);
+           MatchesLayer(options.keep_fp32, in, layer) || IsReadInPlace(in, layer, options);
   };
   if (passes.dump) passes.dump("import", graph);
   PassRunner runner(env, passes);

@@ -70,8 +70,8 @@ std::optional<Value> BeforeBroadcast(Builder& b, const Node& node,
 Value FoldedIfScalar(Builder& b, Value value) {
   const Node& node = b[value];
   const auto is_splat = [&](Value operand) { return SplatValue(b.graph(), operand).has_value(); };
-  if (node.op == Op::kConstant || !node.is_weight || Product(node.type.shape) != 1 ||
-      !std::ranges::all_of(node.operands, is_splat)) {
+  if (node.op == Op::kConstant || node.op == Op::kShared || !node.is_weight ||
+      Product(node.type.shape) != 1 || !std::ranges::all_of(node.operands, is_splat)) {
     return value;
   }
   return b.Constant(ValueOrThrow(EvaluateGraph(ExtractWeight(b.graph(), value), {}, {})).front());

@@ -83,7 +83,9 @@ class Lowering {
   };
 
   bool IsWeight(Value value) const {
-    return graph_[value].op == Op::kConstant || (options_.hoist_weights && graph_[value].is_weight);
+    const Node& node = graph_[value];
+    return node.op == Op::kConstant || node.op == Op::kShared ||
+           (options_.hoist_weights && node.is_weight);
   }
 
   BufferId NewBuffer(const TensorType& type, Buffer::Kind kind = Buffer::Kind::kTemporary,
@@ -111,9 +113,10 @@ class Lowering {
   Weight MakeWeight(Value value) const {
     const Node& node = graph_[value];
     if (node.op == Op::kConstant) return {.key = node.hash, .tensor = node.tensor};
+    if (node.op == Op::kShared) return {.key = node.hash, .shared_index = node.attributes.index};
     const Graph derivation = ExtractWeight(graph_, value);
     if (std::ranges::all_of(derivation.nodes, [](const Node& part) {
-          return part.op != Op::kCompress &&
+          return part.op != Op::kCompress && part.op != Op::kShared &&
                  Product(part.type.shape).constant() <= kLargestFoldedWeight;
         })) {
       return {.key = node.hash, .tensor = ValueOrThrow(EvaluateGraph(derivation, {}, {})).front()};

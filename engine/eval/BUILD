@@ -19,6 +19,7 @@ cc_library(
     # Its loops are vectorized only at this level.
     copts = ["-O3"],
     deps = [
+        "//engine/base:interrupt",
         "//engine/base:scalars",
         "//engine/ir",
         "//engine/shape",

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "engine/base/interrupt.h"
 #include "engine/eval/kernels.h"
 #include "engine/ir/graph_error.h"
 
@@ -80,6 +81,10 @@ absl::Status CheckInputs(const Graph& graph, std::span<const Tensor> inputs,
 
 Tensor EvaluateNode(const Node& node, std::span<const Tensor> operands, const Bindings& bindings) {
   if (node.op == Op::kConstant) return node.tensor;
+  if (node.op == Op::kShared) {
+    if (node.shared != nullptr) return ValueOrThrow(node.shared->Read(node.attributes.index));
+    throw GraphError(Refusal("the shared weight '", node.origin, "' cannot be read on the host"));
+  }
   std::vector<int64_t> shape = Evaluate(node.type.shape, bindings);
   if (node.op == Op::kReshape) {
     Require(ElementCount(shape) == operands[0].size(), "a reshape changes the number of elements");
@@ -99,6 +104,7 @@ absl::StatusOr<std::vector<Tensor>> EvaluateGraph(const Graph& graph,
   std::vector<Tensor> values(graph.size());
   std::vector<int> uses = UseCounts(graph);
   for (Value value = 0; value < graph.size(); ++value) {
+    ABSL_RETURN_IF_ERROR(CheckInterrupt());
     const Node& node = graph[value];
     std::vector<Tensor> operands;
     for (Value operand : node.operands) {

@@ -36,6 +36,7 @@ cc_library(
         "verifier.h",
     ],
     deps = [
+        "//engine/base:interrupt",
         "//engine/base:scalars",
         "//engine/shape",
         "//engine/types",

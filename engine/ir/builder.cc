@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "engine/base/elements.h"
+#include "engine/base/interrupt.h"
 #include "engine/ir/infer_type.h"
 #include "engine/types/dtype.h"
 #include "support/hash.h"
@@ -45,6 +46,8 @@ bool IsWidening(DType from, DType to) {
 }  // namespace
 
 Value Builder::Add(Node node) {
+  // Every import and pass comes by here.
+  if (absl::Status status = CheckInterrupt(); !status.ok()) throw GraphError(std::move(status));
   if (node.origin.empty()) node.origin = origin_;
   node.attributes.dims = env_.Simplify(node.attributes.dims);
   node.type = InferType(graph_, node, env_);

@@ -4,6 +4,7 @@
 #define ENGINE_IR_GRAPH_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,6 +23,7 @@ enum class Op : uint8_t {
   // Sources. Their whole type is given.
   kInput,     // index
   kConstant,  // tensor, tensor_id
+  kShared,    // index, shared: a weight in the caller's memory, whose values may be replaced
   kSizes,     // dims: the elements of an i64 tensor, which may be symbolic
   kIota,      // axis: each element of an i64 tensor is its position along it
 
@@ -135,6 +137,14 @@ struct Attributes {
 // The position of a node in its graph.
 using Value = int32_t;
 
+// Gives the present values of kShared nodes, on the host. A plan serves only those values of each
+// weight that was read for it, so a pass should read none that it can do without.
+class SharedValues {
+ public:
+  virtual ~SharedValues() = default;
+  virtual absl::StatusOr<Tensor> Read(int index) = 0;
+};
+
 struct Node {
   Op op = Op::kInput;
   TensorType type;
@@ -142,6 +152,7 @@ struct Node {
   Attributes attributes;
   Tensor tensor;       // of a constant
   std::string origin;  // the ONNX node or initializer that it came from, for messages
+  std::shared_ptr<SharedValues> shared;
 
   // Set by the builder.
   bool is_weight = false;  // depends on no input and no symbol

@@ -22,6 +22,7 @@ class TypeRule {
     switch (node_.op) {
       case Op::kInput: return Operands(0, 0), given_;
       case Op::kConstant: return Constant();
+      case Op::kShared: return Operands(0, 0), given_;
       case Op::kSizes: return Sizes();
       case Op::kIota: return Operands(0, 0), Axis(given_), TensorType{DType::kI64, given_.shape};
       case Op::kMap: return Map();

@@ -6,6 +6,7 @@
 #include "engine/onnx/import/onnx_program.h"
 #include "engine/onnx/import/overridden_inputs.h"
 #include "engine/onnx/import/sparse_inputs.h"
+#include "engine/onnx/import/weight_inputs.h"
 #include "engine/onnx/lower/lowerings.h"
 #include "engine/onnx/read/external_data.h"
 #include "engine/onnx/read/mapped_file.h"
@@ -25,6 +26,7 @@ absl::StatusOr<std::shared_ptr<const Program>> FromBytes(std::string_view bytes,
   if (!model.ok()) return At(name, model.status());
   ABSL_RETURN_IF_ERROR(At(name, OverrideDefaults(*model, options.overridden_inputs)));
   ABSL_RETURN_IF_ERROR(At(name, MakeInputsSparse(*model, options.sparse_inputs)));
+  ABSL_RETURN_IF_ERROR(At(name, ShareWeights(*model, options.weight_inputs)));
   return MakeOnnxProgram(*std::move(model), name, FindLowering);
 }
 

@@ -147,6 +147,9 @@ struct Weight {
   uint64_t key = 0;  // plans of one model share the weights whose keys are equal
   Tensor tensor;
   std::shared_ptr<const Plan> derivation;
+  // Among the weights that the caller shares. The runtime sets `tensor` before a back end sees it.
+  int shared_index = -1;
+  bool on_device = false;  // `tensor` holds an address of the device
 };
 
 // An output that is an input with some elements changed, as a cache is. Steps touch only the

@@ -17,7 +17,6 @@ cc_library(
         "program_runner.cc",
     ],
     hdrs = [
-        "declared.h",
         "evaluate_piece.h",
         "front_end.h",
         "host_inputs.h",

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/program/declared.h"
+#include "engine/types/declared.h"
 
 namespace gauntlet {
 
@@ -41,6 +41,7 @@ struct Outline {
   std::vector<DeclaredTensor> outputs;
   // Inputs that are not among `inputs`, because their defaults stand in for them.
   std::vector<std::string> defaulted_inputs;
+  std::vector<DeclaredTensor> shared_weights;  // with every size
 };
 
 }  // namespace gauntlet

@@ -11,9 +11,9 @@
 
 #include "absl/status/statusor.h"
 #include "engine/ir/graph.h"
-#include "engine/program/declared.h"
 #include "engine/program/outline.h"
 #include "engine/shape/shape_env.h"
+#include "engine/types/declared.h"
 
 namespace gauntlet {
 
@@ -37,6 +37,8 @@ class InputReader {
   virtual absl::StatusOr<Tensor> ReadConstant(int input) = 0;
   // What the input holds in every call of this graph, if that is settled. It is then a constant.
   virtual std::optional<Tensor> FixedValueOf(int /*input*/) { return {}; }
+  // Null if the program's shared weights cannot be read.
+  virtual std::shared_ptr<SharedValues> shared_values() { return nullptr; }
 };
 
 struct Imported {

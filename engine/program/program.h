@@ -12,10 +12,10 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
-#include "engine/program/declared.h"
 #include "engine/program/front_end.h"
 #include "engine/program/outline.h"
 #include "engine/program/piece.h"
+#include "engine/types/declared.h"
 #include "engine/types/tensor_ref.h"
 
 namespace gauntlet {
@@ -30,6 +30,7 @@ class Program {
   std::span<const DeclaredTensor> inputs() const { return outline_.inputs; }
   std::span<const DeclaredTensor> outputs() const { return outline_.outputs; }
   std::span<const std::string> defaulted_inputs() const { return outline_.defaulted_inputs; }
+  std::span<const DeclaredTensor> shared_weights() const { return outline_.shared_weights; }
   std::span<const Block> blocks() const { return outline_.blocks; }
   const Block& block(BlockId id) const { return outline_.blocks[id]; }
   const std::string& NameOf(ValueId id) const { return outline_.value_names[id]; }

@@ -18,6 +18,7 @@ cc_library(
         "state_impl.cc",
         "state_plans.cc",
         "variant.cc",
+        "weight_set.cc",
     ],
     hdrs = [
         "block_pool.h",
@@ -29,9 +30,11 @@ cc_library(
         "state_impl.h",
         "state_plans.h",
         "variant.h",
+        "weight_set.h",
     ],
     deps = [
         "//engine/backends",
+        "//engine/base:interrupt",
         "//engine/base:lru_cache",
         "//engine/base:scalars",
         "//engine/compiler",
@@ -44,6 +47,7 @@ cc_library(
         "//engine/types",
         "//engine/types:generation",
         "//engine/types:status",
+        "//support:hash",
         "@gauntlet_libs//:absl",
     ],
 )

@@ -127,7 +127,7 @@ LiveTensor::Download ContextImpl::DownloadOn(void* stream) {
 
 absl::StatusOr<Resolved> ContextImpl::Resolve(const Piece& piece, std::span<const TensorRef> inputs,
                                               InputContents contents, void* stream) {
-  CallInputs call(inputs, contents, DownloadOn(stream));
+  CallInputs call(inputs, contents, DownloadOn(stream), weights_.get());
   return engine_->Resolve(piece, call);
 }
 
@@ -146,10 +146,11 @@ absl::Status ContextImpl::Execute(const Resolved& resolved, std::span<const Tens
                                   std::span<const TensorRef> outputs, void* stream,
                                   std::vector<StepProfile>* profile) {
   ABSL_ASSIGN_OR_RETURN(Executor * device, executor());
-  Call call{.executable = resolved.variant->executable,
+  Call call{.executable = resolved.executable,
             .bindings = resolved.bindings,
             .stream = stream,
-            .profile = profile};
+            .profile = profile,
+            .may_capture = may_capture_};
   for (const TensorRef& input : inputs) call.inputs.push_back({input.data, input.on_device});
   for (const TensorRef& output : outputs) call.outputs.push_back({output.data, output.on_device});
   return At(engine_->program().name(), device->Run(call));
@@ -221,8 +222,8 @@ absl::StatusOr<std::vector<Tensor>> ContextImpl::Run(std::span<const Tensor> inp
   return outputs;
 }
 
-absl::Status ContextImpl::CheckOutputs(std::span<const TensorRef> expected,
-                                       std::span<const TensorRef> given) const {
+absl::Status ContextImpl::CheckTypes(std::span<const TensorRef> expected,
+                                     std::span<const TensorRef> given) const {
   const Program& program = engine_->program();
   if (given.size() != expected.size())
     return BadInput(program.name(), " has ", expected.size(), " outputs, and was given ",
@@ -234,13 +235,30 @@ absl::Status ContextImpl::CheckOutputs(std::span<const TensorRef> expected,
                       TypeText(expected[i].dtype, expected[i].shape), ", and its buffer is ",
                       TypeText(given[i].dtype, given[i].shape));
     }
-    ABSL_RETURN_IF_ERROR(CheckMemory(given[i], name));
   }
   return absl::OkStatus();
 }
 
 absl::Status ContextImpl::Run(std::span<const TensorRef> inputs, std::span<const TensorRef> outputs,
                               void* stream) {
+  const auto take_given = [&](std::span<TensorRef> expected) {
+    absl::Status status = CheckTypes(expected, outputs);
+    if (status.ok()) std::ranges::copy(outputs, expected.begin());
+    return status;
+  };
+  return RunAllocating(inputs, take_given, stream);
+}
+
+absl::Status ContextImpl::RunAllocating(
+    std::span<const TensorRef> inputs,
+    absl::FunctionRef<absl::Status(std::span<TensorRef>)> allocate, void* stream) {
+  const auto with_memory =
+      [&](std::vector<TensorRef> outputs) -> absl::StatusOr<std::vector<TensorRef>> {
+    ABSL_RETURN_IF_ERROR(allocate(outputs));
+    for (size_t i = 0; i < outputs.size(); ++i)
+      ABSL_RETURN_IF_ERROR(CheckMemory(outputs[i], engine_->program().outputs()[i].name));
+    return outputs;
+  };
   ABSL_ASSIGN_OR_RETURN(const Resolved resolved,
                         ResolveWhole(inputs, InputContents::kFilled, stream));
   for (size_t i = 0; i < inputs.size(); ++i)
@@ -248,12 +266,13 @@ absl::Status ContextImpl::Run(std::span<const TensorRef> inputs, std::span<const
   ABSL_ASSIGN_OR_RETURN(Executor * device, executor());
   engine_->reporter().Count(&Counters::calls);
   if (!resolved.variant->graph_break) {
-    ABSL_RETURN_IF_ERROR(CheckOutputs(OutputTypesOf(resolved), outputs));
+    ABSL_ASSIGN_OR_RETURN(const std::vector<TensorRef> outputs,
+                          with_memory(OutputTypesOf(resolved)));
     return Execute(resolved, inputs, outputs, stream, nullptr);
   }
   ABSL_ASSIGN_OR_RETURN(std::vector<LiveTensor> results,
                         RunAroundBreaks(inputs, InputContents::kFilled, stream, nullptr));
-  ABSL_RETURN_IF_ERROR(CheckOutputs(TypesOf(results), outputs));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<TensorRef> outputs, with_memory(TypesOf(results)));
   // A result that is an input's memory could be overwritten by an earlier output.
   for (LiveTensor& result : results) {
     if (!result.is_borrowed()) continue;

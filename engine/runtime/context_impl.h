@@ -25,6 +25,13 @@ class ContextImpl {
                                           std::vector<StepProfile>* profile = nullptr);
   absl::Status Run(std::span<const TensorRef> inputs, std::span<const TensorRef> outputs,
                    void* stream);
+  absl::Status RunAllocating(std::span<const TensorRef> inputs,
+                             absl::FunctionRef<absl::Status(std::span<TensorRef>)> allocate,
+                             void* stream);
+
+  void set_weights(std::shared_ptr<WeightSet> weights) { weights_ = std::move(weights); }
+  void set_may_capture(bool may_capture) { may_capture_ = may_capture; }
+  const std::shared_ptr<Engine>& engine() const { return engine_; }
 
   // Made on first use, so that a model which cannot run can still be prepared.
   absl::StatusOr<Executor*> executor();
@@ -49,13 +56,15 @@ class ContextImpl {
   absl::StatusOr<std::vector<LiveTensor>> RunAroundBreaks(std::span<const TensorRef> inputs,
                                                           InputContents contents, void* stream,
                                                           std::vector<StepProfile>* profile);
-  absl::Status CheckOutputs(std::span<const TensorRef> expected,
-                            std::span<const TensorRef> given) const;
+  absl::Status CheckTypes(std::span<const TensorRef> expected,
+                          std::span<const TensorRef> given) const;
 
   const std::shared_ptr<Engine> engine_;
   std::unique_ptr<Executor> executor_;
   ProgramRunner program_runner_;
   BlockPool between_pieces_;
+  std::shared_ptr<WeightSet> weights_;
+  bool may_capture_ = true;
 };
 
 }  // namespace gauntlet

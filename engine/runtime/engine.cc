@@ -6,6 +6,7 @@
 #include "absl/log/log.h"
 #include "absl/strings/str_join.h"
 #include "engine/base/elements.h"
+#include "engine/base/interrupt.h"
 #include "engine/compiler/compile.h"
 #include "engine/ir/graph_error.h"
 #include "engine/plan/arena.h"
@@ -19,6 +20,21 @@ namespace gauntlet {
 namespace {
 
 constexpr size_t kMostRecompileReasons = 64;
+
+// Records in the variant each shared weight that is read. It is used only during the compilation.
+class KeyingValues : public SharedValues {
+ public:
+  KeyingValues(const CallInputs& inputs, Variant& variant) : inputs_(inputs), variant_(variant) {}
+
+  absl::StatusOr<Tensor> Read(int index) override {
+    variant_.read_weights[index] = inputs_.weights()->KeyOf(index);
+    return inputs_.ValueOfWeight(index);
+  }
+
+ private:
+  const CallInputs& inputs_;
+  Variant& variant_;
+};
 
 // Records in the variant each input whose values the importer reads, so that later calls are
 // matched against those values.
@@ -39,6 +55,10 @@ class KeyingReader : public InputReader {
   absl::StatusOr<Tensor> ReadConstant(int input) override {
     ABSL_ASSIGN_OR_RETURN(const Tensor tensor, inputs_.ValueOf(input));
     return variant_.constant_inputs[input] = tensor;
+  }
+
+  std::shared_ptr<SharedValues> shared_values() override {
+    return std::make_shared<KeyingValues>(inputs_, variant_);
   }
 
  private:
@@ -88,6 +108,20 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Create(std::shared_ptr<const Pro
 }
 
 absl::StatusOr<Resolved> Engine::Resolve(const Piece& piece, CallInputs& inputs) {
+  if (inputs.weights() == nullptr && !program_->shared_weights().empty())
+    return BadInput(program_->name(), " shares weights, and the context was given none");
+  ABSL_ASSIGN_OR_RETURN(Resolved resolved, FindOrCompile(piece, inputs));
+  resolved.executable = resolved.variant->executable;
+  if (const std::shared_ptr<const Plan>& plan = resolved.variant->unbound_plan) {
+    absl::StatusOr<std::shared_ptr<const Executable>> bound =
+        inputs.weights()->ExecutableOf(plan, *backend_);
+    if (!bound.ok()) return At(program_->name(), bound.status());
+    resolved.executable = *std::move(bound);
+  }
+  return resolved;
+}
+
+absl::StatusOr<Resolved> Engine::FindOrCompile(const Piece& piece, CallInputs& inputs) {
   ABSL_ASSIGN_OR_RETURN(std::optional<Resolved> found, Find(piece, inputs));
   if (found) return *std::move(found);
   const absl::MutexLock lock(compile_mutex_);
@@ -206,9 +240,13 @@ absl::StatusOr<Resolved> Engine::Compile(const Piece& piece, CallInputs& inputs)
 }
 
 absl::Status Engine::Tune(const Piece& piece, const Graph& optimized, const ShapeEnv& env,
-                          std::span<const Tensor> inputs) {
-  const auto plan_trial = [&](Graph graph, ShapeEnv& trial_env, const Quantization& quantization) {
-    return PlanTrial(std::move(graph), trial_env, options_, quantization, backend_->capabilities());
+                          std::span<const Tensor> inputs, const WeightSet* weights) {
+  const auto plan_trial = [&](Graph graph, ShapeEnv& trial_env,
+                              const Quantization& quantization) -> absl::StatusOr<Plan> {
+    ABSL_ASSIGN_OR_RETURN(Plan plan, PlanTrial(std::move(graph), trial_env, options_, quantization,
+                                               backend_->capabilities()));
+    if (weights == nullptr) return plan;
+    return weights->Bind(std::move(plan));
   };
   ABSL_ASSIGN_OR_RETURN(Quantization chosen,
                         ChooseQuantization(optimized, env, inputs, options_,
@@ -249,14 +287,20 @@ absl::Status Engine::Build(const Piece& piece, Graph graph, ShapeEnv& env, CallI
   if (options_.quant.automatic && !tuned_.contains(&piece) &&
       inputs.contents() == InputContents::kFilled) {
     ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> values, inputs.AllValues());
-    ABSL_RETURN_IF_ERROR(Tune(piece, graph, env, values));
+    // What the trials read does not end up in the plan.
+    const std::map<int, uint64_t> read_for_plan = variant.read_weights;
+    ABSL_RETURN_IF_ERROR(Tune(piece, graph, env, values, inputs.weights()));
+    variant.read_weights = read_for_plan;
   }
   ABSL_ASSIGN_OR_RETURN(const Built built, PlanAndLoad(piece, std::move(graph), env));
   for (BufferId output : built.plan->outputs)
     variant.outputs.push_back(
         {built.plan->buffers[output].dtype, built.plan->buffers[output].shape});
   variant.executable = built.executable;
-  return absl::OkStatus();
+  if (built.executable != nullptr) return absl::OkStatus();
+  variant.unbound_plan = built.plan;
+  // Now, so that a plan which the back end refuses is not kept.
+  return inputs.weights()->ExecutableOf(built.plan, *backend_).status();
 }
 
 absl::StatusOr<Engine::Built> Engine::PlanAndLoad(const Piece& piece, Graph optimized,
@@ -279,6 +323,8 @@ absl::StatusOr<Engine::Built> Engine::PlanAndLoad(const Piece& piece, Graph opti
   reporter_->Update([&](Counters& counters, Report&) {
     counters.peak_memory_bytes = std::max(counters.peak_memory_bytes, needed);
   });
+  ABSL_RETURN_IF_ERROR(CheckInterrupt());
+  if (!program_->shared_weights().empty()) return built;
   ABSL_ASSIGN_OR_RETURN(built.executable, backend_->Compile(built.plan));
   return built;
 }
@@ -286,6 +332,8 @@ absl::StatusOr<Engine::Built> Engine::PlanAndLoad(const Piece& piece, Graph opti
 absl::StatusOr<std::shared_ptr<StatePlans>> Engine::StatePlansFor(int64_t sequences,
                                                                   int64_t capacity,
                                                                   const std::string& logits) {
+  if (!program_->shared_weights().empty())
+    return Refusal(program_->name(), ": a model that shares weights cannot have a state");
   const absl::MutexLock lock(states_mutex_);
   if (const auto* known = state_plans_.Find({sequences, capacity, logits})) return *known;
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<StatePlans> plans,

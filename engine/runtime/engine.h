@@ -23,6 +23,7 @@ class StatePlans;
 struct Resolved {
   std::shared_ptr<const Variant> variant;
   Bindings bindings;
+  std::shared_ptr<const Executable> executable;  // the variant's, for the call's weights
 };
 
 // Thread-safe. Calls that have their plan do not wait for one that is being compiled.
@@ -30,7 +31,7 @@ class Engine {
  public:
   struct Built {
     std::shared_ptr<const Plan> plan;
-    std::shared_ptr<const Executable> executable;
+    std::shared_ptr<const Executable> executable;  // null if the model shares weights
   };
 
   // The back end must write to `reporter`.
@@ -77,6 +78,7 @@ class Engine {
         backend_(std::move(backend)),
         quantization_(options_.quant) {}
 
+  absl::StatusOr<Resolved> FindOrCompile(const Piece& piece, CallInputs& inputs);
   absl::StatusOr<std::optional<Resolved>> Find(const Piece& piece, CallInputs& inputs)
       ABSL_LOCKS_EXCLUDED(variants_mutex_);
   // A copy, since matching may wait for a device, and so must hold no lock that calls take.
@@ -89,7 +91,8 @@ class Engine {
   absl::Status ExplainRecompile(const Piece& piece, CallInputs& inputs, ShapePolicy& policy)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(compile_mutex_);
   absl::Status Tune(const Piece& piece, const Graph& optimized, const ShapeEnv& env,
-                    std::span<const Tensor> inputs) ABSL_EXCLUSIVE_LOCKS_REQUIRED(compile_mutex_);
+                    std::span<const Tensor> inputs, const WeightSet* weights = nullptr)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(compile_mutex_);
   absl::StatusOr<Built> PlanAndLoad(const Piece& piece, Graph optimized, ShapeEnv& env,
                                     Layers layers = Layers::kAll)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(compile_mutex_);

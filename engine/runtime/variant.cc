@@ -39,6 +39,12 @@ absl::StatusOr<std::vector<Tensor>> CallInputs::AllValues() {
   return values;
 }
 
+absl::StatusOr<Tensor> CallInputs::ValueOfWeight(int index) const {
+  const TensorRef& ref = (*weights_)[index].ref;
+  if (ref.on_device) return fetch_(ref);
+  return Tensor::Wrap(ref.dtype, ref.shape, {std::shared_ptr<void>(), ref.data});
+}
+
 absl::StatusOr<std::optional<Bindings>> Variant::Match(CallInputs& call, const Piece& piece,
                                                        std::string* why_not) const {
   const auto misfit = [&](const auto&... reason) {
@@ -74,6 +80,10 @@ absl::StatusOr<std::optional<Bindings>> Variant::Match(CallInputs& call, const P
         std::memcmp(tensor.data(), expected.data(), tensor.bytes()) != 0) {
       return misfit(name_of(input), ": its values, which shape the graph, changed");
     }
+  }
+  for (const auto& [index, key] : read_weights) {
+    if (call.weights()->KeyOf(index) != key)
+      return misfit("a shared weight whose values are part of the plan changed");
   }
   for (const Guard& guard : guards) {
     const Condition& condition = guard.condition;

@@ -13,6 +13,7 @@
 
 #include "engine/backends/backend.h"
 #include "engine/program/program.h"
+#include "engine/runtime/weight_set.h"
 #include "engine/types/tensor_ref.h"
 
 namespace gauntlet {
@@ -28,9 +29,10 @@ class CallInputs {
  public:
   using Fetch = std::function<absl::StatusOr<Tensor>(const TensorRef&)>;
 
-  // `fetch` copies an input to the host.
-  CallInputs(std::span<const TensorRef> refs, InputContents contents, Fetch fetch)
-      : refs_(refs), contents_(contents), fetch_(std::move(fetch)) {}
+  // `fetch` copies a tensor to the host. `weights` is null for a model that shares none.
+  CallInputs(std::span<const TensorRef> refs, InputContents contents, Fetch fetch,
+             WeightSet* weights = nullptr)
+      : refs_(refs), contents_(contents), fetch_(std::move(fetch)), weights_(weights) {}
 
   InputContents contents() const { return contents_; }
 
@@ -38,10 +40,14 @@ class CallInputs {
   absl::StatusOr<Tensor> ValueOf(int input);
   absl::StatusOr<std::vector<Tensor>> AllValues();
 
+  WeightSet* weights() const { return weights_; }
+  absl::StatusOr<Tensor> ValueOfWeight(int index) const;
+
  private:
   std::span<const TensorRef> refs_;
   InputContents contents_;
   Fetch fetch_;
+  WeightSet* weights_;
   std::map<int, Tensor> fetched_;
 };
 
@@ -50,10 +56,13 @@ struct Variant {
   std::vector<TensorType> inputs;
   std::map<int, std::vector<Dim>> size_inputs;  // integer inputs whose elements are sizes
   std::map<int, Tensor> constant_inputs;        // inputs that must have these very contents
+  std::map<int, uint64_t> read_weights;  // the keys of the shared weights whose values it used
   std::vector<Guard> guards;
 
   std::optional<GraphBreak> graph_break;  // if set, there is no executable
   std::shared_ptr<const Executable> executable;
+  // In place of the executable, if the model shares weights: each WeightSet loads it for itself.
+  std::shared_ptr<const Plan> unbound_plan;
   std::vector<TensorType> outputs;
 
   // The values of the symbols, or nothing if the inputs do not fit. Then `why_not`, if given, says

@@ -25,6 +25,8 @@ cc_library(
         "tensor.cc",
     ],
     hdrs = [
+        "allocator.h",
+        "declared.h",
         "dtype.h",
         "options.h",
         "quantizer.h",
@@ -50,6 +52,8 @@ cc_library(
 filegroup(
     name = "public_headers",
     srcs = [
+        "allocator.h",
+        "declared.h",
         "generation.h",
         "options.h",
         "quantizer.h",

@@ -7,12 +7,14 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "engine/types/allocator.h"
 #include "engine/types/quantizer.h"
 
 namespace gauntlet {
@@ -104,10 +106,19 @@ struct Options {
   // Each is a name or a shell pattern, matched as those of Quantization::include.
   std::vector<std::string> keep_fp32;
 
+  // Where weights and arenas on a real GPU come from; null for the driver.
+  std::shared_ptr<Allocator> allocator;
+
   // Sets an axis from its text, as in `--set quant=fp8-row`.
   absl::Status Set(std::string_view axis, std::string_view value);
 
   bool operator==(const Options&) const = default;
+};
+
+// An input of the model that is a weight in the caller's memory.
+struct WeightInput {
+  std::string name;
+  std::vector<int64_t> shape;
 };
 
 struct LoadOptions {
@@ -120,6 +131,10 @@ struct LoadOptions {
   // Inputs that have a default in the model, and that calls give all the same. They follow the
   // others, in the model's order. Any other input with a default is a constant.
   std::vector<std::string> overridden_inputs;
+  // Inputs that calls do not give: CompiledModel::Share does. They are fused and quantized as the
+  // model's own weights are, and one plan serves any values. The parts of a sparse input may be
+  // among them.
+  std::vector<WeightInput> weight_inputs;
 };
 
 struct OptionAxis {

@@ -54,6 +54,8 @@ struct Report {
   // The paths that calls have really taken, which with dynamic sizes may be other than those above.
   // Each of Gauntlet's own GPU kernels that ran is here too, as "kernel:NAME".
   std::set<std::string> launched;
+
+  int device_number = -1;  // among the visible GPUs; -1 if no real one runs the model
 };
 
 // One step of a profiled call.

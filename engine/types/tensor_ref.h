@@ -29,6 +29,13 @@ struct DeviceTensor : TensorRef {
   std::shared_ptr<void> owner;
 };
 
+// The value of one of LoadOptions::weight_inputs.
+struct SharedWeight {
+  TensorRef ref;
+  // Must differ whenever the contents at this address do.
+  uint64_t version = 0;
+};
+
 }  // namespace gauntlet
 
 #endif  // ENGINE_TYPES_TENSOR_REF_H_

@@ -41,6 +41,7 @@ cc_library(
         "//engine/backends/cuda/interpreted",
         "//engine/backends/cuda/libraries",
         "//engine/backends/cuda/lower",
+        "//engine/base:interrupt",
         "//engine/plan",
         "//engine/target:probe",
         "//engine/types",

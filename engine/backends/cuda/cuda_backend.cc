@@ -16,6 +16,7 @@
 #include "engine/backends/cuda/libraries/known_bugs.h"
 #include "engine/backends/cuda/lower/kernel_compiler.h"
 #include "engine/backends/cuda/lower/lower_step.h"
+#include "engine/base/interrupt.h"
 #include "engine/plan/weight_cache.h"
 #include "support/hash.h"
 
@@ -45,6 +46,7 @@ absl::Status LowerWithDerivations(const Target& target, const Plan& plan, Candid
                                   LoweredPlans& lowered) {
   std::vector<std::vector<Method>>& by_step = lowered.methods[&plan];
   for (const Step& step : plan.steps) {
+    ABSL_RETURN_IF_ERROR(CheckInterrupt());
     ABSL_ASSIGN_OR_RETURN(by_step.emplace_back(), LowerStep(target, plan, step, candidates));
     for (Method& method : by_step.back()) {
       method.is_compiled_on_demand = CanWait(method, by_step.back(), plan);
@@ -134,6 +136,7 @@ class CudaBackend : public Backend {
       if (target.architecture.warpgroup_mma && !target_.architecture.warpgroup_mma)
         report.fallbacks.insert(gpu->device_name + " cannot emulate wgmma, so attention uses mma");
       report.device = gpu->device_name;
+      report.device_number = gpu->ordinal;
       report.driver = ProbeMachine().driver_version;
     });
     if (evidence_ == Evidence::kInterpreted) {
@@ -146,7 +149,8 @@ class CudaBackend : public Backend {
     if (gpu == nullptr) return;
     // Making the context and loading cuBLASLt take as long as compiling a first plan, so they
     // overlap.
-    device_ = std::async(std::launch::async, OpenRealDevice, std::cref(*gpu), reporter_);
+    device_ = std::async(std::launch::async, OpenRealDevice, std::cref(*gpu), reporter_,
+                         options.allocator);
     preloading_ = std::async(std::launch::async, [] { CublasLtInfo().IgnoreError(); });
   }
 
@@ -309,16 +313,19 @@ class CudaBackend : public Backend {
   absl::StatusOr<Memory> Prepare(const Weight& weight, LoweredPlans& lowered,
                                  std::unique_ptr<Executor>& loader)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    ABSL_RETURN_IF_ERROR(CheckInterrupt());
+    const auto tensor = std::make_shared<Tensor>(weight.tensor);
+    if (weight.on_device && reinterpret_cast<uintptr_t>(tensor->data()) % kBufferAlignment == 0)
+      return Memory(tensor, tensor->mutable_data());
     if (loader == nullptr) {
       ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<const Device> device, device_.get());
       ABSL_ASSIGN_OR_RETURN(loader, MakeExecutor(*device, {.tuning = settings_.tuning,
                                                            .observer = settings_.observer}));
     }
     if (weight.derivation == nullptr) {
-      Tensor tensor = weight.tensor;
-      ABSL_ASSIGN_OR_RETURN(Memory memory, loader->Allocate(tensor.bytes()));
-      ABSL_RETURN_IF_ERROR(
-          loader->Copy({tensor.mutable_data()}, OnDevice(memory.get()), tensor.bytes(), nullptr));
+      ABSL_ASSIGN_OR_RETURN(Memory memory, loader->Allocate(tensor->bytes()));
+      ABSL_RETURN_IF_ERROR(loader->Copy({tensor->mutable_data(), weight.on_device},
+                                        OnDevice(memory.get()), tensor->bytes(), nullptr));
       return memory;
     }
     Call call;

@@ -14,6 +14,7 @@ cc_library(
         "size_folder.cc",
         "sparse_inputs.cc",
         "sparse_products.cc",
+        "weight_inputs.cc",
     ],
     hdrs = [
         "constants.h",
@@ -26,6 +27,7 @@ cc_library(
         "size_folder.h",
         "sparse_inputs.h",
         "sparse_products.h",
+        "weight_inputs.h",
     ],
     deps = [
         "//engine/base:scalars",

@@ -49,6 +49,12 @@ Value Constants::Add(const OnnxConstant& constant, const std::string& name,
   if (constant.kind == OnnxConstant::Kind::kRandom) {
     return RandomWeight(builder_, constant, name).value();
   }
+  if (constant.kind == OnnxConstant::Kind::kShared) {
+    return builder_.Add({.op = Op::kShared,
+                         .type = {constant.dtype, ToShape(constant.shape)},
+                         .attributes = {.index = constant.shared_index},
+                         .shared = shared_});
+  }
   if (constant.kind == OnnxConstant::Kind::kDense) {
     if (!id || constant.values.bytes() <= kMaxHashedBytes)
       return builder_.Constant(constant.values);

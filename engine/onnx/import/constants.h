@@ -17,7 +17,8 @@ namespace gauntlet {
 // that expression and read its non-zeros, which leaves the expression unused. Throws GraphError.
 class Constants {
  public:
-  explicit Constants(Builder& builder) : builder_(builder) {}
+  Constants(Builder& builder, std::shared_ptr<SharedValues> shared)
+      : builder_(builder), shared_(std::move(shared)) {}
 
   // `id` is unique in the model; without one, the contents are hashed. `constant` outlives this.
   Value Add(const OnnxConstant& constant, const std::string& name, std::optional<OnnxId> id);
@@ -41,6 +42,7 @@ class Constants {
   };
 
   Builder& builder_;
+  const std::shared_ptr<SharedValues> shared_;
   std::unordered_map<uint64_t, Sparse> sparse_;  // by the hash of its kScatter
 };
 

@@ -50,7 +50,7 @@ Importer::Importer(const OnnxModel& model, LoweringFinder find_lowering, InputRe
       is_on_host_(is_on_host),
       builder_(env),
       folder_(builder_, reader, is_on_host),
-      constants_(builder_),
+      constants_(builder_, reader.shared_values()),
       frames_({{&model}}) {}
 
 Item Importer::Get(OnnxId id) {

@@ -149,7 +149,8 @@ class OnnxFrontEnd : public FrontEnd {
   Outline MakeOutline() const {
     Outline outline{.value_names = model_.names,
                     .inputs = model_.graph.declared_inputs,
-                    .outputs = model_.graph.declared_outputs};
+                    .outputs = model_.graph.declared_outputs,
+                    .shared_weights = model_.shared_weights};
     for (const DefaultedInput& input : model_.defaulted_inputs)
       outline.defaulted_inputs.push_back(input.declared.name);
     for (const OnnxGraph* graph : graphs_) {

@@ -91,7 +91,9 @@ void SizeFolder::CatchUp() {
   for (auto value = static_cast<Value>(needs_.size()); value < builder_.graph().size(); ++value) {
     const Node& node = builder_[value];
     needs_.push_back(Needs(node));
-    if (needs_.back() != Knowledge::kShapes || !HasAtMost(node.type, kMaxFolded) ||
+    // A shared weight is read only when a size needs it, since that ties the plan to its values.
+    if (needs_.back() != Knowledge::kShapes || node.op == Op::kShared ||
+        !HasAtMost(node.type, kMaxFolded) ||
         !std::ranges::all_of(node.operands,
                              [&](Value operand) { return known_.contains(operand); })) {
       continue;

@@ -11,8 +11,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "engine/program/declared.h"
 #include "engine/program/outline.h"
+#include "engine/types/declared.h"
 
 namespace gauntlet {
 
@@ -52,12 +52,13 @@ struct OnnxGraph {
 
 // An initializer or a Constant node.
 struct OnnxConstant {
-  enum class Kind : uint8_t { kDense, kSparse, kRandom };
+  enum class Kind : uint8_t { kDense, kSparse, kRandom, kShared };
   Kind kind = Kind::kDense;
   DType dtype = DType::kF32;
   std::vector<int64_t> shape;
   Tensor values;     // all of them, or the non-zeros
   Tensor positions;  // i64: where each non-zero lies in row-major order, ascending
+  int shared_index = -1;
 };
 
 struct DefaultedInput {
@@ -71,6 +72,7 @@ struct OnnxModel {
   std::unordered_map<OnnxId, OnnxConstant> constants;
   // Inputs of the main graph that have an initializer, and so are among the constants.
   std::vector<DefaultedInput> defaulted_inputs;
+  std::vector<DeclaredTensor> shared_weights;  // by OnnxConstant::shared_index
 };
 
 }  // namespace gauntlet

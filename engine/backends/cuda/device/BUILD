@@ -30,6 +30,7 @@ cc_library(
         "//engine/backends/cuda/libraries",
         "//engine/plan",
         "//engine/target:probe",
+        "//engine/types",
         "//engine/types:status",
         "@gauntlet_libs//:absl",
         "@gauntlet_libs//:cuda_headers",

@@ -49,12 +49,17 @@ CUdeviceptr AddressOf(const void* pointer) { return reinterpret_cast<CUdeviceptr
 
 class RealDevice : public Device {
  public:
-  RealDevice(const Driver& driver, CUcontext context, int compute_capability,
-             std::shared_ptr<Reporter> reporter)
-      : Device(compute_capability, std::move(reporter)), driver_(driver), context_(context) {}
+  RealDevice(const Driver& driver, CUcontext context, const ProbedGpu& gpu,
+             std::shared_ptr<Reporter> reporter, std::shared_ptr<Allocator> allocator)
+      : Device(gpu.target.architecture.compute_capability, std::move(reporter)),
+        driver_(driver),
+        context_(context),
+        ordinal_(gpu.ordinal),
+        allocator_(std::move(allocator)) {}
 
   absl::StatusOr<std::shared_ptr<void>> Allocate(int64_t bytes) const override {
     bytes = AlignedBytes(bytes);
+    if (allocator_ != nullptr) return AllocateFromPool(bytes);
     CUdeviceptr address = 0;
     const CUresult result = driver_.cuMemAlloc(&address, bytes);
     if (result == CUDA_ERROR_OUT_OF_MEMORY) return OutOfMemory(bytes);
@@ -274,6 +279,23 @@ class RealDevice : public Device {
     driver_.cuCtxPopCurrent(&popped);
   }
 
+  absl::StatusOr<std::shared_ptr<void>> AllocateFromPool(int64_t bytes) const {
+    void* const block = allocator_->Allocate(bytes, ordinal_);
+    if (block == nullptr) return OutOfMemory(bytes);
+    reporter().AddMemory(bytes);
+    std::shared_ptr<void> memory = Own(block, [this, bytes](void* unused) {
+      driver_.cuCtxSynchronize();
+      allocator_->Free(unused);
+      reporter().AddMemory(-bytes);
+    });
+    if (reinterpret_cast<uintptr_t>(block) % kBufferAlignment != 0)
+      return BadInput("the allocator gave memory that is not aligned to ", kBufferAlignment);
+    // The block's last user may still be running on some stream.
+    const absl::MutexLock lock(CaptureLock());
+    ABSL_RETURN_IF_ERROR(driver_.Check(driver_.cuCtxSynchronize(), "allocating GPU memory"));
+    return memory;
+  }
+
   absl::StatusOr<Owned<CUevent>> NewEventWith(unsigned flags) const {
     CUevent event = nullptr;
     ABSL_RETURN_IF_ERROR(driver_.Check(driver_.cuEventCreate(&event, flags), "creating an event"));
@@ -282,12 +304,15 @@ class RealDevice : public Device {
 
   const Driver& driver_;
   const CUcontext context_;
+  const int ordinal_;
+  const std::shared_ptr<Allocator> allocator_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const Device>> OpenRealDevice(const ProbedGpu& gpu,
-                                                             std::shared_ptr<Reporter> reporter) {
+                                                             std::shared_ptr<Reporter> reporter,
+                                                             std::shared_ptr<Allocator> allocator) {
   ABSL_ASSIGN_OR_RETURN(const Driver* driver, Open<Driver>());
   CUdevice device = 0;
   CUcontext context = nullptr;
@@ -295,8 +320,8 @@ absl::StatusOr<std::shared_ptr<const Device>> OpenRealDevice(const ProbedGpu& gp
   // Never released: making the context again would cost each later model a third of a second.
   ABSL_RETURN_IF_ERROR(
       driver->Check(driver->cuDevicePrimaryCtxRetain(&context, device), "opening the GPU"));
-  return std::make_shared<RealDevice>(*driver, context, gpu.target.architecture.compute_capability,
-                                      std::move(reporter));
+  return std::make_shared<RealDevice>(*driver, context, gpu, std::move(reporter),
+                                      std::move(allocator));
 }
 
 }  // namespace gauntlet::cuda

@@ -7,12 +7,15 @@
 
 #include "engine/backends/cuda/device/device.h"
 #include "engine/target/probe.h"
+#include "engine/types/allocator.h"
 
 namespace gauntlet::cuda {
 
-// It uses the GPU's primary context, which is shared with the rest of the process.
+// It uses the GPU's primary context, which is shared with the rest of the process. With a null
+// `allocator`, memory comes from the driver.
 absl::StatusOr<std::shared_ptr<const Device>> OpenRealDevice(const ProbedGpu& gpu,
-                                                             std::shared_ptr<Reporter> reporter);
+                                                             std::shared_ptr<Reporter> reporter,
+                                                             std::shared_ptr<Allocator> allocator);
 
 }  // namespace gauntlet::cuda
 

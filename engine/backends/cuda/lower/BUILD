@@ -46,6 +46,7 @@ cc_library(
     deps = [
         "//engine/backends",
         "//engine/backends/cuda/libraries",
+        "//engine/base:interrupt",
         "//engine/base:scalars",
         "//engine/plan",
         "//engine/shape",

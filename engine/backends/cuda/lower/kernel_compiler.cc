@@ -3,11 +3,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "engine/base/interrupt.h"
 #include "engine/threads/thread_pool.h"
 #include "nvrtc.h"
 #include "support/hash.h"
@@ -181,8 +183,13 @@ absl::StatusOr<std::vector<std::string>> KernelCompiler::Compile(
   reporter_->Update([&](Counters&, Report& report) { report.libraries["nvrtc"] = nvrtc.version; });
 
   std::vector<absl::StatusOr<std::string>> results(sources.size());
-  RunSideBySide(std::ssize(sources),
-                [&](int64_t i) { results[i] = ImageOf(sources[i], nvrtc.version); });
+  // Only the calling thread can learn of an interrupt.
+  std::atomic<bool> is_interrupted = false;
+  RunSideBySide(std::ssize(sources), [&](int64_t i) {
+    if (!CheckInterrupt().ok()) is_interrupted = true;
+    if (!is_interrupted) results[i] = ImageOf(sources[i], nvrtc.version);
+  });
+  ABSL_RETURN_IF_ERROR(CheckInterrupt());
   std::vector<std::string> images;
   for (absl::StatusOr<std::string>& result : results) {
     ABSL_ASSIGN_OR_RETURN(images.emplace_back(), std::move(result));

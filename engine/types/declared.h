@@ -1,7 +1,7 @@
 // The inputs and outputs of a model, as it declares them.
 
-#ifndef ENGINE_PROGRAM_DECLARED_H_
-#define ENGINE_PROGRAM_DECLARED_H_
+#ifndef ENGINE_TYPES_DECLARED_H_
+#define ENGINE_TYPES_DECLARED_H_
 
 #include <cstdint>
 #include <optional>
@@ -27,4 +27,4 @@ struct DeclaredTensor {
 
 }  // namespace gauntlet
 
-#endif  // ENGINE_PROGRAM_DECLARED_H_
+#endif  // ENGINE_TYPES_DECLARED_H_
