@@ -19,7 +19,7 @@ absl::StatusOr<Tensor> RandomWeight(const onnx::TensorProto& proto) {
   return CatchGraphErrors([&]() -> absl::StatusOr<Tensor> {
     ShapeEnv env;
     Builder builder(env);
-    const Value weight = Constants(builder).Add(absent, proto.name(), {});
+    const Value weight = Constants(builder, nullptr).Add(absent, proto.name(), {});
     ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> values,
                           EvaluateGraph(std::move(builder).Finish({weight})));
     return values[0];
