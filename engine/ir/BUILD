@@ -22,6 +22,7 @@ cc_library(
         "verifier.cc",
     ],
     hdrs = [
+        "all_zero.h",
         "attention.h",
         "builder.h",
         "composites.h",

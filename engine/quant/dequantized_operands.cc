@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "engine/indexing/indexing.h"
+#include "engine/ir/all_zero.h"
 #include "engine/types/dtype.h"
 
 namespace gauntlet {
@@ -55,6 +56,7 @@ std::optional<Dequantized> AsDequantized(Builder& b, Value value) {
   const std::optional<Value> scale = OnePerRow(b, moved(parts.scale));
   std::optional<Value> zero = parts.zero ? OnePerRow(b, moved(*parts.zero)) : std::nullopt;
   if (!scale || zero.has_value() != parts.zero.has_value()) return {};
+  if (zero && IsAllZero({b, *zero})) zero.reset();
   if (dtype != DType::kU8) return Dequantized{moved(parts.codes), *scale, zero};
   // There is no GEMM of unsigned bytes, so the codes and the zero point both move down by 128.
   const Value shifted = b.Bitcast(b.MapScalar(Fn::kXor, parts.codes, 128), DType::kI8);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/ir/all_zero.h"
 #include "engine/onnx/lower/sliding.h"
 
 namespace gauntlet::lower {
@@ -83,10 +84,19 @@ Expr QLinearConv(NodeContext& n) {
 std::pair<Expr, std::optional<Expr>> AsSigned(const Expr& x, std::optional<Expr> zero) {
   Require(x.dtype() == DType::kI8 || x.dtype() == DType::kU8, "needs 8-bit integers, not ",
           DTypeName(x.dtype()));
+  if (zero && IsAllZero(*zero)) zero.reset();
   if (zero) zero = zero->Cast(DType::kI32);
   if (x.dtype() == DType::kI8) return {x, zero};
-  const Expr wide = x.Cast(DType::kI32);
-  return {(wide - 128).Cast(DType::kI8), zero.value_or(wide.Like(0)) - 128};
+  return {x.Apply(kXor, 128).Bitcast(DType::kI8), zero.value_or(x.Like(0).Cast(DType::kI32)) - 128};
+}
+
+// Long rows are reduced first, which the kernel that makes them can do on its way.
+Expr Extreme(const Expr& x, ScalarFn combiner) {
+  constexpr int64_t kShortestRow = 64;
+  const bool has_rows =
+      x.rank() > 1 && x.dim(-1).is_constant() && x.dim(-1).constant() >= kShortestRow;
+  return AsScalar(
+      (has_rows ? x.Reduce(combiner, {x.rank() - 1}) : x).Reduce(combiner, AxesFrom(0, x.rank())));
 }
 
 }  // namespace
@@ -96,7 +106,10 @@ Expr Saturated(const Expr& whole, DType dtype) {
   const Expr wide = bits > 24 ? whole.Cast(DType::kF64) : whole.Widened();
   const double lowest = IsSignedInteger(dtype) ? -std::exp2(bits) : 0;
   // NaN gives the lowest value, as in ONNX Runtime, whose quantized attention masks count on it.
-  return (wide > lowest).Select(wide, lowest).Min(std::exp2(bits) - 1).Cast(dtype);
+  // A cast makes it zero.
+  return (lowest == 0 ? wide.Max(0) : (wide > lowest).Select(wide, lowest))
+      .Min(std::exp2(bits) - 1)
+      .Cast(dtype);
 }
 
 Expr Quantized(const Expr& steps, const std::optional<Expr>& zero_point, DType dtype,
@@ -147,9 +160,8 @@ Expr IntegerMatMul(const NodeContext& n, const Expr& a, const std::optional<Expr
 }
 
 DynamicallyQuantized QuantizeDynamically(const Expr& x) {
-  const std::vector<int> all = AxesFrom(0, x.rank());
-  const Expr low = AsScalar(x.Reduce(kMin, all)).Min(0);
-  const Expr range = AsScalar(x.Reduce(kMax, all)).Max(0) - low;
+  const Expr low = Extreme(x, kMin).Min(0);
+  const Expr range = Extreme(x, kMax).Max(0) - low;
   const Expr scale = range.Equals(0).Select(1, range / 255);
   const Expr zero_point = Saturated((-low / scale).Apply(kRound), DType::kU8);
   return {Quantized(x / scale, zero_point, DType::kU8), scale, zero_point};
