@@ -11,6 +11,7 @@
 #include "engine/compiler/precision.h"
 #include "engine/ir/text.h"
 #include "engine/passes/pipeline.h"
+#include "engine/quant/convolve_codes.h"
 #include "engine/quant/dequantized_operands.h"
 #include "engine/quant/layers.h"
 #include "engine/quant/quantize.h"
@@ -24,7 +25,12 @@ namespace {
 bool PrefersChannelsLast(const Graph& graph, const Options& options,
                          const Capabilities& capabilities) {
   if (options.layout != Layout::kAuto) return options.layout == Layout::kChannelsLast;
-  if (!capabilities.prefers_channels_last || options.dtype == Precision::kFp32) return false;
+  if (!capabilities.prefers_channels_last) return false;
+  // A device that convolves no 16-bit floats has no tensor cores, and prefers it for its vectors.
+  if (capabilities.conv_types.contains(DType::kF32) &&
+      !capabilities.conv_types.contains(DType::kF16))
+    return std::ranges::find(graph.nodes, Op::kConv, &Node::op) != graph.nodes.end();
+  if (options.dtype == Precision::kFp32) return false;
   return std::ranges::any_of(graph.nodes, [&](const Node& node) {
     return node.op == Op::kConv &&
            (options.dtype != Precision::kModel || Is16BitFloat(node.type.dtype));
@@ -104,6 +110,9 @@ absl::StatusOr<Graph> OptimizeGraph(Graph graph, ShapeEnv& env, const Options& o
   if (passes.dump) passes.dump("import", graph);
   PassRunner runner(env, passes);
   ABSL_RETURN_IF_ERROR(runner.Run("multiply-codes", MultiplyCodes, graph));
+  if (capabilities.conv_types.contains(DType::kU8)) {
+    ABSL_RETURN_IF_ERROR(runner.Run("convolve-codes", ConvolveCodes, graph));
+  }
   ABSL_RETURN_IF_ERROR(runner.Optimize(graph));
   ABSL_RETURN_IF_ERROR(runner.Run(
       "sparse",
@@ -161,8 +170,8 @@ absl::StatusOr<Plan> PlanTrial(Graph optimized, ShapeEnv& env, Options options,
 
 std::vector<std::string_view> OptionalPasses() {
   std::vector<std::string_view> names = PassNames();
-  names.insert(names.end(), {"multiply-codes", "sparse", "multiply-patches", "split-reductions",
-                             "shrink-elementwise"});
+  names.insert(names.end(), {"multiply-codes", "convolve-codes", "sparse", "multiply-patches",
+                             "split-reductions", "shrink-elementwise"});
   return names;
 }
 

@@ -55,6 +55,14 @@ std::optional<Value> AsConvStep(Builder& b, Node node, const Capabilities& capab
       return {};
   }
   const DType result = node.type.dtype;
+  if (!IsFloat(result)) {
+    const Attributes& conv = node.attributes;
+    if (b.dtype(node.operands[0]) != DType::kU8 || b.dtype(node.operands[1]) != DType::kI8 ||
+        result != DType::kI32 || !conv.channels_last || conv.groups != 1 || conv.transposed ||
+        !capabilities.conv_types.contains(DType::kU8))
+      return {};
+    return WithEvenPadding(b, std::move(node));
+  }
   for (DType dtype : {result, AtLeastF32(result)}) {
     if (!capabilities.conv_types.contains(dtype)) continue;
     for (Value& operand : node.operands) operand = CastBelowMovement(b, operand, dtype);

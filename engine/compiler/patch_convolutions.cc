@@ -46,7 +46,7 @@ Graph MultiplyPatches(const Graph& graph, ShapeEnv& env) {
         if (conv.op != Op::kConv) return {};
         const Expr x(b, operands[0]);
         const Expr w(b, operands[1]);
-        if (!TilesItsImage(conv, x, w)) return {};
+        if (x.dtype() != w.dtype() || !TilesItsImage(conv, x, w)) return {};
         has_changed = true;
         return b.Linear(PatchesOf(conv, x).value(),
                         w.Reshape({w.dim(0), w.Count(1, w.rank())}).value(), {}, conv.type.dtype);

@@ -127,6 +127,10 @@ Value DecomposeConv(Builder& b, const Node& node, std::span<const Value> operand
   const int spatial = rank - 2;
   Value x = operands[0];
   Value w = operands[1];
+  if (b.dtype(x) != b.dtype(w)) {
+    x = b.Cast(x, DType::kI16);
+    w = b.Cast(w, DType::kI16);
+  }
   Shape out = node.type.shape;
   if (conv.channels_last) {
     x = MoveAxis(b, x, rank - 1, 1);

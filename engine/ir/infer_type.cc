@@ -383,7 +383,8 @@ class TypeRule {
 
   TensorType Conv() const {
     Operands(2, 2);
-    SameDType(In(0), In(1));
+    // Quantized networks have unsigned images and signed filters.
+    if (In(0).dtype != DType::kU8 || In(1).dtype != DType::kI8) SameDType(In(0), In(1));
     const size_t rank = given_.shape.size();
     Check(rank >= 3, "needs a spatial axis");
     for (size_t other : {In(1).shape.size(), attributes_.steps.size() + 2,

@@ -55,6 +55,7 @@ std::optional<Expr> SinkTranspose(Rewriting& rewriting, NodeView old, std::vecto
   switch (node.op) {
     case Op::kMap:
     case Op::kCast:
+    case Op::kBitcast:
       transposed_operands = node.operands.size();
       break;
     case Op::kConcat:

@@ -8,12 +8,14 @@ package(default_visibility = [
 cc_library(
     name = "quant",
     srcs = [
+        "convolve_codes.cc",
         "dequantized_operands.cc",
         "encode.cc",
         "layers.cc",
         "quantize.cc",
     ],
     hdrs = [
+        "convolve_codes.h",
         "dequantized_operands.h",
         "encode.h",
         "layers.h",

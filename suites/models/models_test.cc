@@ -57,7 +57,7 @@ class ModelsTest : public CellTest {
     EXPECT_EQ(HasPath(subject, "pass:fuse-attention"), options().fusion);
     EXPECT_EQ(HasPath(subject, "attention:"), options().fusion);
     ExpectPath(subject, "fused:reduction");
-    ExpectPath(subject, on_gpu() ? "cublaslt:" : "blas:");
+    ExpectPath(subject, on_gpu() ? "cublaslt:" : "onednn:matmul:");
     if (options().quant.quantizer != Quantizer())
       ExpectPath(subject, "quant:" + options().quant.quantizer.ToString());
   }
@@ -70,7 +70,8 @@ TEST_F(ModelsTest, Gpt2WithPast) { CheckTransformer("gpt2_past"); }
 TEST_F(ModelsTest, TensorProduct) {
   const Subject subject = Check("tensor_product");
   if (options().sparse == SparseMode::kCsr) ExpectPath(subject, "sparse:csr");
-  if (options().sparse == SparseMode::kDense) ExpectPath(subject, on_gpu() ? "cublaslt:" : "blas:");
+  if (options().sparse == SparseMode::kDense)
+    ExpectPath(subject, on_gpu() ? "cublaslt:" : "onednn:matmul:");
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ TEST_F(QuantizedModelsTest, AnIntegerProductIsExactAtAnyNumberOfRows) {
                          {.initializers = {{"w", Random({64, 32}, 255, DType::kI8)}}});
   for (const int64_t rows : Sizes({32, 1, 16, 17, 1}))
     ExpectReference(subject, {Random({rows, 64})}, 1e-6);
-  ExpectPath(subject, on_gpu() ? "cublaslt:i8" : "blas:");
+  ExpectPath(subject, on_gpu() ? "cublaslt:i8" : "onednn:matmul:i8");
 }
 
 TEST_F(QuantizedModelsTest, QdqPairsMultiplyTheirCodes) {

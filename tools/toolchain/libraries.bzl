@@ -6,7 +6,6 @@ def _library(headers, links = [], deps = [], defines = []):
 # Headers are patterns under include/. A link that ends in * is every library that starts so.
 LIBRARIES = {
     "absl": _library(["absl/**"], links = ["absl_*"]),
-    "blas": _library(["cblas.h", "openblas_config.h"], links = ["openblas"]),
     "cli11": _library(["CLI/**"]),
     "crypto": _library(["openssl/**"], links = ["crypto"]),
     "curl": _library(["curl/**"], links = ["curl"]),

@@ -2,13 +2,30 @@ load("//tools/build:cc.bzl", "cc_library", "cc_test")
 
 cc_library(
     name = "vector_math",
-    srcs = ["vector_math.cc"],
-    hdrs = ["vector_math.h"],
+    srcs = [
+        "byte_loops.cc",
+        "gemm_f64.cc",
+        "lane_loops.cc",
+        "vector_math.cc",
+    ],
+    hdrs = [
+        "byte_loops.h",
+        "gemm_f64.h",
+        "lane_loops.h",
+        "vector_math.h",
+        "wide_vectors.h",
+    ],
     copts = [
         "-O3",
+        "-ffp-contract=fast",
+        "-fno-math-errno",
         "-fno-trapping-math",
     ],
-    deps = ["//engine/base:scalars"],
+    deps = [
+        "//engine/base:scalars",
+        "//engine/plan",
+        "//engine/types",
+    ],
 )
 
 cc_library(
@@ -32,21 +49,38 @@ cc_test(
 )
 
 cc_library(
+    name = "index_program",
+    srcs = ["index_program.cc"],
+    hdrs = ["index_program.h"],
+    optimize = "full",
+    deps = [
+        "//engine/plan",
+        "//engine/shape",
+    ],
+)
+
+cc_library(
     name = "cpu",
     srcs = [
         "attention.cc",
         "attention.h",
+        "conv.cc",
+        "conv.h",
         "cpu_backend.cc",
         "gemm.cc",
         "gemm.h",
-        "gemm_avx512.cc",
-        "gemm_avx512.h",
-        "index_program.cc",
-        "index_program.h",
         "interpreter.cc",
         "interpreter.h",
+        "onednn.cc",
+        "onednn.h",
         "packed_gemm.cc",
         "packed_gemm.h",
+        "packed_weights.cc",
+        "packed_weights.h",
+        "panels.cc",
+        "panels.h",
+        "short_reductions.cc",
+        "short_reductions.h",
         "step_context.h",
         "steps.cc",
         "steps.h",
@@ -57,9 +91,11 @@ cc_library(
     optimize = "full",
     visibility = ["//engine/runtime:__pkg__"],
     deps = [
+        ":index_program",
         ":packed_rows",
         ":vector_math",
         "//engine/backends",
+        "//engine/base:interrupt",
         "//engine/base:lru_cache",
         "//engine/base:scalars",
         "//engine/plan",
@@ -68,7 +104,22 @@ cc_library(
         "//engine/types",
         "//engine/types:status",
         "@gauntlet_libs//:absl",
-        "@gauntlet_libs//:blas",
+        "@gauntlet_libs//:onednn",
+    ],
+)
+
+cc_library(
+    name = "cpu_test_util",
+    testonly = True,
+    hdrs = ["cpu_test_util.h"],
+    deps = [
+        "//engine/api:model_access",
+        "//engine/check",
+        "//engine/compare",
+        "//engine/reference",
+        "//engine/testing:onnx_text",
+        "//engine/types",
+        "@gauntlet_libs//:gtest",
     ],
 )
 
@@ -77,13 +128,40 @@ cc_test(
     size = "small",
     srcs = ["cpu_test.cc"],
     deps = [
+        ":cpu_test_util",
+        ":index_program",
         ":vector_math",
-        "//engine/api:model_access",
         "//engine/base:scalars",
-        "//engine/check",
         "//engine/compare",
-        "//engine/reference",
         "//engine/testing:onnx_text",
+        "@gauntlet_libs//:absl",
         "@gauntlet_libs//:gtest_main",
     ],
+)
+
+cc_library(
+    name = "onednn_cases",
+    testonly = True,
+    srcs = ["onednn_test.cc"],
+    deps = [
+        ":cpu_test_util",
+        "//engine/base:scalars",
+        "@gauntlet_libs//:absl",
+        "@gauntlet_libs//:gtest_main",
+    ],
+    alwayslink = True,
+)
+
+cc_test(
+    name = "onednn_test",
+    size = "small",
+    deps = [":onednn_cases"],
+)
+
+# Without VNNI, sums of bytes saturate unless they are split.
+cc_test(
+    name = "onednn_avx2_test",
+    size = "small",
+    env = {"ONEDNN_MAX_CPU_ISA": "AVX2"},
+    deps = [":onednn_cases"],
 )

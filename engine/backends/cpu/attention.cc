@@ -29,8 +29,8 @@ struct Heads {
   std::optional<MatrixLayout> LayoutOf(int64_t rows, int64_t row_stride) const {
     const MatrixLayout by_rows{rows, shape[3], true, rows == 1 ? shape[3] : row_stride};
     const MatrixLayout by_columns{rows, shape[3], false, strides[3]};
-    if (strides[3] == 1 && by_rows.leading >= shape[3] && FitsBlas(by_rows)) return by_rows;
-    if (row_stride == 1 && by_columns.leading >= rows && FitsBlas(by_columns)) return by_columns;
+    if (strides[3] == 1 && by_rows.leading >= shape[3]) return by_rows;
+    if (row_stride == 1 && by_columns.leading >= rows) return by_columns;
     return {};
   }
 
@@ -95,11 +95,10 @@ class Attention {
     if (step.tiles) tiles_.emplace(*step.tiles, context);
   }
 
-  bool Run() const {
-    if (!FitsBlas({keys_, std::max(q_.shape[3], v_.shape[3])})) return false;
+  void Run() const {
     const int64_t queries = q_.shape[2];
     const int64_t heads_at_once = queries == 1 ? HeadsPerKey() : 1;
-    if (heads_at_once == 0) return true;
+    if (heads_at_once == 0) return;
     const int64_t heads = q_.shape[1] / heads_at_once;
     const int64_t blocks = (queries + kBlockQueries - 1) / kBlockQueries;
     const double cycles = static_cast<double>(keys_ * (std::min(queries, kBlockQueries) + 8)) *
@@ -116,7 +115,6 @@ class Attention {
                                   scratch);
                        }
                      });
-    return true;
   }
 
  private:
@@ -222,8 +220,8 @@ class Attention {
 
 }  // namespace
 
-bool RunAttention(const AttentionStep& step, const StepContext& context) {
-  return Attention(step, context).Run();
+void RunAttention(const AttentionStep& step, const StepContext& context) {
+  Attention(step, context).Run();
 }
 
 }  // namespace gauntlet::cpu

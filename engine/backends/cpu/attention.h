@@ -7,8 +7,7 @@
 
 namespace gauntlet::cpu {
 
-// Returns false if a matrix does not fit the BLAS.
-bool RunAttention(const AttentionStep& step, const StepContext& context);
+void RunAttention(const AttentionStep& step, const StepContext& context);
 
 }  // namespace gauntlet::cpu
 

@@ -9,8 +9,9 @@
 #include "absl/base/call_once.h"
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
-#include "engine/backends/cpu/gemm.h"
+#include "engine/backends/cpu/onednn.h"
 #include "engine/backends/cpu/steps.h"
+#include "engine/base/interrupt.h"
 #include "engine/base/lru_cache.h"
 #include "engine/plan/arena.h"
 #include "engine/plan/arithmetic.h"
@@ -22,7 +23,7 @@ namespace {
 
 using Memory = WeightCache::Memory;
 
-// OpenBLAS has working memory for a fixed number of threads, which callers' own threads share.
+// Few steps have tiles for more.
 constexpr int kMostThreads = 64;
 constexpr size_t kSizesKept = 8;
 
@@ -47,18 +48,41 @@ absl::StatusOr<Memory> AllocateCounted(int64_t bytes, const std::shared_ptr<Repo
   });
 }
 
+// Does `work` unless the caller has given up, and gives what it throws as an error of the step.
+template <typename Work>
+absl::Status Guarded(const Step& step, Work work) {
+  ABSL_RETURN_IF_ERROR(CheckInterrupt());
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError(step.origin + ": no host memory to work in");
+  } catch (const onednn::Error& error) {
+    return Refusal(step.origin, ": ", error.what());
+  }
+}
+
 struct CpuExecutable : Executable {
-  CpuExecutable(std::shared_ptr<const Plan> compiled, std::vector<Memory> prepared)
-      : plan(std::move(compiled)), weights(std::move(prepared)), arena(*plan) {}
+  CpuExecutable(std::shared_ptr<const Plan> compiled, std::vector<Memory> prepared,
+                std::shared_ptr<PackedWeights::Shared> shared)
+      : plan(std::move(compiled)),
+        weights(std::move(prepared)),
+        arena(*plan),
+        packed_(*plan, weights, std::move(shared)) {}
 
   using Steps = std::shared_ptr<const std::vector<SizedStep>>;
 
-  Steps StepsAt(const Bindings& bindings) const {
+  absl::StatusOr<Steps> StepsAt(const Bindings& bindings) const {
     const absl::MutexLock lock(mutex_);
     if (const Steps* known = sized_.Find(bindings)) return *known;
     auto steps = std::make_shared<std::vector<SizedStep>>();
     steps->reserve(plan->steps.size());
-    for (const Step& step : plan->steps) steps->emplace_back(step, bindings);
+    PackedWeights& packed = packed_;
+    for (const Step& step : plan->steps) {
+      ABSL_RETURN_IF_ERROR(Guarded(step, [&] {
+        steps->emplace_back(step, bindings, packed);
+        return absl::OkStatus();
+      }));
+    }
     if (sized_.size() == kSizesKept) sized_.TakeOldest();
     return sized_.Insert(bindings, std::move(steps));
   }
@@ -69,7 +93,8 @@ struct CpuExecutable : Executable {
   mutable absl::once_flag first_run;
 
  private:
-  mutable absl::Mutex mutex_;  // no other lock is taken under it
+  mutable absl::Mutex mutex_;  // taken before that of the packed weights
+  mutable PackedWeights packed_ ABSL_GUARDED_BY(mutex_);
   mutable LruCache<Bindings, Steps> sized_ ABSL_GUARDED_BY(mutex_);
 };
 
@@ -111,22 +136,19 @@ class CpuExecutor : public Executor {
     }
 
     absl::call_once(executable.first_run, [&] {
-      for (const Step& step : plan.steps) reporter_->Note(&Report::launched, PathOf(step));
+      for (const Step& step : plan.steps) reporter_->Note(&Report::launched, PathOf(plan, step));
     });
-    const CpuExecutable::Steps steps = executable.StepsAt(call.bindings);
+    ABSL_ASSIGN_OR_RETURN(const CpuExecutable::Steps steps, executable.StepsAt(call.bindings));
     for (const SizedStep& sized : *steps) {
       const Step& step = sized.step();
       const auto start = std::chrono::steady_clock::now();
-      try {
-        ABSL_RETURN_IF_ERROR(sized.Run({call.bindings, addresses, scratches_}));
-      } catch (const std::bad_alloc&) {
-        return absl::ResourceExhaustedError(step.origin + ": no host memory to work in");
-      }
+      ABSL_RETURN_IF_ERROR(
+          Guarded(step, [&] { return sized.Run({call.bindings, addresses, scratches_}); }));
       if (call.profile == nullptr) continue;
       const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
       const StepCost cost = CostOf(plan, step, call.bindings);
-      call.profile->push_back(
-          {step.origin, PathOf(step), time.count(), cost.flops, cost.bytes, ArithmeticOf(step)});
+      call.profile->push_back({step.origin, PathOf(plan, step), time.count(), cost.flops,
+                               cost.bytes, ArithmeticOf(step)});
     }
     for (BufferId id : plan.outputs) {
       const Buffer& output = plan.buffers[id];
@@ -158,12 +180,17 @@ class CpuBackend : public Backend {
         threads_(
             std::min(options.cpu_threads > 0 ? options.cpu_threads : UsableCores(), kMostThreads)),
         reporter_(std::move(reporter)) {
-    KeepBlasOnCallingThreads();
+    packed_->threads = threads_;
+    packed_->allocate = [reporter = reporter_](int64_t bytes) {
+      absl::StatusOr<Memory> memory = AllocateCounted(bytes, reporter);
+      if (!memory.ok()) throw std::bad_alloc();
+      return *std::move(memory);
+    };
     reporter_->Update([&](Counters&, Report& report) {
       report.gpu = "cpu";
       report.evidence = compile_only_ ? Evidence::kCompiled : Evidence::kRan;
       if (!compile_only_) report.device = "cpu";
-      report.libraries["openblas"] = BlasVersion();
+      report.libraries["onednn"] = onednn::Version();
       if (options.cudagraph == GraphMode::kOn)
         report.fallbacks.insert("cudagraph=on has nothing to capture on the CPU");
     });
@@ -173,7 +200,7 @@ class CpuBackend : public Backend {
 
   absl::StatusOr<std::shared_ptr<const Executable>> Compile(
       std::shared_ptr<const Plan> plan) override {
-    for (const Step& step : plan->steps) reporter_->Note(&Report::paths, PathOf(step));
+    for (const Step& step : plan->steps) reporter_->Note(&Report::paths, PathOf(*plan, step));
     ABSL_RETURN_IF_ERROR(CheckFits(MemoryNeedOf(*plan, plan->hints).peak_bytes));
     if (compile_only_) return std::make_shared<Executable>();
     return Load(std::move(plan));
@@ -190,7 +217,7 @@ class CpuBackend : public Backend {
     ABSL_ASSIGN_OR_RETURN(
         std::vector<Memory> weights,
         weights_.WeightsOf(*plan, [this](const Weight& weight) { return Prepare(weight); }));
-    return std::make_shared<CpuExecutable>(std::move(plan), std::move(weights));
+    return std::make_shared<CpuExecutable>(std::move(plan), std::move(weights), packed_);
   }
 
   absl::StatusOr<Memory> Prepare(const Weight& weight) {
@@ -211,10 +238,14 @@ class CpuBackend : public Backend {
 
   const Capabilities capabilities_ = {
       .symbolic_shapes = true,
-      .gemm_types = {{DType::kF32, DType::kF32}, {DType::kF64, DType::kF64}},
+      .gemm_types = {{DType::kF32, DType::kF32},
+                     {DType::kF64, DType::kF64},
+                     {DType::kI8, DType::kI32}},
       .gemm_batch_axes = 8,
+      .gemm_epilogues = true,
       .grouped_gemm_types = {DType::kF32},
       .decodes_weights_in_tiles = true,
+      .conv_types = {DType::kF32, DType::kU8},
       .sparse_types = {DType::kF32, DType::kF64},
       .has_attention = [](DType dtype, int64_t, int64_t) { return dtype == DType::kF32; },
       .attention_has_structure = true,
@@ -222,12 +253,14 @@ class CpuBackend : public Backend {
       .sort_selects = true,
       // The interpreter holds a whole row in each register.
       .parallel_rows = std::numeric_limits<int64_t>::max(),
+      .prefers_channels_last = true,
   };
   const bool poison_;
   const bool compile_only_;
   const int threads_;
   const std::shared_ptr<Reporter> reporter_;
   WeightCache weights_;
+  const std::shared_ptr<PackedWeights::Shared> packed_ = std::make_shared<PackedWeights::Shared>();
 };
 
 }  // namespace

@@ -6,43 +6,18 @@
 #include <random>
 #include <thread>
 
-#include "engine/api/model_access.h"
+#include "absl/strings/str_format.h"
+#include "engine/backends/cpu/cpu_test_util.h"
+#include "engine/backends/cpu/index_program.h"
 #include "engine/backends/cpu/vector_math.h"
 #include "engine/base/elements.h"
-#include "engine/check/sample_inputs.h"
 #include "engine/compare/compare.h"
-#include "engine/reference/run_reference.h"
 #include "engine/testing/onnx_text.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
 namespace gauntlet::cpu {
 namespace {
-
-Tensor Random(std::vector<int64_t> shape, DType dtype = DType::kF32) {
-  return RandomTensor(dtype, shape, shape.back() + shape.size() * shape.front());
-}
-
-CompiledModel Compile(const std::shared_ptr<const Program>& program, int threads) {
-  return ModelAccess::FromProgram(program)
-      .Compile({.gpu = "cpu", .cpu_threads = threads, .poison_buffers = true})
-      .value();
-}
-
-// Right with one thread, and the same to the last bit with more.
-void ExpectRight(const std::string& text, const std::vector<Tensor>& inputs, const char* path) {
-  SCOPED_TRACE(text);
-  const auto program = ProgramFromText(text).value();
-  const CompiledModel alone = Compile(program, 1);
-  const std::vector<Tensor> outputs = alone.NewContext().Run(inputs).value();
-  EXPECT_THAT(alone.report().paths, ::testing::Contains(::testing::StartsWith(path)));
-  EXPECT_EQ(FirstDifference(outputs, RunReference(*program, inputs).value(), {.of_largest = 1e-5}),
-            std::nullopt);
-  for (int threads : {2, 5, 16}) {
-    EXPECT_EQ(FirstDifference(Compile(program, threads).NewContext().Run(inputs).value(), outputs),
-              std::nullopt);
-  }
-}
 
 TEST(Cpu, MultipliesTilesOfEveryLayout) {
   for (const char* flags : {"transA = 0", "transA = 1", "transB = 1", "transA = 1, transB = 1"}) {
@@ -54,9 +29,9 @@ TEST(Cpu, MultipliesTilesOfEveryLayout) {
         {a ? Random({531, 131}) : Random({131, 531}), b ? Random({173, 531}) : Random({531, 173})},
         "blas:f32");
   }
-  ExpectRight("g (double[3,1,150,90] a, double[2,90,140] b) => (double[] y) { y = MatMul(a, b) }",
-              {Random({3, 1, 150, 90}, DType::kF64), Random({2, 90, 140}, DType::kF64)},
-              "blas:f64");
+  ExpectRight("g (double[3,1,150,190] a, double[2,190,140] b) => (double[] y) { y = MatMul(a, b) }",
+              {Random({3, 1, 150, 190}, DType::kF64), Random({2, 190, 140}, DType::kF64)},
+              "gemm:f64");
   ExpectRight("g (float[1,300] a, float[300,2001] b) => (float[] y) { y = MatMul(a, b) }",
               {Random({1, 300}), Random({300, 2001})}, "blas:f32");
 }
@@ -66,6 +41,94 @@ TEST(Cpu, InterpretsTilesOfRowsAndOfLines) {
     ExpectRight(R"(g (float[r,c] x, float[c] w) => (float[] y, float[] z) {
         n = LayerNormalization(x, w, w)  y = Softmax(n)  t = Transpose(x)  z = Gelu(t) })",
                 {Random(shape), Random({shape[1]})}, "fused:reduction");
+  }
+}
+
+TEST(Cpu, ReducesDownColumnsAndOverWindows) {
+  for (const char* reduce : {"ReduceSum", "ReduceMax", "ReduceMin", "ReduceProd"}) {
+    for (const DType dtype : {DType::kF32, DType::kF64, DType::kI32, DType::kI64}) {
+      const char* type = dtype == DType::kF32   ? "float"
+                         : dtype == DType::kF64 ? "double"
+                         : dtype == DType::kI32 ? "int32"
+                                                : "int64";
+      ExpectRight(
+          absl::StrFormat("g (%s[3,29,701] x) => (%s[] y) <int64[1] a = {1}> { y = %s(x, a) }",
+                          type, type, reduce),
+          {RandomTensor(dtype, {3, 29, 701}, 1, 2)}, "fused:reduction");
+    }
+  }
+  ExpectRight(R"(g (float[2,23,19,40] x) => (float[] y, float[] z) {
+      t = Transpose<perm = [0,3,1,2]>(x)
+      y = MaxPool<kernel_shape = [3,3], strides = [2,2], pads = [1,1,1,1]>(t)
+      z = AveragePool<kernel_shape = [2,5], pads = [1,2,0,2]>(t) })",
+              {Random({2, 23, 19, 40})}, "fused:reduction");
+}
+
+TEST(Cpu, WritesOutShortReductionsOfGatheredRows) {
+  ExpectRight(R"(g (float[50,5] table, int64[900] at) => (float[] y) {
+      rows = Gather(table, at)  y = Softmax(rows) })",
+              {Random({50, 5}), RandomTensor(DType::kI64, {900}, 1, 49)}, "fused:reduction");
+}
+
+// Such indices are linear only in pieces.
+TEST(Cpu, FollowsIndicesThatDivideAndClamp) {
+  ExpectRight(R"(g (float[35,66] x, float[66] w) => (float[] y, float[] z)
+      <int64[2] s = {30, 77}, int64[4] p = {3, 9, 2, 11}, int64[1] last = {-1}, int64[1] end = {-9999}> {
+      a = Mul(x, w)  t = Transpose(a)  r = Reshape(t, s)  y = Slice(r, last, end, last, last)
+      z = Pad<mode = "edge">(a, p) })",
+              {Random({35, 66}), Random({66})}, "fused:elementwise");
+}
+
+TEST(IndexProgram, PiecesAgreeWithEachPoint) {
+  const Dim i = LoopVariable(0);
+  for (const Dim& index : {FloorDiv(3 * i + 1, 7) * 5 + i, FloorDiv(40 - i, 6), FloorDiv(8 * i, 4),
+                           Min(2 * i, 30 - i), Max(i - 9, 0), Mod(i, 5) * FloorDiv(i, 3), i * i}) {
+    const IndexProgram program(index, {}, 1);
+    for (int64_t first = 0; first < 40; ++first) {
+      const IndexProgram::Piece piece = program.PieceAlong(0, &first);
+      ASSERT_GE(piece.length, 1);
+      for (int64_t k = 0, at = first; k < std::min<int64_t>(piece.length, 40); ++k, ++at)
+        ASSERT_EQ(piece.first + k * piece.stride, program.Evaluate(&at));
+    }
+  }
+  const int64_t five = 5;
+  EXPECT_EQ(IndexProgram(FloorDiv(i, 8) + i, {}, 1).PieceAlong(0, &five).length, 3);
+}
+
+TEST(Cpu, CastsAnyFloatToBytes) {
+  const std::vector<float> values = {-0.9F,          127.9F,    128,   -129,    300,
+                                     0x1.fffffep30F, 3e9F,      -3e9F, 0x1p63F, -0x1p63F,
+                                     INFINITY,       -INFINITY, NAN};
+  ExpectRight("g (float[n] x) => (int8[] y, uint8[] z) { y = Cast<to = 3>(x) z = Cast<to = 2>(x) }",
+              {FromVector(DType::kF32, {std::ssize(values)}, values)}, "fused:elementwise");
+}
+
+TEST(VectorMath, ErfAndTanhAreWithinAFewPlaces) {
+  std::vector<float> x = {0, INFINITY, -INFINITY, 1e-30F, 3e38F};
+  for (int i = -4000; i < 4000; ++i) x.push_back(static_cast<float>(i) / 701);
+  std::vector<float> y(x.size());
+  for (const ScalarFn fn : {ScalarFn::kErf, ScalarFn::kTanh}) {
+    ApplyToFloats(fn, x.data(), nullptr, y.data(), std::ssize(x));
+    for (size_t i = 0; i < x.size(); ++i) {
+      const double exact = fn == ScalarFn::kErf ? std::erf(double{x[i]}) : std::tanh(double{x[i]});
+      ASSERT_NEAR(y[i], exact, 4e-7 * std::abs(exact)) << x[i];
+    }
+    y[0] = NAN;
+    ApplyToFloats(fn, y.data(), nullptr, y.data(), 1);
+    EXPECT_TRUE(std::isnan(y[0]));
+  }
+}
+
+TEST(VectorMath, ExtremesPassOnNanOfEitherSign) {
+  for (const ScalarFn fn : {ScalarFn::kMin, ScalarFn::kMax}) {
+    std::vector<float> values(70, -2);
+    values[33] = -3;
+    EXPECT_EQ(CombineFloats(fn, values.data(), 70), fn == ScalarFn::kMin ? -3 : -2);
+    EXPECT_EQ(CombineFloats(fn, values.data(), 0), fn == ScalarFn::kMin ? INFINITY : -INFINITY);
+    for (const float nan : {NAN, -NAN}) {
+      values[20] = nan;
+      EXPECT_TRUE(std::isnan(CombineFloats(fn, values.data(), 70)));
+    }
   }
 }
 

@@ -1,12 +1,10 @@
 #include "engine/backends/cpu/gemm.h"
 
 #include <algorithm>
-#include <climits>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
-#include "cblas.h"
-#include "engine/backends/cpu/gemm_avx512.h"
+#include "engine/backends/cpu/gemm_f64.h"
+#include "engine/backends/cpu/panels.h"
+#include "engine/backends/cpu/vector_math.h"
 
 namespace gauntlet::cpu {
 namespace {
@@ -19,13 +17,6 @@ constexpr double kLeastTileCycles = 20'000;
 constexpr int64_t kManyTiles = 128;
 constexpr int64_t kLargeSide = 192;
 constexpr int64_t kSideMultiple = 16;
-
-// Fewer do not repay a copy of the other operand.
-constexpr int64_t kLeastRowsForAvx512 = 4;
-
-StridedMatrix StridedOf(const float* data, const MatrixLayout& layout) {
-  return {data, layout.is_row_major ? layout.leading : 1, layout.is_row_major ? 1 : layout.leading};
-}
 
 int64_t TilesAlong(int64_t size, int64_t tile) { return (size + tile - 1) / tile; }
 
@@ -54,17 +45,21 @@ Tile TileFor(int64_t batch, int64_t rows, int64_t columns, int64_t depth) {
   }
 }
 
+void AddEpilogue(const float* bias, ScalarFn activation, int64_t width, float* row) {
+  if (bias != nullptr) ApplyToFloats(ScalarFn::kAdd, row, bias, row, width);
+  if (activation != ScalarFn::kIdentity) ApplyToFloats(activation, row, row, row, width);
+}
+
 template <typename T>
-bool Gemm(const GemmStep& gemm, const StepContext& context) {
+void GemmInPlace(const GemmStep& gemm, const StepContext& context) {
   const MatrixLayout a = MatrixLayoutOf(gemm.a, context.bindings);
   const MatrixLayout b = MatrixLayoutOf(gemm.b, context.bindings);
-  if (!FitsBlas(a) || !FitsBlas(b)) return false;
   const auto batch_of = [&](const Shape& dims) {
     return Evaluate(std::span(dims).first(dims.size() - 2), context.bindings);
   };
   const std::vector<int64_t> batch = batch_of(gemm.a.shape);
   const int64_t items = ElementCount(batch);
-  if (items == 0 || a.rows == 0 || b.columns == 0) return true;
+  if (items == 0 || a.rows == 0 || b.columns == 0) return;
   const std::vector<int64_t> a_strides = batch_of(gemm.a.strides);
   const std::vector<int64_t> b_strides = batch_of(gemm.b.strides);
   const T* const first_a = context.DataOf<T>(gemm.a);
@@ -85,8 +80,15 @@ bool Gemm(const GemmStep& gemm, const StepContext& context) {
     MatrixLayout columns = b;
     rows.rows = std::min(tile.rows, a.rows - row);
     columns.columns = std::min(tile.columns, b.columns - column);
-    Multiply<T>(left, rows, right, columns, 1,
-                first_out + (item * a.rows + row) * b.columns + column, b.columns);
+    T* const out = first_out + (item * a.rows + row) * b.columns + column;
+    if constexpr (std::is_same_v<T, double>) {
+      MultiplyDoubles(left, rows, right, columns, out, b.columns);
+    } else {
+      Multiply(left, rows, right, columns, 1, out, b.columns);
+      const float* const bias = gemm.bias ? context.DataOf<float>(*gemm.bias) + column : nullptr;
+      for (int64_t i = 0; i < rows.rows; ++i)
+        AddEpilogue(bias, gemm.activation, columns.columns, out + i * b.columns);
+    }
   };
   context.ForEach(items * down * across, tile.Cycles(a.columns),
                   [&](int64_t begin, int64_t end, Scratch&) {
@@ -95,57 +97,61 @@ bool Gemm(const GemmStep& gemm, const StepContext& context) {
                                     i % across * tile.columns);
                     }
                   });
-  return true;
+}
+
+// Integers are always packed, and floats if that is done once.
+bool UsesPanels(const Plan& plan, const GemmStep& gemm) {
+  if (gemm.a.dtype == DType::kI8) return true;
+  // A derivation has no inputs, and runs once.
+  return gemm.a.dtype == DType::kF32 && gemm.a.shape.size() == 2 && gemm.a.strides[1] == 1 &&
+         IsFixed(plan, gemm.b) && !plan.inputs.empty();
 }
 
 }  // namespace
 
-void KeepBlasOnCallingThreads() {
-  [[maybe_unused]] static const bool once = (openblas_set_num_threads(1), true);
-}
-
-std::string BlasVersion() {
-  // "OpenBLAS 0.3.34 DYNAMIC_ARCH ...", written to one static buffer at each call.
-  static const std::vector<std::string> words = absl::StrSplit(openblas_get_config(), ' ');
-  return words.size() > 1 ? words[1] : "unknown";
-}
-
-std::string GemmPath(DType dtype) {
-  return absl::StrCat("blas:", DTypeName(dtype),
-                      dtype == DType::kF32 && HasAvx512() ? "+avx512" : "");
-}
-
-bool FitsBlas(const MatrixLayout& matrix) {
-  return std::max({matrix.rows, matrix.columns, matrix.leading}) <= INT_MAX;
-}
-
-template <typename T>
-void Multiply(const T* a, const MatrixLayout& a_layout, const T* b, const MatrixLayout& b_layout,
-              T scale, T* out, int64_t out_leading) {
+void Multiply(const float* a, const MatrixLayout& a_layout, const float* b,
+              const MatrixLayout& b_layout, float scale, float* out, int64_t out_leading) {
   if (a_layout.columns == 0 || b_layout.columns == 0) {
     for (int64_t row = 0; row < a_layout.rows; ++row)
-      std::fill_n(out + row * out_leading, b_layout.columns, T{0});
+      std::fill_n(out + row * out_leading, b_layout.columns, 0.0F);
     return;
   }
-  const auto call = [&](auto blas) {
-    blas(CblasRowMajor, a_layout.is_row_major ? CblasNoTrans : CblasTrans,
-         b_layout.is_row_major ? CblasNoTrans : CblasTrans, a_layout.rows, b_layout.columns,
-         a_layout.columns, scale, a, a_layout.leading, b, b_layout.leading, 0, out, out_leading);
-  };
-  if constexpr (std::is_same_v<T, float>) {
-    if (a_layout.rows < kLeastRowsForAvx512 || !HasAvx512()) return call(cblas_sgemm);
-    MultiplyWithAvx512(StridedOf(a, a_layout), StridedOf(b, b_layout), a_layout.rows,
-                       b_layout.columns, a_layout.columns, scale, out, out_leading);
-  } else {
-    call(cblas_dgemm);
-  }
+  onednn::Check(dnnl_sgemm(a_layout.is_row_major ? 'N' : 'T', b_layout.is_row_major ? 'N' : 'T',
+                           a_layout.rows, b_layout.columns, a_layout.columns, scale, a,
+                           a_layout.leading, b, b_layout.leading, 0, out, out_leading),
+                "multiplying");
 }
 
-template void Multiply(const float*, const MatrixLayout&, const float*, const MatrixLayout&, float,
-                       float*, int64_t);
+std::string GemmPath(const Plan& plan, const GemmStep& gemm) {
+  if (UsesPanels(plan, gemm)) return "onednn:matmul:" + std::string(DTypeName(gemm.a.dtype));
+  return gemm.a.dtype == DType::kF64 ? "gemm:f64" : "blas:f32";
+}
 
-bool RunGemm(const GemmStep& gemm, const StepContext& context) {
-  return gemm.out.dtype == DType::kF64 ? Gemm<double>(gemm, context) : Gemm<float>(gemm, context);
+ReadyStep PrepareGemm(const GemmStep& gemm, const Bindings& bindings, PackedWeights& weights) {
+  if (gemm.a.dtype == DType::kF64) return std::bind_front(GemmInPlace<double>, std::cref(gemm));
+  const MatrixLayout a = MatrixLayoutOf(gemm.a, bindings);
+  const MatrixLayout b = MatrixLayoutOf(gemm.b, bindings);
+  if (a.rows == 0 || b.columns == 0) return [](const StepContext&) {};
+  if (!UsesPanels(weights.plan(), gemm) || a.columns == 0)
+    return std::bind_front(GemmInPlace<float>, std::cref(gemm));
+  const PanelProduct product(gemm.b,
+                             {.rows = a.rows,
+                              .depth = a.columns,
+                              .columns = b.columns,
+                              .a_leading = a.leading,
+                              .b_row_stride = b.is_row_major ? b.leading : 1,
+                              .b_column_stride = b.is_row_major ? 1 : b.leading,
+                              .has_bias = gemm.bias.has_value(),
+                              .is_a_signed = gemm.a.dtype == DType::kI8,
+                              .rows_change = !gemm.a.shape[0].is_constant()},
+                             weights);
+  return [&gemm, product](const StepContext& context) {
+    product.Run({.a = context.DataOf<char>(gemm.a),
+                 .bias = gemm.bias ? context.DataOf<float>(*gemm.bias) : nullptr,
+                 .has_relu = gemm.activation == ScalarFn::kRelu,
+                 .out = context.DataOf<char>(gemm.out)},
+                context);
+  };
 }
 
 }  // namespace gauntlet::cpu

@@ -1,9 +1,12 @@
 #include "engine/backends/cpu/index_program.h"
 
 #include <algorithm>
+#include <limits>
 
 namespace gauntlet::cpu {
 namespace {
+
+constexpr int64_t kEndless = std::numeric_limits<int64_t>::max();
 
 Dim Bound(const Dim& index, const Bindings& bindings) {
   if (bindings.empty() || index.is_constant()) return index;
@@ -66,6 +69,50 @@ int64_t IndexProgram::Evaluate(const int64_t* variables) const {
       }
     }
     sum += value;
+  }
+  return sum;
+}
+
+IndexProgram::Piece IndexProgram::PieceOf(const Operation& operation, int variable,
+                                          const int64_t* variables) {
+  if (operation.kind == Atom::Kind::kSymbol)
+    return {variables[operation.variable], operation.variable == variable ? 1 : 0, kEndless};
+  const Piece left = operation.operands[0].PieceAlong(variable, variables);
+  const Piece right = operation.operands[1].PieceAlong(variable, variables);
+  const int64_t length = std::min(left.length, right.length);
+  if (operation.kind == Atom::Kind::kFloorDiv) {
+    const int64_t quotient = FloorDivide(left.first, right.first);
+    if (right.stride != 0 || right.first <= 0) return {quotient, 0, 1};
+    if (left.stride % right.first == 0) return {quotient, left.stride / right.first, length};
+    const int64_t rest = left.first - quotient * right.first;
+    const int64_t room = left.stride > 0 ? right.first - 1 - rest : rest;
+    return {quotient, 0, std::min(length, room / std::abs(left.stride) + 1)};
+  }
+  // One side wins until the other has caught up.
+  const int64_t sign = operation.kind == Atom::Kind::kMin ? 1 : -1;
+  const bool left_wins = sign * left.first < sign * right.first;
+  const Piece& winner = left_wins ? left : right;
+  const Piece& loser = left_wins ? right : left;
+  const int64_t lead = sign * (loser.first - winner.first);
+  const int64_t gain = sign * (winner.stride - loser.stride);
+  return {winner.first, winner.stride, gain > 0 ? std::min(length, lead / gain + 1) : length};
+}
+
+IndexProgram::Piece IndexProgram::PieceAlong(int variable, const int64_t* variables) const {
+  Piece sum = {constant_, 0, kEndless};
+  for (const auto& [which, stride] : linear_) {
+    sum.first += variables[which] * stride;
+    if (which == variable) sum.stride += stride;
+  }
+  for (const Product& product : others_) {
+    Piece term = {product.coefficient, 0, kEndless};
+    for (const Operation& operation : product.factors) {
+      const Piece factor = PieceOf(operation, variable, variables);
+      const bool is_curved = term.stride != 0 && factor.stride != 0;
+      term = {term.first * factor.first, term.stride * factor.first + term.first * factor.stride,
+              is_curved ? 1 : std::min(term.length, factor.length)};
+    }
+    sum = {sum.first + term.first, sum.stride + term.stride, std::min(sum.length, term.length)};
   }
   return sum;
 }

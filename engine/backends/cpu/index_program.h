@@ -19,6 +19,14 @@ class IndexProgram {
   IndexProgram(const Dim& index, const Bindings& bindings, int loops);
 
   int64_t Evaluate(const int64_t* variables) const;
+
+  // The index is `first`, and grows by `stride` with each of the next `length` - 1 values of the
+  // variable. So i / 8 + i at i = 5 is the piece {5, 1, 3}.
+  struct Piece {
+    int64_t first, stride, length;
+  };
+  Piece PieceAlong(int variable, const int64_t* variables) const;
+
   // How much the index grows with the variable, if that is the same everywhere.
   std::optional<int64_t> StrideOf(int variable) const;
   // The position registers that it reads.
@@ -36,6 +44,7 @@ class IndexProgram {
   };
 
   IndexProgram(const Dim& bound, int loops);
+  static Piece PieceOf(const Operation& operation, int variable, const int64_t* variables);
   bool Uses(int variable) const;
   static bool Uses(const Product& product, int variable);
 

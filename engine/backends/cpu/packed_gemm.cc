@@ -12,7 +12,7 @@ namespace {
 // With more rows, decoding a tile once and calling the dense product is quicker.
 constexpr int64_t kMostRowsInRegisters = 12;
 constexpr int64_t kTileColumns = 64;
-constexpr int64_t kTileRows = 512;
+constexpr int64_t kTileRows = 192;
 
 // A step's weights, with their addresses in one call.
 class GroupedWeights {
@@ -76,28 +76,44 @@ class GroupedWeights {
 
 }  // namespace
 
-bool RunPackedGemm(const PackedGemmStep& gemm, const StepContext& context) {
+void RunPackedGemm(const PackedGemmStep& gemm, const StepContext& context) {
   const int64_t rows = Evaluate(gemm.x.shape[0], context.bindings);
   const int64_t depth = gemm.x.shape[1].constant();
   const int64_t columns = gemm.out.shape[1].constant();
-  if (!FitsBlas({.rows = depth, .columns = columns})) return false;
   const GroupedWeights weights(gemm, context);
   const float* const x = context.DataOf<float>(gemm.x);
   const float* const bias = gemm.bias ? context.DataOf<float>(*gemm.bias) : nullptr;
   float* const out = context.DataOf<float>(gemm.out);
   const bool decodes = rows > kMostRowsInRegisters;
+  // The product is made transposed, since oneDNN would copy decoded rows that were its columns.
+  Scratch transposed;
+  float* const x_columns = decodes ? transposed.Take<float>(rows * depth) : nullptr;
+  const int64_t down = (rows + kTileRows - 1) / kTileRows;
+  context.ForEach(decodes ? down : 0, static_cast<double>(kTileRows * depth),
+                  [&](int64_t begin, int64_t end, Scratch&) {
+                    for (int64_t row = begin * kTileRows; row < std::min(end * kTileRows, rows);
+                         row += kTileRows) {
+                      const int64_t height = std::min(kTileRows, rows - row);
+                      TransposeFloats(x + row * depth, height, depth, depth,
+                                      x_columns + row * depth, height);
+                    }
+                  });
 
   const auto multiply_tile = [&](int64_t row, int64_t column, Scratch& scratch) {
     const int64_t height = std::min(kTileRows, rows - row);
     const int64_t width = std::min(kTileColumns, columns - column);
     const int64_t decoded_floats = decodes ? width * depth : 0;
-    float* const memory = scratch.Take<float>(decoded_floats + width * weights.floats_per_row());
-    const PackedRows tile = weights.Rows(column, width, memory + decoded_floats);
+    const int64_t sum_floats = decodes ? width * height : 0;
+    float* const memory =
+        scratch.Take<float>(decoded_floats + sum_floats + width * weights.floats_per_row());
+    float* const sums = memory + decoded_floats;
+    const PackedRows tile = weights.Rows(column, width, sums + sum_floats);
     float* const corner = out + row * columns + column;
     if (decodes) {
       DecodeRows(tile, memory);
-      Multiply<float>(x + row * depth, {height, depth, true, depth}, memory,
-                      {depth, width, false, depth}, 1, corner, columns);
+      Multiply(memory, {width, depth, true, depth}, x_columns + row * depth,
+               {depth, height, true, height}, 1, sums, height);
+      TransposeFloats(sums, width, height, height, corner, columns);
     } else {
       MultiplyByRows(x, rows, tile, corner, columns);
     }
@@ -106,14 +122,12 @@ bool RunPackedGemm(const PackedGemmStep& gemm, const StepContext& context) {
                     width);
   };
   const int64_t across = (columns + kTileColumns - 1) / kTileColumns;
-  const int64_t down = (rows + kTileRows - 1) / kTileRows;
   const double cycles =
       static_cast<double>((std::min(rows, kTileRows) + 8) * kTileColumns * depth) / 32;
   context.ForEach(down * across, cycles, [&](int64_t begin, int64_t end, Scratch& scratch) {
     for (int64_t i = begin; i < end; ++i)
       multiply_tile(i / across * kTileRows, i % across * kTileColumns, scratch);
   });
-  return true;
 }
 
 }  // namespace gauntlet::cpu

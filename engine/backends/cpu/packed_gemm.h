@@ -7,8 +7,7 @@
 
 namespace gauntlet::cpu {
 
-// Returns false if a matrix does not fit the BLAS.
-bool RunPackedGemm(const PackedGemmStep& gemm, const StepContext& context);
+void RunPackedGemm(const PackedGemmStep& gemm, const StepContext& context);
 
 }  // namespace gauntlet::cpu
 

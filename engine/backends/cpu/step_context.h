@@ -4,6 +4,7 @@
 #define ENGINE_BACKENDS_CPU_STEP_CONTEXT_H_
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -36,6 +37,8 @@ struct StepContext {
   std::span<char* const> addresses;  // by buffer
   std::span<Scratch> scratches;      // one for each thread
 
+  int threads() const { return static_cast<int>(scratches.size()); }
+
   template <typename T>
   T* DataOf(const View& view) const {
     return reinterpret_cast<T*>(addresses[view.buffer] +
@@ -46,12 +49,14 @@ struct StepContext {
   // of threads, an item's must not depend on the range that it comes in.
   template <typename Body>
   void ForEach(int64_t count, double cycles, Body body) const {
-    ParallelFor(static_cast<int>(scratches.size()), count, cycles,
-                [&](int64_t begin, int64_t end, int thread_index) {
-                  body(begin, end, scratches[thread_index]);
-                });
+    ParallelFor(threads(), count, cycles, [&](int64_t begin, int64_t end, int thread_index) {
+      body(begin, end, scratches[thread_index]);
+    });
   }
 };
+
+// A step with what its sizes decide already worked out. Threads may share it.
+using ReadyStep = std::function<void(const StepContext&)>;
 
 }  // namespace gauntlet::cpu
 

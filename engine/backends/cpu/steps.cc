@@ -5,9 +5,11 @@
 #include <numeric>
 
 #include "engine/backends/cpu/attention.h"
+#include "engine/backends/cpu/conv.h"
 #include "engine/backends/cpu/gemm.h"
 #include "engine/backends/cpu/interpreter.h"
 #include "engine/backends/cpu/packed_gemm.h"
+#include "engine/backends/cpu/short_reductions.h"
 #include "engine/base/elements.h"
 #include "engine/types/dtype.h"
 #include "engine/types/status.h"
@@ -40,16 +42,14 @@ class StepRunner {
   StepRunner(const Step& step, const StepContext& context)
       : step_(step), context_(context), bindings_(context.bindings) {}
 
-  absl::Status operator()(const GemmStep& gemm) const {
-    return RunGemm(gemm, context_) ? absl::OkStatus() : TooLargeForBlas();
-  }
-
   absl::Status operator()(const PackedGemmStep& gemm) const {
-    return RunPackedGemm(gemm, context_) ? absl::OkStatus() : TooLargeForBlas();
+    RunPackedGemm(gemm, context_);
+    return absl::OkStatus();
   }
 
   absl::Status operator()(const AttentionStep& attention) const {
-    return RunAttention(attention, context_) ? absl::OkStatus() : TooLargeForBlas();
+    RunAttention(attention, context_);
+    return absl::OkStatus();
   }
 
   absl::Status operator()(const SparseStep& sparse) const {
@@ -121,10 +121,6 @@ class StepRunner {
     return context_.DataOf<T>(view);
   }
 
-  absl::Status TooLargeForBlas() const {
-    return Refusal(step_.origin, ": the BLAS takes matrices with sides below 2^31");
-  }
-
   template <typename T>
   absl::Status Sparse(const SparseStep& sparse) const {
     const std::vector<int64_t> shape = Evaluate(sparse.out.shape, bindings_);
@@ -156,21 +152,35 @@ class StepRunner {
 
 }  // namespace
 
-SizedStep::SizedStep(const Step& step, const Bindings& bindings) : step_(step) {
-  if (const auto* kernel = std::get_if<Kernel>(&step.work)) kernel_.emplace(*kernel, bindings);
+SizedStep::SizedStep(const Step& step, const Bindings& bindings, PackedWeights& weights)
+    : step_(step) {
+  if (const auto* kernel = std::get_if<Kernel>(&step.work)) {
+    if (std::optional<Kernel> unrolled = WithoutShortReduction(*kernel, bindings))
+      unrolled_ = std::make_unique<const Kernel>(*std::move(unrolled));
+    kernel_.emplace(unrolled_ != nullptr ? *unrolled_ : *kernel, bindings);
+  }
+  if (const auto* gemm = std::get_if<GemmStep>(&step.work))
+    ready_ = PrepareGemm(*gemm, bindings, weights);
+  if (const auto* conv = std::get_if<ConvStep>(&step.work))
+    ready_ = PrepareConv(*conv, bindings, weights);
 }
 
 absl::Status SizedStep::Run(const StepContext& context) const {
+  if (ready_) {
+    ready_(context);
+    return absl::OkStatus();
+  }
   if (kernel_) return Interpret(*kernel_, context) ? absl::OkStatus() : IndexOutOfRange(step_);
   return std::visit(StepRunner(step_, context), step_.work);
 }
 
-std::string PathOf(const Step& step) {
+std::string PathOf(const Plan& plan, const Step& step) {
   return std::visit(Overloaded{
                         [](const Kernel& kernel) -> std::string {
                           return kernel.reduced_axes > 0 ? "fused:reduction" : "fused:elementwise";
                         },
-                        [](const GemmStep& gemm) { return GemmPath(gemm.a.dtype); },
+                        [&](const GemmStep& gemm) { return GemmPath(plan, gemm); },
+                        [](const ConvStep& conv) { return ConvPath(conv); },
                         [](const PackedGemmStep&) -> std::string { return "packed-gemm:f32"; },
                         [](const AttentionStep&) -> std::string { return "attention:blas"; },
                         [](const SparseStep&) -> std::string { return "sparse:csr"; },

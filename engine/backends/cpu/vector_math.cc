@@ -6,18 +6,11 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <functional>
+#include <numeric>
 
+#include "engine/backends/cpu/wide_vectors.h"
 #include "engine/base/elements.h"
-#include "engine/base/scalar_math.h"
-
-// Each loop is compiled for AVX-512, AVX2 and SSE2, and the loader picks by the processor.
-// Sanitizers' run-times start too late for that.
-#if defined(__SANITIZE_ADDRESS__) || defined(GAUNTLET_TSAN) || defined(__clang__)
-#define GAUNTLET_WIDE_VECTORS
-#else
-#define GAUNTLET_WIDE_VECTORS \
-  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#endif
 
 namespace gauntlet::cpu {
 namespace {
@@ -57,13 +50,34 @@ template <size_t kCount>
 
 // With t = 1 / (1 + z / 2), erfc(z) / (t exp(-z^2)) is smooth in t. This is its least-squares fit
 // for z in [0, 10].
-[[gnu::always_inline]] inline float Gelu(float x) {
+[[gnu::always_inline]] inline float Erfc(float z, float z_squared) {
   constexpr std::array kFit = {0.0135340215F, -0.12961006F,  0.442800513F, -0.687030167F,
                                0.434137848F,  -0.104520512F, 0.227442661F, 0.238288854F,
                                0.28289394F,   0.282062886F};
-  const float t = 1 / (1 + std::fabs(x) * 0.353553391F);
-  const float tail = 0.5F * t * Exp(-0.5F * x * x) * Polynomial(kFit, t);
+  const float t = 1 / (1 + 0.5F * z);
+  return t * Exp(-z_squared) * Polynomial(kFit, t);
+}
+
+[[gnu::always_inline]] inline float Gelu(float x) {
+  const float tail = 0.5F * Erfc(std::fabs(x) * 0.707106781F, 0.5F * x * x);
   return x * (x < 0 ? tail : 1 - tail);
+}
+
+// Near zero, these two take their Taylor series: a difference from 1 would lose digits.
+[[gnu::always_inline]] inline float Erf(float x) {
+  constexpr std::array kTaylor = {1 / 9360.0F, -1 / 1320.0F, 1 / 216.0F, -1 / 42.0F,
+                                  0.1F,        -1 / 3.0F,    1.0F};
+  const float z = std::fabs(x);
+  return z < 0.6F ? 1.12837917F * x * Polynomial(kTaylor, x * x)
+                  : std::copysign(1 - Erfc(z, x * x), x);
+}
+
+[[gnu::always_inline]] inline float Tanh(float x) {
+  constexpr std::array kTaylor = {
+      -929569 / 638512875.0F, 21844 / 6081075.0F, -1382 / 155925.0F, 62 / 2835.0F,
+      -17 / 315.0F,           2 / 15.0F,          -1 / 3.0F,         1.0F};
+  const float z = std::fabs(x);
+  return z < 0.55F ? x * Polynomial(kTaylor, x * x) : std::copysign(1 - 2 / (Exp(2 * z) + 1), x);
 }
 
 GAUNTLET_WIDE_VECTORS bool Apply(ScalarFn fn, const float* x, const float* y, float* out,
@@ -87,6 +101,12 @@ GAUNTLET_WIDE_VECTORS bool Apply(ScalarFn fn, const float* x, const float* y, fl
     case ScalarFn::kSigmoid:
       for (int64_t i = 0; i < count; ++i) out[i] = Sigmoid(x[i]);
       return true;
+    case ScalarFn::kErf:
+      for (int64_t i = 0; i < count; ++i) out[i] = Erf(x[i]);
+      return true;
+    case ScalarFn::kTanh:
+      for (int64_t i = 0; i < count; ++i) out[i] = Tanh(x[i]);
+      return true;
     case ScalarFn::kGelu:
       for (int64_t i = 0; i < count; ++i) out[i] = Gelu(x[i]);
       return true;
@@ -99,38 +119,46 @@ GAUNTLET_WIDE_VECTORS bool Apply(ScalarFn fn, const float* x, const float* y, fl
   }
 }
 
-// Independent lanes are what lets the compiler vectorize.
-template <typename Sum, typename Combine>
-[[gnu::always_inline]] inline float InLanes(const float* values, int64_t count, Sum identity,
-                                            Combine combine) {
-  constexpr int kLanes = 16;
-  std::array<Sum, kLanes> lanes;
-  lanes.fill(identity);
+// Orders floats as integers, whose extremes vectorize well. It is its own inverse.
+[[gnu::always_inline]] inline int32_t Ordered(int32_t bits) {
+  return bits ^ (bits >> 31 & INT32_MAX);
+}
+
+[[gnu::always_inline]] inline float Extreme(const float* values, int64_t count, bool largest) {
+  const int32_t infinity = std::bit_cast<int32_t>(HUGE_VALF);
+  int32_t low = infinity;
+  int32_t high = ~infinity;
+  for (int64_t i = 0; i < count; ++i) {
+    const int32_t key = Ordered(std::bit_cast<int32_t>(values[i]));
+    low = std::min(low, key);
+    high = std::max(high, key);
+  }
+  if (low < ~infinity || high > infinity) return NAN;
+  return std::bit_cast<float>(Ordered(largest ? high : low));
+}
+
+[[gnu::always_inline]] inline float Sum(const float* values, int64_t count) {
+  using Floats = float __attribute__((vector_size(32), aligned(4), may_alias));
+  using Doubles = double __attribute__((vector_size(64)));
+  Doubles even = {};
+  Doubles odd = {};
   int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-#pragma GCC unroll 1
-    for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = combine(lanes[lane], values[i + lane]);
+  for (; i + 16 <= count; i += 16) {
+    even += __builtin_convertvector(*reinterpret_cast<const Floats*>(values + i), Doubles);
+    odd += __builtin_convertvector(*reinterpret_cast<const Floats*>(values + i + 8), Doubles);
   }
-#pragma GCC unroll 4
-  for (int half = kLanes / 2; half > 0; half /= 2) {
-    for (int lane = 0; lane < half; ++lane) lanes[lane] = combine(lanes[lane], lanes[lane + half]);
-  }
-  Sum total = lanes[0];
-  for (; i < count; ++i) total = combine(total, values[i]);
-  return static_cast<float>(total);
+  even += odd;
+  double sum =
+      ((even[0] + even[4]) + (even[2] + even[6])) + ((even[1] + even[5]) + (even[3] + even[7]));
+  for (; i < count; ++i) sum += values[i];
+  return static_cast<float>(sum);
 }
 
 GAUNTLET_WIDE_VECTORS float Combine(ScalarFn combiner, const float* values, int64_t count) {
-  switch (combiner) {
-    case ScalarFn::kAdd:
-      return InLanes(values, count, 0.0, [](double a, double b) { return a + b; });
-    case ScalarFn::kMul:
-      return InLanes(values, count, 1.0, [](double a, double b) { return a * b; });
-    case ScalarFn::kMin:
-      return InLanes(values, count, HUGE_VALF, [](float a, float b) { return scalar::Min(a, b); });
-    default:
-      return InLanes(values, count, -HUGE_VALF, [](float a, float b) { return scalar::Max(a, b); });
-  }
+  if (combiner == ScalarFn::kAdd) return Sum(values, count);
+  if (combiner != ScalarFn::kMul) return Extreme(values, count, combiner == ScalarFn::kMax);
+  return static_cast<float>(
+      std::accumulate(values, values + count, 1.0, std::multiplies<double>()));
 }
 
 GAUNTLET_WIDE_VECTORS void Hide(const float* keep, float* scores, int64_t count) {
@@ -139,7 +167,7 @@ GAUNTLET_WIDE_VECTORS void Hide(const float* keep, float* scores, int64_t count)
 
 GAUNTLET_WIDE_VECTORS void Normalize(float* scores, int64_t count, float peak) {
   for (int64_t i = 0; i < count; ++i) scores[i] = Exp(scores[i] - peak);
-  const float inverse = 1 / InLanes(scores, count, 0.0, [](double a, double b) { return a + b; });
+  const float inverse = 1 / Sum(scores, count);
   for (int64_t i = 0; i < count; ++i) scores[i] *= inverse;
 }
 
@@ -188,6 +216,28 @@ void Softmax(float* scores, int64_t count, bool zero_if_empty) {
   const float peak = Combine(ScalarFn::kMax, scores, count);
   if (zero_if_empty && peak == -HUGE_VALF) return Fill(0, scores, count);
   Normalize(scores, count, peak);
+}
+
+void TransposeFloats(const float* values, int64_t rows, int64_t columns, int64_t leading,
+                     float* out, int64_t out_leading) {
+  // Sixteen rows at a time fill whole cache lines of the result.
+  for (int64_t band = 0; band < rows; band += 16) {
+    const int64_t end = std::min(band + 16, rows);
+    for (int64_t column = 0; column < columns; column += 4) {
+      int64_t row = band;
+      for (; row + 4 <= end && column + 4 <= columns; row += 4) {
+        __m128 square[4];
+        for (int i = 0; i < 4; ++i) square[i] = _mm_loadu_ps(values + (row + i) * leading + column);
+        _MM_TRANSPOSE4_PS(square[0], square[1], square[2], square[3]);
+        for (int i = 0; i < 4; ++i)
+          _mm_storeu_ps(out + (column + i) * out_leading + row, square[i]);
+      }
+      for (; row < end; ++row) {
+        for (int64_t k = column; k < std::min(column + 4, columns); ++k)
+          out[k * out_leading + row] = values[row * leading + k];
+      }
+    }
+  }
 }
 
 void ReadFloats(DType dtype, const void* source, int64_t stride, int64_t count, float* out) {

@@ -21,6 +21,10 @@ void HideScores(const float* keep, float* scores, int64_t count);
 // In place. If every score is -inf, the results are zeros with `zero_if_empty`, else NaN.
 void Softmax(float* scores, int64_t count, bool zero_if_empty);
 
+// Writes a matrix of `rows` by `columns` as its transpose. The leading sizes count elements.
+void TransposeFloats(const float* values, int64_t rows, int64_t columns, int64_t leading,
+                     float* out, int64_t out_leading);
+
 // As ReadElements and WriteElements.
 void ReadFloats(DType dtype, const void* source, int64_t stride, int64_t count, float* out);
 void WriteFloats(DType dtype, const float* values, int64_t count, void* destination, int64_t stride,

@@ -54,7 +54,7 @@ base64 -d >"$work/nan.onnx" <<<CAk6RQoOCgF4CgF4EgF6IgNTdWIKDgoBegoBehIBeSIDRGl2E
 expect 0 "output 'y' is all NaN" check "$work/nan.onnx" --set gpu=cpu "${store[@]}"
 
 expect 0 '"latency_ms"' bench $cases/bert --dim batch=2 --set gpu=cpu --seconds 0 --json
-expect 0 'blas:f32' bench $cases/bert --set gpu=cpu --seconds 0 --trace "$work/trace.json"
+expect 0 'onednn:matmul:f32' bench $cases/bert --set gpu=cpu --seconds 0 --trace "$work/trace.json"
 expect 0 '"back_to_back_ms"' bench $cases/bert --set gpu=cpu --seconds 0 --back-to-back --json
 expect 0 '"sequence": 9' bench $cases/bert --set gpu=cpu --shapes 8 --dim sequence=8..9 --json
 expect 0 'tokens per second (5 after' bench $cases/gpt2_past --set gpu=cpu --generate 5
