@@ -69,11 +69,13 @@ cc_test(
         "layers_test.cc",
         "metrics_test.cc",
         "recipe_test.cc",
+        "weights_test.cc",
     ],
     data = glob(["testdata/*"]),
     deps = [
         ":api",
         ":metrics",
+        "//engine/base:interrupt",
         "//engine/base:scalars",
         "//engine/testing:onnx_text",
         "@gauntlet_libs//:gtest_main",

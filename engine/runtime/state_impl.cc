@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "engine/base/interrupt.h"
 #include "engine/plan/weights_read.h"
 #include "engine/types/status.h"
 
@@ -292,7 +293,7 @@ absl::StatusOr<TokenLists> StateImpl::RunSteps(const Call& step, const GenerateO
       }
     }
     all_have_stopped = std::ranges::count(downloaded_, 0, &state::Progress::has_stopped) == 0;
-    return absl::OkStatus();
+    return CheckInterrupt();
   };
 
   for (int64_t started = 0; started < options.max_tokens && !all_have_stopped;) {

@@ -62,6 +62,20 @@ TEST_F(LibrariesTest, FindsTheWheelsOfEachPythonOnThePathOnce) {
   EXPECT_EQ(found[2], old);
 }
 
+TEST_F(LibrariesTest, AWheelPrefersTheWheelsBesideIt) {
+  const std::string toolkit = Make("/toolkit/lib/");
+  const std::string beside = Make("/site/nvidia/cu13/lib/");
+  const auto found_from = [&](const std::string& file) {
+    const auto variable = [&](std::string_view name) {
+      return name == "CUDA_HOME" ? root_ + "/toolkit" : "";
+    };
+    return FindLibraryFolders(variable, root_, root_ + file).usual;
+  };
+  EXPECT_THAT(found_from("/site/gauntlet/_native.abi3.so"), ElementsAre(beside, toolkit));
+  EXPECT_THAT(found_from("/site/gauntlet/bin/gauntlet"), ElementsAre(beside, toolkit));
+  EXPECT_THAT(found_from("/site/other/program"), ElementsAre(toolkit));
+}
+
 TEST_F(LibrariesTest, IgnoresRelativePaths) {
   const std::string relative = fs::relative(Make("/toolkit/lib/") + "/..");
   const LibraryFolders found = Find({{"CUDA_HOME", relative}, {"GAUNTLET_CUDA_PATH", ".::"}});

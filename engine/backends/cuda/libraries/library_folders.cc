@@ -1,6 +1,8 @@
 #include "engine/backends/cuda/libraries/library_folders.h"
 
+#include <dlfcn.h>
 #include <glob.h>
+#include <link.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -50,6 +52,17 @@ std::string ParentOf(std::string folder) {
   return std::filesystem::path(folder).parent_path();
 }
 
+// The shared library or the program that this code is in.
+std::string OwnFile() {
+  Dl_info info{};
+  link_map* map = nullptr;
+  dladdr1(reinterpret_cast<void*>(&OwnFile), &info, reinterpret_cast<void**>(&map),
+          RTLD_DL_LINKMAP);
+  const bool is_library = map != nullptr && *map->l_name != '\0';
+  std::error_code ignored;
+  return std::filesystem::canonical(is_library ? map->l_name : "/proc/self/exe", ignored);
+}
+
 }  // namespace
 
 std::vector<std::string> Matching(const std::string& folder, const std::string& pattern) {
@@ -68,7 +81,7 @@ std::vector<std::string> Matching(const std::string& folder, const std::string& 
 }
 
 LibraryFolders FindLibraryFolders(const std::function<std::string(const char*)>& variable,
-                                  const std::string& root) {
+                                  const std::string& root, const std::string& own_file) {
   const auto paths = [&](const char* name) -> std::vector<std::string> {
     return absl::StrSplit(variable(name), ':',
                           [](std::string_view path) { return path.starts_with('/'); });
@@ -83,6 +96,10 @@ LibraryFolders FindLibraryFolders(const std::function<std::string(const char*)>&
   }
   folders.chosen = list.Take();
 
+  // SITE/gauntlet/_native.abi3.so, or SITE/gauntlet/bin/gauntlet.
+  for (const std::string& package : {ParentOf(own_file), ParentOf(ParentOf(own_file))}) {
+    if (package.ends_with("/gauntlet")) list.AddWheels(ParentOf(package));
+  }
   // What the user has activated comes before what is merely installed.
   for (const char* name : {"CUDA_HOME", "CUDA_PATH"}) {
     for (const std::string& prefix : paths(name)) list.AddToolkit(prefix);
@@ -109,10 +126,12 @@ LibraryFolders FindLibraryFolders(const std::function<std::string(const char*)>&
 }
 
 const LibraryFolders& ProcessLibraryFolders() {
-  static const auto* const folders = new LibraryFolders(FindLibraryFolders([](const char* name) {
+  const auto variable = [](const char* name) {
     const char* value = secure_getenv(name);
     return std::string(value == nullptr ? "" : value);
-  }));
+  };
+  static const auto* const folders =
+      new LibraryFolders(FindLibraryFolders(variable, "", OwnFile()));
   return *folders;
 }
 
