@@ -1,6 +1,7 @@
 exports_files([
     "LICENSE",
     "README.md",
+    "pyproject.toml",
 ])
 
 filegroup(

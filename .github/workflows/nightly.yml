@@ -57,7 +57,7 @@ jobs:
       - uses: ./.github/actions/gauntlet
         with: {stage: run, pool: "${{ matrix.pool }}"}
 
-  # The workflows under act, the macro on Bazel 9, and the PR tier on BuildGrid.
+  # The workflows under act, the macro on Bazel 9, the PR tier on BuildGrid, and pip on a git URL.
   distributed:
     runs-on: ubuntu-24.04
     container: {image: "debian:12", options: --privileged --init}
@@ -71,6 +71,7 @@ jobs:
       - run: tools/checks/workflows/run
       - run: matrix/bazel/module_test.sh the_macro_loads_on_bazel_9
       - run: tools/checks/grid/run
+      - run: tools/package/wheel_test.sh the_git_url_runs_a_model_and_gates_a_project
 
   differential:
     runs-on: ubuntu-24.04

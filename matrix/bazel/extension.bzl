@@ -2,6 +2,7 @@
 
 load("//suites/conformance:node_tests.bzl", "onnx_node_tests")
 load("//tools/toolchain:libraries_repository.bzl", "libraries_repository")
+load("//tools/toolchain:python_repositories.bzl", "python_repositories")
 load(":repository.bzl", "matrix_repository")
 
 def _impl(ctx):
@@ -11,6 +12,7 @@ def _impl(ctx):
     libraries_repository(name = "gauntlet_libs")
     matrix_repository(name = "gauntlet_matrix", file = files[0] if files else None)
     onnx_node_tests(name = "onnx_node_tests")
+    python_repositories()
 
 gauntlet = module_extension(
     implementation = _impl,

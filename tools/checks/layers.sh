@@ -46,7 +46,7 @@ the_gate_links_no_runner() {
 the_command_links_no_example() { gives 'deps(//tools/cli:gauntlet) ^ //examples/...'; }
 
 only_the_documented_targets_are_public() {
-  gives 'attr(visibility, //visibility:public, //...)' //engine/api:{api,metrics} \
+  gives 'attr(visibility, //visibility:public, //...)' //engine/api:{api,metrics} //engine/python:wheel \
     //matrix:properties //matrix/bazel:run_cells //tools/cli:gauntlet //tools/package:package
 }
 

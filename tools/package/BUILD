@@ -2,6 +2,14 @@ load("@gauntlet_libs//:prefix.bzl", "ONEDNN_FOLDER", "PREFIX")
 load("//tools/build:cc.bzl", "cc_binary")
 load(":version.bzl", "VERSION")
 
+exports_files(
+    [
+        "private_libraries.py",
+        "write_wheel.py",
+    ],
+    visibility = ["//engine/python:__pkg__"],
+)
+
 cc_binary(
     name = "libgauntlet.so",
     linkopts = ["-Wl,-soname,libgauntlet.so,-z,defs"],

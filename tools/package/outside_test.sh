@@ -10,6 +10,8 @@ cd "$checkout" || exit 1
 source tools/checks/run_checks.sh
 # shellcheck source=/dev/null
 source tools/checks/as_the_manual_says.sh
+# shellcheck source=/dev/null
+source tools/checks/bare.sh
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -18,20 +20,6 @@ environment=$(tools/toolchain/install build) || exit 1
 tools/bazel build //tools/package 2>"$scratch/log" || { cat "$scratch/log" && exit 1; }
 mkdir -p "$home/bazel-bin/tools/package"
 cp bazel-bin/tools/package/gauntlet.tar.gz "$home/bazel-bin/tools/package"
-
-# Runs a script in an empty environment. Where mount namespaces are allowed, it also sees neither
-# the checkout, nor the toolchain, nor a CUDA toolkit.
-bare() {
-  local hide=()
-  if unshare --map-root-user --mount true 2>/dev/null; then
-    hide=(unshare --map-root-user --mount bash -ec
-      'for folder in "$1" "$2" /usr/local/cuda* /opt/cuda*; do
-         [[ ! -d $folder ]] || mount -t tmpfs none "$folder"
-       done
-       exec "${@:3}"' - "$checkout" "$environment")
-  fi
-  (cd "$home" && "${hide[@]}" env -i HOME="$home" PATH="$home/links:/usr/bin:/bin" bash -exo pipefail -c "$1")
-}
 
 # The other checks use it from a folder with spaces, through a link.
 the_package_unpacks_and_checks_a_model() {

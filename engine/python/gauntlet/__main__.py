@@ -1,0 +1,5 @@
+"""`python -m gauntlet` is the `gauntlet` command."""
+
+from gauntlet._command import main
+
+main()

@@ -1,0 +1,69 @@
+"""PyTorch's tensors as arguments. They are read directly, which is quicker than through DLPack."""
+
+import functools
+from typing import Any
+
+import torch
+
+from gauntlet import _dtypes, _native
+from gauntlet._arrays import Borrowed, NumpyKind, check_device
+from gauntlet.errors import InputError, UnsupportedError
+
+TORCH_DTYPES = {
+    number: getattr(torch, _dtypes.NAMES[number])
+    for number in _dtypes.DLPACK_TYPES
+    if hasattr(torch, _dtypes.NAMES[number])
+}
+NUMBERS = {dtype: number for number, dtype in TORCH_DTYPES.items()}
+
+
+class TorchKind(NumpyKind):
+    def __init__(self, index: int) -> None:
+        self.index = index
+        self.on_device = index >= 0
+        self.device = torch.device("cuda", index) if self.on_device else torch.device("cpu")
+        self.rank = 4 if self.on_device else 2
+
+    def stream(self) -> tuple[int, bool]:
+        if not self.on_device:
+            return 0, False
+        stream = torch._C._cuda_getCurrentRawStream(self.index)
+        # The default stream cannot be captured.
+        return stream, stream != 0 and torch._C._cuda_isCurrentStreamCapturing()
+
+    def allocate(self, context: _native.Context, dtype: int, shape: list[int]) -> tuple[Any, int]:
+        if dtype not in TORCH_DTYPES:
+            raise UnsupportedError(f"an output is {_dtypes.NAMES[dtype]}, which PyTorch lacks")
+        tensor = torch.empty(shape, dtype=TORCH_DTYPES[dtype], device=self.device)
+        return tensor, _address_of("an output", tensor)
+
+    def finish(self, output: Any) -> Any:
+        return output
+
+
+kind_on = functools.cache(TorchKind)
+
+
+def _address_of(name: str, tensor: torch.Tensor) -> int:
+    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        raise InputError(f"{name} is a {type(tensor).__name__}, which has no memory to use")
+    try:
+        return tensor.data_ptr()
+    except RuntimeError as error:
+        raise InputError(f"{name} has no memory to use: {error}") from None
+
+
+def borrow(name: str, tensor: torch.Tensor, device_number: int, _context: object) -> Borrowed:
+    dtype = NUMBERS.get(tensor.dtype)
+    if dtype is None:
+        raise InputError(f"{name} has the element type {tensor.dtype}, which the engine lacks")
+    if tensor.layout is not torch.strided or tensor.is_nested:
+        raise InputError(f"{name} is a sparse or nested tensor, and must be a dense one")
+    index = tensor.get_device()
+    if tensor.is_cuda:
+        check_device(name, index, device_number)
+    elif not tensor.is_cpu:
+        raise InputError(f"{name} is on {tensor.device}, and must be on the CPU or a CUDA device")
+    if not tensor.is_contiguous() or tensor.is_neg():
+        tensor = tensor.detach().resolve_neg().contiguous()
+    return (dtype, tensor.shape, _address_of(name, tensor), index >= 0), tensor, kind_on(index)

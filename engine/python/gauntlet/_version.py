@@ -1,0 +1,2 @@
+# The wheel's build writes the release here.
+__version__ = "@VERSION@"

@@ -1,0 +1,98 @@
+// The memory of other libraries' arrays: through the buffer protocol, and through DLPack.
+
+#include <algorithm>
+#include <array>
+
+#include "engine/api/csr.h"
+#include "engine/python/native/bindings.h"
+#include "nanobind/ndarray.h"
+#include "support/hash.h"
+
+namespace gauntlet::python {
+namespace {
+
+using Imported = nb::ndarray<nb::ro>;
+
+// No format is asked for, since NumPy has none for bfloat16 and the 8-bit floats.
+uintptr_t AddressOf(nb::handle array) {
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_STRIDES) != 0) throw nb::python_error();
+  const auto address = reinterpret_cast<uintptr_t>(buffer.buf);
+  PyBuffer_Release(&buffer);
+  return address;
+}
+
+struct Borrow {
+  Imported array;
+};
+
+nb::tuple Describe(const Borrow& borrow) {
+  const Imported& array = borrow.array;
+  std::vector<int64_t> shape;
+  std::vector<int64_t> strides;
+  for (size_t axis = 0; axis < array.ndim(); ++axis) {
+    shape.push_back(static_cast<int64_t>(array.shape(axis)));
+    strides.push_back(array.stride(axis));
+  }
+  const nb::dlpack::dtype dtype = array.dtype();
+  return nb::make_tuple(nb::make_tuple(dtype.code, dtype.bits, dtype.lanes), shape, strides,
+                        reinterpret_cast<uintptr_t>(array.data()));
+}
+
+nb::ndarray<nb::array_api> Export(std::pair<uint8_t, uint8_t> dtype,
+                                  const std::vector<size_t>& shape, uintptr_t address,
+                                  std::pair<int, int> device, nb::handle owner) {
+  return {PointerTo(address),  shape.size(),
+          shape.data(),        owner,
+          /*strides=*/nullptr, nb::dlpack::dtype{dtype.first, dtype.second, 1},
+          device.first,        device.second};
+}
+
+// Of each block's address and bytes, if `is_whole`, and else of some evenly spread parts of it.
+std::vector<uint64_t> Checksums(const std::vector<std::pair<uintptr_t, size_t>>& blocks,
+                                bool is_whole) {
+  constexpr size_t kParts = 64;
+  constexpr size_t kPartBytes = 64;
+  const WithoutGil released;
+  std::vector<uint64_t> sums;
+  for (const auto& [address, bytes] : blocks) {
+    const std::string_view all(static_cast<const char*>(PointerTo(address)), bytes);
+    if (is_whole || bytes <= kParts * kPartBytes) {
+      sums.push_back(StableHash(all));
+      continue;
+    }
+    std::array<char, kParts * kPartBytes> parts{};
+    for (size_t part = 0; part < kParts; ++part)
+      all.copy(&parts[part * kPartBytes], kPartBytes, (bytes - kPartBytes) * part / (kParts - 1));
+    sums.push_back(StableHash({parts.data(), parts.size()}));
+  }
+  return sums;
+}
+
+nb::tuple PartsOf(const Csr& csr) {
+  return nb::make_tuple(BytesOf(csr.offsets), BytesOf(csr.columns), BytesOf(csr.values));
+}
+
+}  // namespace
+
+void BindMemory(nb::module_& module) {
+  module.def("address_of", AddressOf);
+  nb::class_<Borrow>(module, "Borrow")
+      .def(nb::init<Imported>(), nb::arg().noconvert())
+      .def("describe", Describe);
+  module.def("export_dlpack", Export);
+  module.def("checksums", Checksums);
+  module.def("csr_from_coordinates",
+             [](int64_t height, int64_t width, Ref rows, Ref columns, Ref values) {
+               return PartsOf(Check(CsrFromCoordinates(
+                   height, width, Borrowed(std::move(rows)).values<int64_t>(),
+                   Borrowed(std::move(columns)).values<int64_t>(), Borrowed(std::move(values)))));
+             });
+  module.def("csr_from_offsets", [](int64_t width, Ref offsets, Ref columns, Ref values) {
+    return PartsOf(Check(CsrFromOffsets(width, Borrowed(std::move(offsets)).values<int64_t>(),
+                                        Borrowed(std::move(columns)).values<int64_t>(),
+                                        Borrowed(std::move(values)))));
+  });
+}
+
+}  // namespace gauntlet::python
