@@ -4,7 +4,10 @@ load("//tools/build:cc.bzl", "cc_library")
 filegroup(
     name = "models",
     srcs = glob(["models/*"]),
-    visibility = ["//tools:__subpackages__"],
+    visibility = [
+        "//engine/python/tests:__pkg__",
+        "//tools:__subpackages__",
+    ],
 )
 
 cc_library(

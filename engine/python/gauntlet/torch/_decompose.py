@@ -1,0 +1,70 @@
+"""Replaces an operation that has no translation by PyTorch's own parts for it.
+
+That is done only if the engine takes every part. Otherwise PyTorch runs the operation whole, which
+is quicker, gives what eager mode gives, and lets the warning name what the user wrote.
+"""
+
+import operator
+
+import torch
+from torch import fx
+
+from gauntlet.torch import _nodes, _tracing
+from gauntlet.torch._fast_paths import DECOMPOSITIONS
+from gauntlet.torch._support import reason_against
+from gauntlet.torch._translator import Translator
+
+_DEEPEST = 5
+# On integers, their parts round otherwise than they do.
+_INEXACT_PARTS = (torch.ops.aten.angle, torch.ops.aten.linspace)
+
+
+class Decomposer:
+    def __init__(self, translator: Translator, device: torch.device) -> None:
+        self._translator = translator
+        self._device = device
+        self._parts: dict[object, fx.GraphModule | None] = {}
+
+    def decompose(self, module: fx.GraphModule, depth: int = 0) -> bool:
+        """Whether no fallback is left."""
+        calls = [node for node in module.graph.nodes if hasattr(node.target, "overloadpacket")]
+        refused = [node for node in calls if reason_against(node, self._translator, self._device)]
+        return all([self._replace(module, node, depth) for node in refused])  # noqa: C419
+
+    def _replace(self, module: fx.GraphModule, node: fx.Node, depth: int) -> bool:
+        function = DECOMPOSITIONS.get(node.target) or torch._decomp.decomposition_table.get(
+            node.target
+        )
+        if function is None or depth == _DEEPEST:
+            return False
+        tensors = [
+            tensor for each in (node, *node.all_input_nodes) for tensor in _nodes.tensors_of(each)
+        ]
+        if node.target.overloadpacket in _INEXACT_PARTS and not all(
+            map(torch.is_floating_point, tensors)
+        ):
+            return False
+        items = [user for user in node.users if user.target is operator.getitem]
+        nodes, inputs, outputs = [node, *items], node.all_input_nodes, items or [node]
+        signature = _tracing.signature_of(nodes, inputs, outputs)
+        if signature is not None and signature not in self._parts:
+            # While this is None, a part that is the operation itself ends the attempt.
+            self._parts[signature] = None
+            trace = _tracing.trace_apart(nodes, inputs, outputs, {node.target: function})
+            if trace is not None and self.decompose(trace, depth + 1):
+                self._parts[signature] = trace
+        if (parts := self._parts.get(signature)) is None:
+            return False
+
+        graph = module.graph
+        results = _tracing.copy_trace(module, node, parts, inputs)
+        for output, result in zip(outputs, results, strict=True):
+            if not _nodes.is_view(node):
+                # It stands for a new tensor with the strides that later views rely on.
+                with graph.inserting_before(node):
+                    result = graph.call_function(torch.ops.aten.clone.default, (result,))
+                result.meta = output.meta
+            output.replace_all_uses_with(result)
+        for replaced in reversed(nodes):
+            graph.erase_node(replaced)
+        return True

@@ -1,0 +1,162 @@
+"""Notices that a weight has changed, without reading it at each call.
+
+A tensor's version counts most writes, but not those through `.data`, and inference tensors have
+none. So a weight's storage is also made copy-on-write, with no other owner. Any write then clears
+that mark, and copies nothing. Merely taking the address clears it too, so a checksum decides.
+
+PyTorch cannot mark memory that it does not own, such as a mapped file's or NumPy's. On the CPU,
+parts of such a weight are compared at each call.
+"""
+
+import itertools
+import operator
+import threading
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import torch
+
+from gauntlet import _native
+
+_WORDS_AT_ONCE = 1 << 22
+_is_marked = torch._C._is_cow_tensor
+_storage_address = torch._C._data_address
+_version = operator.attrgetter("_version")
+
+
+@dataclass
+class _Seen:
+    """One tensor's part of a storage, when it was last read."""
+
+    version: int | None
+    checksum: int
+    revision: int
+    is_stale: bool = False
+
+
+@dataclass
+class _Storage:
+    is_marked: bool = False
+    parts: dict[object, _Seen] = field(default_factory=dict)
+
+
+_lock = threading.RLock()
+_revisions = itertools.count(1)
+# By storage, since several tensors and graphs may share one. A weak reference to a tensor would
+# also keep `Module.to` from swapping its insides.
+_storages: weakref.WeakKeyDictionary[torch.UntypedStorage, _Storage] = weakref.WeakKeyDictionary()
+# How often a mark has been set again. A graph that did not see it cleared learns of that by this.
+_renewals = 0
+
+
+def address_of(tensor: torch.Tensor) -> int:
+    """Unlike `data_ptr`, this leaves the mark."""
+    return _storage_address(tensor) + tensor.storage_offset() * tensor.element_size()
+
+
+def key_of(tensors: Sequence[torch.Tensor]) -> tuple[int, ...]:
+    """Where they are. Dynamo's guards see to their types and shapes."""
+    return (*map(_storage_address, tensors), *map(torch.Tensor.storage_offset, tensors))
+
+
+def _storage_of(tensor: torch.Tensor) -> _Storage:
+    return _storages.setdefault(tensor.untyped_storage(), _Storage())
+
+
+def _place_of(tensor: torch.Tensor) -> object:
+    return address_of(tensor), tensor.shape, tensor.stride(), tensor.dtype
+
+
+def _version_of(tensor: torch.Tensor) -> int | None:
+    return None if tensor.is_inference() else tensor._version
+
+
+def _mark(tensor: torch.Tensor, storage: _Storage) -> None:
+    global _renewals
+    if storage.is_marked and _is_marked(tensor):
+        return
+    _renewals += storage.is_marked
+    for seen in storage.parts.values():
+        seen.is_stale = True
+    # A storage that NumPy can write to is no longer resizable.
+    storage.is_marked = tensor.untyped_storage().resizable()
+    if storage.is_marked:
+        try:
+            torch._lazy_clone(tensor.detach())
+        except RuntimeError:
+            storage.is_marked = False
+
+
+def _checksums_on_gpu(tensors: Sequence[torch.Tensor]) -> list[int]:
+    """Each word times an odd number that depends on its position, summed modulo 2**64."""
+    count = min(_WORDS_AT_ONCE, max(tensor.nbytes for tensor in tensors))
+    factors = torch.arange(count, device=tensors[0].device) * 0x1E3779B97F4A7C15
+    factors = (factors ^ (factors >> 29)) * 0x3F58476D1CE4E5B9 | 1
+    sums = []
+    for tensor in tensors:
+        words = tensor.detach().as_strided([tensor.numel()], [1]).view(torch.uint8)
+        if len(words) % 4 == 0 and words.storage_offset() % 4 == 0:
+            words = words.view(torch.int32)
+        sums.append([(part * factors[: len(part)]).sum() for part in words.split(_WORDS_AT_ONCE)])
+    values = iter(torch.stack([each for parts in sums for each in parts]).tolist())
+    return [hash(tuple(itertools.islice(values, len(parts)))) for parts in sums]
+
+
+def _blocks_of(tensors: Sequence[torch.Tensor]) -> list[tuple[int, int]]:
+    return [(address_of(tensor), tensor.nbytes) for tensor in tensors]
+
+
+def look_at(tensors: Sequence[torch.Tensor]) -> list[tuple[int, int]]:
+    """For each tensor a revision, which no other contents have had, and a checksum.
+
+    They must be dense and on one device. Their values are complete on return.
+    """
+    with _lock:
+        for tensor in tensors:
+            _mark(tensor, _storage_of(tensor))
+        if unsure := [tensor for tensor in tensors if _may_have_changed(tensor)]:
+            if unsure[0].is_cuda:
+                checksums = _checksums_on_gpu(unsure)
+            else:
+                checksums = _native.checksums(_blocks_of(unsure), True)
+            for tensor, checksum in zip(unsure, checksums, strict=True):
+                parts, place = _storage_of(tensor).parts, _place_of(tensor)
+                is_same = place in parts and parts[place].checksum == checksum
+                revision = parts[place].revision if is_same else next(_revisions)
+                parts[place] = _Seen(_version_of(tensor), checksum, revision)
+        found = [_storage_of(tensor).parts[_place_of(tensor)] for tensor in tensors]
+        return [(seen.revision, seen.checksum) for seen in found]
+
+
+def _may_have_changed(tensor: torch.Tensor) -> bool:
+    seen = _storage_of(tensor).parts.get(_place_of(tensor))
+    return seen is None or seen.is_stale or seen.version != _version_of(tensor)
+
+
+class Glance:
+    """The quick test that nothing has happened to some tensors since `look_at`.
+
+    It is for tensors with the same `key_of`.
+    """
+
+    def __init__(self, tensors: Sequence[torch.Tensor]) -> None:
+        self._has_version = [not tensor.is_inference() for tensor in tensors]
+        self._has_mark = [_storage_of(tensor).is_marked for tensor in tensors]
+        pairs = zip(tensors, self._has_mark, strict=True)
+        self._sampled = _blocks_of([tensor for tensor, mark in pairs if tensor.is_cpu and not mark])
+        self._state = self._state_of(tensors)
+        self._samples = _native.checksums(self._sampled, False)
+
+    def _state_of(self, tensors: Sequence[torch.Tensor]) -> object:
+        return (
+            _renewals,
+            list(map(_version, itertools.compress(tensors, self._has_version))),
+        )
+
+    def finds_no_change(self, tensors: Sequence[torch.Tensor]) -> bool:
+        return (
+            self._state_of(tensors) == self._state
+            and all(map(_is_marked, itertools.compress(tensors, self._has_mark)))
+            and (not self._sampled or _native.checksums(self._sampled, False) == self._samples)
+        )
