@@ -165,6 +165,24 @@ suites:
       shapes: [dynamic, static]
       fusion: [on, off]
       layout: [nchw, channels-last]
+  # Small on the CPU and the interpreter, and at full size on a GPU.
+  pytorch_programs:
+    bazel: //suites/pytorch:programs
+    framework: pytest
+    absent_gpu: interpret
+    axes: {gpu: [cpu, rtx4090, h100, h200]}
+  pytorch_architectures:
+    bazel: //suites/pytorch:architectures
+    framework: pytest
+    axes: {gpu: [cpu, h100, h200]}
+  pytorch_operators:
+    bazel: //suites/pytorch:operators
+    framework: pytest
+    axes: {gpu: [cpu], shapes: [static, dynamic]}
+  pytorch_on_a_gpu:
+    bazel: //suites/pytorch:on_a_gpu
+    framework: pytest
+    axes: {gpu: [h100, h200]}
 
 refusals:
   - when: gpu in [titan-xp, v100]

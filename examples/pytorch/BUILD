@@ -1,0 +1,5 @@
+filegroup(
+    name = "pytorch",
+    srcs = glob(["*.py"]),
+    visibility = ["//suites/pytorch:__pkg__"],
+)
