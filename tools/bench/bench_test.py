@@ -116,6 +116,19 @@ def test_a_floor_comes_from_the_same_run_and_still_needs_agreement() -> None:
     assert judge(row, {"step": step}, with_peer=True, with_targets=True).red
 
 
+def test_a_row_from_python_judges_the_peers_own_figure() -> None:
+    sides = {
+        "ours": Measurement({"latency_ms": 1}, {"latency_ms": 6, "from_onnx_ms": 5}, 0, True),
+        "theirs": Measurement({"latency_ms": 1}, {"latency_ms": 12}, 0, True),
+    }
+    for against, ratio in (
+        ({"against_figure": "from_onnx_ms"}, 1.2),
+        ({"against_own": "theirs"}, 0.5),
+    ):
+        row = Row("ours", ("ours",), "", 1.1, is_from_python=True, **against)
+        assert judge(row, sides, with_peer=True, with_targets=True).ratio == ratio
+
+
 def test_the_rows_use_every_workload() -> None:
     needed = {name for row in ROWS for name in row.needs}
     assert needed == {workload.name for workload in all_workloads(small=False)}

@@ -1,6 +1,7 @@
 """The rows of the table: which figure of Gauntlet's is held against which, and the target."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from workloads import LARGE_LAYERS, ONE_ROW_LAYERS, ZOO, on_few_threads
 
@@ -18,6 +19,9 @@ class Row:
     against_own: str = ""
     # Or another figure of the same run of Gauntlet's.
     against_figure: str = ""
+    # The peer is Gauntlet too, from Python. Its figure is held against its own `against_figure`, or
+    # against the peer of `against_own`.
+    is_from_python: bool = False
 
     @property
     def needs(self) -> set[str]:
@@ -26,6 +30,10 @@ class Row:
 
 def per_layer(name: str, workload: str, layers: int, peer: str, target: float) -> Row:
     return Row(name, (workload,), peer, target, figure="back_to_back_ms", divisor=layers)
+
+
+def from_python(name: str, workload: str, peer: str, target: float | None, **fields: Any) -> Row:
+    return Row(name, (workload,), peer, target, is_from_python=True, **fields)
 
 
 GRAPHED = "torch.compile, CUDA graphs"
@@ -82,4 +90,40 @@ ROWS = [
         against_own="linear_2_4_dense",
     ),
     per_layer("sparse_2_4_cublas", "linear_2_4", LARGE_LAYERS, "cuBLAS bf16", 0.8),
+    from_python("python_call", "python_call", "from C++ + 20 us", 1.0, against_figure="allowed_ms"),
+    *(
+        row
+        for name in ("torch_minilm_64x256", "torch_resnet50_b64")
+        for row in (
+            from_python(
+                name,
+                name,
+                "from ONNX",
+                1.1,
+                figure="back_to_back_ms",
+                against_figure="back_to_back_from_onnx_ms",
+            ),
+            # The GPU then waits while Dynamo checks its guards, which no back end can shorten.
+            from_python(f"{name}_one_call", name, "from ONNX", None, against_figure="from_onnx_ms"),
+        )
+    ),
+    from_python(
+        "torch_flux_bf16", "torch_flux_bf16", "from ONNX", 1.1, against_figure="from_onnx_ms"
+    ),
+    from_python(
+        "torch_flux_fp8_first_result",
+        "torch_flux_fp8",
+        TORCHAO,
+        0.25,
+        metric="first_result_ms",
+        against_own="flux_fp8",
+    ),
+    from_python(
+        "torch_flux_fp8_memory",
+        "torch_flux_fp8",
+        WEIGHTS,
+        1.0,
+        metric="peak_memory_bytes",
+        against_figure="allowed_bytes",
+    ),
 ]

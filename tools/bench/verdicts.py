@@ -38,7 +38,11 @@ def judge(
 ) -> Verdict:
     own = [measurements[name] for name in row.workloads]
     gauntlet = total(row, [m.gauntlet for m in own])
-    if row.against_figure:
+    if row.is_from_python:
+        gauntlet = total(row, [m.peer for m in own])
+        rivals = [measurements[row.against_own]] if row.against_own else own
+        peer = total(row, [m.peer for m in rivals], row.against_figure)
+    elif row.against_figure:
         peer = total(row, [m.gauntlet for m in own], row.against_figure)
     elif row.against_own:
         peer = total(row, [measurements[row.against_own].gauntlet])
@@ -53,7 +57,7 @@ def judge(
     word: Word
     if any(m.error is not None and not m.agrees for m in own):
         word = "DISAGREES"
-    elif gauntlet and not problems and not with_peer:
+    elif (gauntlet or row.is_from_python) and not problems and not with_peer:
         word = "unpaired"
     elif problems or ratio is None or not all(m.agrees for m in own):
         word, problems = "FAILED", problems or [f"{row.name}: not finished"]

@@ -154,6 +154,21 @@ def on_few_threads() -> list[Workload]:
 
 def all_workloads(small: bool) -> list[Workload]:
     """Those whose peers compile longest come first. `small` is for trying the tool on a CPU."""
+    with_rivals = {workload.name: workload for workload in against_others(small)}
+    from_python = [
+        replace(with_rivals[like], name=name, peer=f"from_python.{peer}", flags=flags)
+        for name, like, peer, flags in (
+            ("torch_flux_fp8", "flux_fp8", "flux_fp8", ()),
+            ("torch_flux_bf16", "flux_bf16", "flux", ()),
+            ("torch_resnet50_b64", "resnet50_b64", "architecture", ("--back-to-back",)),
+            ("torch_minilm_64x256", "minilm_64x256", "minilm", ("--back-to-back",)),
+            ("python_call", "minilm_1x128", "module_call", ()),
+        )
+    ]
+    return [*with_rivals.values(), *from_python]
+
+
+def against_others(small: bool) -> list[Workload]:
     flux = Workload(
         "flux_bf16",
         "flux_dev_shallow" if small else "flux_dev",
