@@ -48,7 +48,8 @@ the_wheel_shows_nothing_of_its_libraries() {
   bare 'cd "a venv"/lib/python3.12/site-packages
     [[ -z $(ldd gauntlet/{*.so,bin/*} | grep "=>" | grep -vE "/libgauntlet_|/lib(c|m|dl|rt|pthread|resolv|gcc_s)\.so") ]]
     [[ $(nm -DP --defined-only gauntlet/*.so) == "PyInit__native T "+([0-9a-f ]) ]]
-    [[ -z $(nm -DP --defined-only gauntlet/lib/libgauntlet_{absl,proto,onnx,stdc}* | grep -vE "^gauntlet_| A 0|:$|^$") ]]
+    loaded=$(ldd gauntlet/*.so | grep -o "^.libgauntlet_[^ ]*")
+    [[ $loaded == *protobuf* && -z $(cd gauntlet/lib && nm -DP --defined-only $loaded | grep -vE "^gauntlet_| A 0|:$|^$") ]]
     ls gauntlet/{py.typed,_native.pyi} gauntlet_engine-*/licenses/{LICENSE,{libabseil,libonnx,nanobind}/LICENSE}'
 }
 
