@@ -2,42 +2,16 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
+#include "engine/backends/cpu/depthwise.h"
 #include "engine/backends/cpu/onednn.h"
-#include "engine/backends/cpu/panels.h"
+#include "engine/backends/cpu/patches.h"
 
 namespace gauntlet::cpu {
 namespace {
 
 using onednn::Layout;
 using onednn::Primitive;
-using Sizes = std::vector<int64_t>;
-
-// A view at the sizes of a call, with its channels as the second axis.
-struct Array {
-  Array(const View& view, bool channels_last, const Bindings& bindings)
-      : shape(Evaluate(view.shape, bindings)), strides(shape.size(), 1) {
-    for (size_t axis = shape.size() - 1; axis > 0; --axis)
-      strides[axis - 1] = strides[axis] * shape[axis];
-    if (!channels_last) return;
-    for (Sizes* sizes : {&shape, &strides})
-      std::rotate(sizes->begin() + 1, sizes->end() - 1, sizes->end());
-  }
-
-  Sizes shape, strides;
-};
-
-struct Geometry {
-  Geometry(const ConvStep& conv, const Bindings& bindings)
-      : x(conv.x, conv.channels_last, bindings),
-        w(conv.w, conv.channels_last, bindings),
-        out(conv.out, conv.channels_last, bindings),
-        padding(Evaluate(conv.padding, bindings)) {}
-
-  Array x, w, out;
-  Sizes padding;
-};
 
 // oneDNN's convolution sums integers through floats, which rounds. And for each new size of a dense
 // one it generates code for tens of milliseconds.
@@ -47,107 +21,13 @@ bool MultipliesPatches(const ConvStep& conv) {
           !std::ranges::all_of(conv.x.shape, &Dim::is_constant));
 }
 
-// The window of each pixel of the result, as a row of [taps.., channels].
-class Patches {
- public:
-  Patches(const ConvStep& conv, const Geometry& geometry)
-      : bytes_(ElementBytes(conv.x.dtype)),
-        pixel_bytes_(geometry.x.shape[1] * bytes_),
-        batch_stride_(geometry.x.strides[0] * bytes_) {
-    const size_t count = conv.steps.size();
-    for (size_t i = 0; i < count; ++i) {
-      axes_.at(axes_.size() - count + i) = {geometry.x.shape[i + 2],
-                                            geometry.out.shape[i + 2],
-                                            geometry.w.shape[i + 2],
-                                            conv.steps[i],
-                                            conv.dilations[i],
-                                            geometry.padding[i],
-                                            geometry.x.strides[i + 2] * bytes_};
-    }
-  }
-
-  void Gather(const char* x, int64_t first, int64_t count, char* out) const {
-    const auto& [deep, high, wide] = axes_;
-    const int64_t line_bytes = wide.taps * pixel_bytes_;
-    int64_t column = first % wide.positions;
-    for (int64_t line = first / wide.positions; count > 0; ++line, column = 0) {
-      const int64_t run = std::min(count, wide.positions - column);
-      const int64_t plane = line / high.positions;
-      const char* const image = x + plane / deep.positions * batch_stride_;
-      const int64_t patch_bytes = deep.taps * high.taps * line_bytes;
-      for (int64_t tap = 0; tap < deep.taps * high.taps; ++tap) {
-        const int64_t z = deep.At(plane % deep.positions, tap / high.taps);
-        const int64_t y = high.At(line % high.positions, tap % high.taps);
-        const char* const pixels =
-            deep.Has(z) && high.Has(y) ? image + z * deep.stride + y * high.stride : nullptr;
-        for (int64_t i = 0; i < run; ++i)
-          GatherLine(pixels, column + i, out + i * patch_bytes + tap * line_bytes);
-      }
-      out += run * patch_bytes;
-      count -= run;
-    }
-  }
-
- private:
-  struct Axis {
-    int64_t size = 1, positions = 1, taps = 1, step = 1, dilation = 1, padding = 0;
-    int64_t stride = 0;  // in bytes
-
-    int64_t At(int64_t position, int64_t tap) const {
-      return position * step + tap * dilation - padding;
-    }
-    bool Has(int64_t at) const { return at >= 0 && at < size; }
-  };
-
-  // The taps along the last axis. `pixels` is null in the padding.
-  void GatherLine(const char* pixels, int64_t position, char* out) const {
-    const Axis& wide = axes_.back();
-    const int64_t start = wide.At(position, 0);
-    if (pixels != nullptr && wide.dilation == 1 && start >= 0 && start + wide.taps <= wide.size) {
-      std::memcpy(out, pixels + start * pixel_bytes_, wide.taps * pixel_bytes_);
-      return;
-    }
-    for (int64_t tap = 0; tap < wide.taps; ++tap, out += pixel_bytes_) {
-      if (const int64_t at = wide.At(position, tap); pixels != nullptr && wide.Has(at)) {
-        std::memcpy(out, pixels + at * pixel_bytes_, pixel_bytes_);
-      } else {
-        std::memset(out, 0, pixel_bytes_);
-      }
-    }
-  }
-
-  int64_t bytes_, pixel_bytes_, batch_stride_;
-  std::array<Axis, 3> axes_;
-};
-
-ReadyStep PreparePatches(const ConvStep& conv, const Geometry& geometry, PackedWeights& weights) {
-  const int64_t filters = geometry.w.shape[0];
-  const int64_t depth = geometry.w.strides[0];
-  const PanelProduct product(conv.w,
-                             {.rows = ElementCount(geometry.out.shape) / filters,
-                              .depth = depth,
-                              .columns = filters,
-                              .a_leading = depth,
-                              .b_row_stride = 1,
-                              .b_column_stride = depth,
-                              .rows_change = !Product(conv.out.shape).is_constant()},
-                             weights);
-  const auto is_all = [](const Sizes& sizes, int64_t value) {
-    return std::ranges::count(sizes, value) == std::ssize(sizes);
-  };
-  const bool pixels_are_patches =
-      depth == geometry.x.shape[1] && is_all(conv.steps, 1) && is_all(geometry.padding, 0);
-  return [&conv, product, pixels_are_patches,
-          patches = Patches(conv, geometry)](const StepContext& context) {
-    const auto gather = [&, x = context.DataOf<char>(conv.x)](int64_t first, int64_t count,
-                                                              char* out) {
-      patches.Gather(x, first, count, out);
-    };
-    product.Run({.a = pixels_are_patches ? context.DataOf<char>(conv.x) : nullptr,
-                 .gather = gather,
-                 .out = context.DataOf<char>(conv.out)},
-                context);
-  };
+// oneDNN has a quick kernel only for images without dilation, and would generate it for each size.
+bool TakesOwnDepthwise(const ConvStep& conv) {
+  const bool is_depthwise = conv.channels_last && !conv.transposed && conv.groups > 1 &&
+                            conv.x.shape.back() == conv.groups &&
+                            conv.out.shape.back() == conv.groups;
+  return is_depthwise && (conv.steps.size() != 2 || std::ranges::max(conv.dilations) > 1 ||
+                          !std::ranges::all_of(conv.x.shape, &Dim::is_constant));
 }
 
 // As oneDNN counts them: [groups, outputs, inputs, taps..], where a single group has no axis.
@@ -213,12 +93,8 @@ ReadyStep PrepareDirect(const ConvStep& conv, const Geometry& geometry, PackedWe
       weights.CopyOf(conv.w, given.Key() + wanted.Key(), wanted.bytes(), pack);
   return [&conv, convolution, pack, packed, bytes = wanted.bytes()](const StepContext& context) {
     Scratch packed_now;
-    const char* w = packed;
-    if (w == nullptr) {
-      char* const copy = packed_now.Take<char>(bytes);
-      pack(context.DataOf<char>(conv.w), copy, context.threads());
-      w = copy;
-    }
+    const char* const w =
+        packed != nullptr ? packed : PackNow(context, conv.w, bytes, pack, packed_now);
     Primitive::Caller(convolution, context.threads())
         .Run({{DNNL_ARG_SRC, context.DataOf<char>(conv.x)},
               {DNNL_ARG_WEIGHTS, w},
@@ -231,6 +107,7 @@ ReadyStep PrepareDirect(const ConvStep& conv, const Geometry& geometry, PackedWe
 
 std::string ConvPath(const ConvStep& conv) {
   if (MultipliesPatches(conv)) return "onednn:patches:" + std::string(DTypeName(conv.w.dtype));
+  if (TakesOwnDepthwise(conv)) return "depthwise-conv";
   return conv.transposed ? "onednn:transposed-conv" : "onednn:conv";
 }
 
@@ -242,6 +119,7 @@ ReadyStep PrepareConv(const ConvStep& conv, const Bindings& bindings, PackedWeig
       std::fill_n(context.DataOf<char>(conv.out), bytes, 0);
     };
   }
+  if (TakesOwnDepthwise(conv)) return PrepareDepthwise(conv, geometry, weights);
   return MultipliesPatches(conv) ? PreparePatches(conv, geometry, weights)
                                  : PrepareDirect(conv, geometry, weights);
 }

@@ -70,6 +70,15 @@ TEST(Cpu, WritesOutShortReductionsOfGatheredRows) {
               {Random({50, 5}), RandomTensor(DType::kI64, {900}, 1, 49)}, "fused:reduction");
 }
 
+TEST(Cpu, GathersAlongLines) {
+  ExpectRight(
+      R"(g (float[3,700,9] x, int64[3,800,9] at, float[5,600] table, int64[2100] which) => (float[] y, float[] z) {
+      y = GatherElements<axis = 1>(x, at)  z = Gather<axis = 1>(table, which) })",
+      {Random({3, 700, 9}), RandomTensor(DType::kI64, {3, 800, 9}, 1, 699), Random({5, 600}),
+       RandomTensor(DType::kI64, {2100}, 1, 599)},
+      "fused:elementwise");
+}
+
 // Such indices are linear only in pieces.
 TEST(Cpu, FollowsIndicesThatDivideAndClamp) {
   ExpectRight(R"(g (float[35,66] x, float[66] w) => (float[] y, float[] z)

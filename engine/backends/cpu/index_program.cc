@@ -30,6 +30,8 @@ IndexProgram::IndexProgram(const Dim& index, const Bindings& bindings, int loops
   for (const std::string& symbol : symbols) {
     if (const auto position = RegisterOfVariable(symbol)) positions_.push_back(*position);
   }
+  std::ranges::sort(positions_);
+  positions_.erase(std::ranges::unique(positions_).begin(), positions_.end());
 }
 
 IndexProgram::IndexProgram(const Dim& bound, int loops) : constant_(bound.constant()) {

@@ -363,7 +363,29 @@ class Interpreter {
               is_one_line ? run.rows * run.count : run.count);
   }
 
+  // Lanes of four bytes, by Slot::gather_strides.
+  void Gather(const Instruction& instruction, const Slot& slot, Lanes out) {
+    const std::vector<Register>& positions = slot.index.positions();
+    auto* const indices = Spare<int64_t>(0);
+    for (int64_t row = 0; row < RowsOf(slot); ++row) {
+      MoveTo(tiled_.rows, row_coordinates_, row);
+      const int64_t first = PieceAt(slot, row, 0, first_column_).first;
+      for (int64_t k = 0; k < columns_; ++k) indices[k] = first + k * slot.gather_strides[0];
+      for (size_t i = 0; i < positions.size(); ++i) {
+        if (!tiled_.slots[positions[i]].has_columns) continue;
+        const auto* const at = reinterpret_cast<const int64_t*>(values_[positions[i]].Row(row));
+        const int64_t stride = slot.gather_strides[i + 1];
+        for (int64_t k = 1; k < columns_; ++k) indices[k] += (at[k] - at[0]) * stride;
+      }
+      char* const lanes = out.Row(row);
+      const char* const buffer = addresses_[instruction.buffer];
+      for (int64_t k = 0, count = columns_; k < count; ++k)
+        std::memcpy(lanes + 4 * k, buffer + 4 * indices[k], 4);
+    }
+  }
+
   void Load(const Instruction& instruction, const Slot& slot, Lanes& values) {
+    if (!slot.gather_strides.empty() && columns_ > 0) return Gather(instruction, slot, values);
     if (!KeepsAll(instruction)) std::memset(values.data, 0, CountOf(slot) * BytesOfLane(slot.lane));
     ForEachKeptRun(instruction, slot, [&](const Run& run) {
       const Lanes memory = MemoryOf(instruction, run);

@@ -120,9 +120,9 @@ TEST(Conv, SharesLargeWorkAmongThreads) {
 
 TEST(Conv, TakesGroupsAndIsTransposed) {
   for (const Layout layout : {Layout::kAuto, Layout::kChannelsFirst}) {
-    for (const Window& conv : std::vector<Window>{
-             {{2, 20, 15, 14}, {20, 1, 3, 3}, "group = 20, pads = [2,2,2,2], dilations = [2,2]"},
-             {{2, 12, 15, 14}, {18, 4, 3, 2}, "group = 3, strides = [2,1]"}}) {
+    for (const Window& conv :
+         std::vector<Window>{{{2, 20, 15, 14}, {20, 1, 3, 3}, "group = 20, pads = [1,1,1,1]"},
+                             {{2, 12, 15, 14}, {18, 4, 3, 2}, "group = 3, strides = [2,1]"}}) {
       ExpectConv("Conv", conv, "onednn:conv", {.layout = layout});
     }
     for (const Window& conv : std::vector<Window>{
@@ -136,6 +136,18 @@ TEST(Conv, TakesGroupsAndIsTransposed) {
       ExpectConv("ConvTranspose", conv, "onednn:transposed-conv", {.layout = layout});
     }
   }
+}
+
+TEST(Conv, IsDepthwiseInItsOwnLoopWhereDilatedOrDynamic) {
+  const Window image = {{2, 43, 15, 14},
+                        {43, 1, 3, 2},
+                        "group = 43, pads = [3,2,3,2], dilations = [3,2], strides = [1,2]"};
+  ExpectConv("Conv", image, "depthwise-conv", kStatic);
+  ExpectConv("Conv", {{2, 9, 900}, {9, 1, 3}, "group = 9, pads = [64,64], dilations = [64]"},
+             "depthwise-conv", kStatic);
+  ExpectConv("Conv", {{2, 9, 4, 5, 6}, {9, 1, 3, 2, 3}, "group = 9, pads = [1,0,1,1,0,1]"},
+             "depthwise-conv", kStatic);
+  ExpectConv("Conv", {image.x, image.w, "group = 43"}, "depthwise-conv", kDynamic);
 }
 
 TEST(Conv, TakesFiltersThatChange) {

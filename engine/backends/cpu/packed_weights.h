@@ -12,6 +12,7 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/functional/function_ref.h"
 #include "absl/synchronization/mutex.h"
+#include "engine/backends/cpu/step_context.h"
 #include "engine/plan/weight_cache.h"
 
 namespace gauntlet::cpu {
@@ -47,6 +48,14 @@ class PackedWeights {
   const std::shared_ptr<Shared> shared_;
   std::map<std::string, Memory> held_;
 };
+
+// For a view that is not fixed: a copy in `memory`, for one call.
+inline const char* PackNow(const StepContext& context, const View& view, int64_t bytes,
+                           PackedWeights::Pack pack, Scratch& memory) {
+  char* const copy = memory.Take<char>(bytes);
+  pack(context.DataOf<char>(view), copy, context.threads());
+  return copy;
+}
 
 }  // namespace gauntlet::cpu
 

@@ -90,9 +90,7 @@ PanelProduct::PanelProduct(const View& b, const Sizes& sizes, PackedWeights& wei
       panel_bytes_ = std::max(panel_bytes_, WholeLines(kernel->panel.bytes()));
     }
   }
-  packed_ =
-      weights.CopyOf(b, "panels", PackedBytes(),
-                     [&](const char* from, char* to, int threads) { Pack(from, to, threads); });
+  packed_ = weights.CopyOf(b, "panels", PackedBytes(), std::bind_front(&PanelProduct::Pack, this));
 }
 
 int64_t PanelProduct::WidthOf(int64_t panel) const {
@@ -225,12 +223,10 @@ void PanelProduct::MultiplyBytes(const Tile& tile, const char* a, int32_t* sums,
 
 void PanelProduct::Run(const Operands& operands, const StepContext& context) const {
   Scratch packed_now;
-  const char* packed = packed_;
-  if (packed == nullptr) {
-    char* const copy = packed_now.Take<char>(PackedBytes());
-    Pack(context.DataOf<char>(b_), copy, context.threads());
-    packed = copy;
-  }
+  const char* const packed = packed_ != nullptr
+                                 ? packed_
+                                 : PackNow(context, b_, PackedBytes(),
+                                           std::bind_front(&PanelProduct::Pack, this), packed_now);
   const int64_t tallest = std::min(tile_rows_, sizes_.rows);
   const int64_t gathered_bytes = operands.a != nullptr && !corrects()
                                      ? 0

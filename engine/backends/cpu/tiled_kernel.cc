@@ -59,14 +59,36 @@ std::vector<std::optional<int64_t>> StridesAlong(const TiledKernel& tiled, int a
   return strides;
 }
 
+// As Slot::gather_strides, or nothing.
+std::vector<int64_t> GatherStrides(const TiledKernel& tiled, Register i, int axis) {
+  const Instruction& instruction = tiled.kernel.instructions[i];
+  const IndexProgram& index = tiled.slots[i].index;
+  if (instruction.kind != Kind::kLoad || LoadLoop(instruction.dtype) != Unchanged ||
+      instruction.predicate != kAlways)
+    return {};
+  std::vector<int> variables = {axis};
+  for (const Register position : index.positions()) variables.push_back(tiled.loops + position);
+  std::vector<int64_t> strides;
+  for (const int variable : variables) {
+    const std::optional<int64_t> stride = index.StrideOf(variable);
+    if (!stride) return {};
+    strides.push_back(*stride);
+  }
+  return strides;
+}
+
 // Roughly, what the indices of one point cost if lines go along the axis.
 double CyclesAlong(const TiledKernel& tiled, int axis) {
   constexpr double kLineCycles = 30;
   const double start = kLineCycles / static_cast<double>(std::max<int64_t>(tiled.extents[axis], 1));
   double cycles = 0;
-  for (size_t i = 0; const std::optional<int64_t> stride : StridesAlong(tiled, axis)) {
-    if (!IsIndexed(tiled.kernel.instructions[i++])) continue;
-    cycles += start + (!stride ? 20 : *stride == 0 || *stride == 1 ? 0 : 2);
+  const std::vector<std::optional<int64_t>> strides = StridesAlong(tiled, axis);
+  for (Register i = 0; i < std::ssize(strides); ++i) {
+    if (!IsIndexed(tiled.kernel.instructions[i])) continue;
+    const std::optional<int64_t> stride = strides[i];
+    cycles += start + (stride == 0 || stride == 1                         ? 0
+                       : stride || !GatherStrides(tiled, i, axis).empty() ? 2
+                                                                          : 20);
   }
   return cycles;
 }
@@ -215,6 +237,7 @@ TiledKernel::TiledKernel(const Kernel& source, const Bindings& bindings)
     slot.has_rows = has_rows[i];
     slot.has_columns = has_columns[i];
     slot.stride = strides[i];
+    if (!slot.stride && lines.points == 1) slot.gather_strides = GatherStrides(*this, i, line_axis);
     if (slot.stride) slot.row_stride = row_strides[i];
     slot.lane = instruction.kind == Kind::kPosition ? DType::kI64 : LaneOf(instruction.dtype);
     slot.loop = LoopOf(*this, i);

@@ -35,6 +35,9 @@ struct TiledKernel {
     bool has_columns = false;
     std::optional<int64_t> stride;      // of the index along a line
     std::optional<int64_t> row_stride;  // along the last loop of the rows, if there is a `stride`
+    // A load whose index is linear but for positions that change along a line: how it grows along
+    // the line, and with each position.
+    std::vector<int64_t> gather_strides;
     DType lane = DType::kF32;
     LaneLoop loop = nullptr;          // of a load or store, it is for a stride of 1
     bool may_stay_in_memory = false;  // a load, of a buffer that the kernel does not write

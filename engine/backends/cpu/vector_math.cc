@@ -6,14 +6,18 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <functional>
 #include <numeric>
+#include <span>
 
 #include "engine/backends/cpu/wide_vectors.h"
 #include "engine/base/elements.h"
 
 namespace gauntlet::cpu {
 namespace {
+
+using Eight = float __attribute__((vector_size(32)));
 
 template <size_t kCount>
 [[gnu::always_inline]] inline float Polynomial(const std::array<float, kCount>& highest_first,
@@ -138,14 +142,17 @@ GAUNTLET_WIDE_VECTORS bool Apply(ScalarFn fn, const float* x, const float* y, fl
 }
 
 [[gnu::always_inline]] inline float Sum(const float* values, int64_t count) {
-  using Floats = float __attribute__((vector_size(32), aligned(4), may_alias));
   using Doubles = double __attribute__((vector_size(64)));
   Doubles even = {};
   Doubles odd = {};
   int64_t i = 0;
   for (; i + 16 <= count; i += 16) {
-    even += __builtin_convertvector(*reinterpret_cast<const Floats*>(values + i), Doubles);
-    odd += __builtin_convertvector(*reinterpret_cast<const Floats*>(values + i + 8), Doubles);
+    Eight first;
+    Eight second;
+    std::memcpy(&first, values + i, sizeof first);
+    std::memcpy(&second, values + i + 8, sizeof second);
+    even += __builtin_convertvector(first, Doubles);
+    odd += __builtin_convertvector(second, Doubles);
   }
   even += odd;
   double sum =
@@ -173,6 +180,28 @@ GAUNTLET_WIDE_VECTORS void Normalize(float* scores, int64_t count, float peak) {
 
 GAUNTLET_WIDE_VECTORS void Fill(float value, float* out, int64_t count) {
   for (int64_t i = 0; i < count; ++i) out[i] = value;
+}
+
+// Whole blocks from `first` on, each of whose sums stay in registers. Returns where it stopped.
+template <typename Vector, int kVectors>
+[[gnu::always_inline]] inline int64_t SumProductsIn(const Factors* terms, int64_t term_count,
+                                                    int64_t first, int64_t count, float* out) {
+  constexpr int64_t kLanes = sizeof(Vector) / sizeof(float);
+  for (; first + kVectors * kLanes <= count; first += kVectors * kLanes) {
+    Vector sums[kVectors] = {};
+    for (const Factors& term : std::span(terms, term_count)) {
+      for (int i = 0; i < kVectors; ++i) {
+        Vector a;
+        Vector b;
+        std::memcpy(&a, term.a + first + i * kLanes, sizeof a);
+        std::memcpy(&b, term.b + first + i * kLanes, sizeof b);
+        sums[i] += a * b;
+      }
+    }
+    for (int i = 0; i < kVectors; ++i)
+      std::memcpy(out + first + i * kLanes, &sums[i], sizeof(Vector));
+  }
+  return first;
 }
 
 // These two convert whole vectors, and return how many elements that was.
@@ -216,6 +245,13 @@ void Softmax(float* scores, int64_t count, bool zero_if_empty) {
   const float peak = Combine(ScalarFn::kMax, scores, count);
   if (zero_if_empty && peak == -HUGE_VALF) return Fill(0, scores, count);
   Normalize(scores, count, peak);
+}
+
+GAUNTLET_WIDE_VECTORS void SumProducts(const Factors* terms, int64_t term_count, int64_t count,
+                                       float* out) {
+  int64_t done = SumProductsIn<Eight, 4>(terms, term_count, 0, count, out);
+  done = SumProductsIn<Eight, 1>(terms, term_count, done, count, out);
+  SumProductsIn<float, 1>(terms, term_count, done, count, out);
 }
 
 void TransposeFloats(const float* values, int64_t rows, int64_t columns, int64_t leading,

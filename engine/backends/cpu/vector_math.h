@@ -21,6 +21,13 @@ void HideScores(const float* keep, float* scores, int64_t count);
 // In place. If every score is -inf, the results are zeros with `zero_if_empty`, else NaN.
 void Softmax(float* scores, int64_t count, bool zero_if_empty);
 
+// out[i] is the sum of a[i] * b[i] over the terms.
+struct Factors {
+  const float* a;
+  const float* b;
+};
+void SumProducts(const Factors* terms, int64_t term_count, int64_t count, float* out);
+
 // Writes a matrix of `rows` by `columns` as its transpose. The leading sizes count elements.
 void TransposeFloats(const float* values, int64_t rows, int64_t columns, int64_t leading,
                      float* out, int64_t out_leading);
