@@ -151,7 +151,10 @@ absl::Status MeasureErrors(const LayerSample& layer, std::span<const Quantizer> 
 
 std::vector<Quantizer> CandidatesFor(const Capabilities& capabilities) {
   // Without 8-bit GEMMs every scheme is the same float matmul, with more work around it.
-  if (!capabilities.gemm_types.contains({DType::kI8, DType::kI32})) return {Quantizer()};
+  // The CPU has one, but no step for the weight schemes, and its timings vary with its other load.
+  if (!capabilities.gemm_types.contains({DType::kI8, DType::kI32}) ||
+      capabilities.packed_gemm_types.empty())
+    return {Quantizer()};
   std::vector<Quantizer> candidates = {
       Quantizer(), Quantizer(Scheme::kInt8Weight), Quantizer(Scheme::kInt4Weight),
       Quantizer(Scheme::kFp8Weight), Quantizer(Scheme::kInt8Dynamic)};

@@ -92,9 +92,8 @@ std::vector<std::string> TriedLayers::Explain(const Selection& selection) const 
   std::string considered;
   for (const Quantizer& candidate : std::span(candidates).subspan(1))
     absl::StrAppend(&considered, considered.empty() ? "" : ", ", candidate.ToString());
-  std::vector<std::string> lines = {
-      "quant=auto: candidates: " +
-      (considered.empty() ? "none, as no scheme is quicker on this device" : considered)};
+  std::vector<std::string> lines = {"quant=auto: candidates: " +
+                                    (considered.empty() ? "none on this device" : considered)};
   size_t width = 0;
   for (const std::string& name : names) width = std::max(width, name.size());
   double before = 0;

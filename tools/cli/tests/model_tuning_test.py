@@ -119,4 +119,4 @@ def test_with_too_few_samples_it_claims_nothing(project: Project) -> None:
     said = decisions(check(project, "--json", **AUTO))
     assert "2 samples, too few to hold any out" in said and "has error" not in said
     arguments = ["infer", ".", "test_data_set_0", "--out=o", "--set=quant=auto"]
-    engine(project, *arguments).expect(0, "nothing is claimed", "no scheme is quicker")
+    engine(project, *arguments).expect(0, "nothing is claimed", "none on this device")
