@@ -76,10 +76,10 @@ struct CpuExecutable : Executable {
     if (const Steps* known = sized_.Find(bindings)) return *known;
     auto steps = std::make_shared<std::vector<SizedStep>>();
     steps->reserve(plan->steps.size());
-    PackedWeights& packed = packed_;
+    PackedWeights* const packed = &packed_;
     for (const Step& step : plan->steps) {
       ABSL_RETURN_IF_ERROR(Guarded(step, [&] {
-        steps->emplace_back(step, bindings, packed);
+        steps->emplace_back(step, bindings, *packed);
         return absl::OkStatus();
       }));
     }

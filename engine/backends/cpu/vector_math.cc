@@ -186,7 +186,7 @@ GAUNTLET_WIDE_VECTORS void Fill(float value, float* out, int64_t count) {
 template <typename Vector, int kVectors>
 [[gnu::always_inline]] inline int64_t SumProductsIn(const Factors* terms, int64_t term_count,
                                                     int64_t first, int64_t count, float* out) {
-  constexpr int64_t kLanes = sizeof(Vector) / sizeof(float);
+  constexpr int64_t kLanes = sizeof(Vector) / 4;
   for (; first + kVectors * kLanes <= count; first += kVectors * kLanes) {
     Vector sums[kVectors] = {};
     for (const Factors& term : std::span(terms, term_count)) {
