@@ -106,6 +106,18 @@ std::vector<Form> Copies() {
           "mad.lo.u32 %r0, %t, 16, %tile; ld.shared.v2.b64 {$0, $1}, [%r0];"), {}, {swizzle, rank}});
     }
   }
+  // Here it picks a window and a pixel of it. The 16 windows from there wrap lines and images, and may pass the last.
+  for (const auto& [rank, start, offsets] : {std::tuple(3, "$3", "h0"), {4, "$3, $4", "h0, h1"}, {5, "$3, $4, %r3", "h0, h1, h2"}}) {
+    forms.push_back({StrCat("cp.async.bulk.tensor.", rank, "d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"), "2*b64 = 4*u32", StrCat(
+        "{ .reg .b16 h<3>; setp.eq.u32 %p, %t, 0; add.u32 %r1, %tile, 8192; @%p mbarrier.init.shared.b64 [%r1], 1; fence.proxy.async; bar.sync 0;"
+        "mov.u32 %r2, %ctaid.x; rem.u32 $2, %r2, 7; mul.lo.s32 $2, $2, 8; rem.u32 $3, %r2, 4; mad.lo.s32 $3, $3, 3, -2;"
+        "rem.u32 $4, %r2, 3; mad.lo.s32 $4, $4, 2, -1; shr.u32 %r3, %r2, 5; shr.u32 $5, %r2, 2; rem.u32 $5, $5, 3;"
+        "cvt.u16.u32 h2, %r2; rem.u16 h0, h2, 5; shr.u16 h1, h2, 4; shr.u16 h2, h2, 3; and.b16 h2, h2, 1;"
+        "@%p mbarrier.arrive.expect_tx.shared.b64 _, [%r1], 2048;"
+        "@%p $. [%tile], [%map, {$2, ", start, ", $5}], [%r1], {", offsets, "};"
+        "again: mbarrier.try_wait.parity.shared.b64 %q, [%r1], 0; @!%q bra again;"
+        "mad.lo.u32 %r0, %t, 16, %tile; ld.shared.v2.b64 {$0, $1}, [%r0]; }"), {}, {128, rank, true}});
+  }
   return forms;
 }
 

@@ -22,6 +22,7 @@ struct Bound {
 struct Box {
   int swizzle_bytes = 0;
   int rank = 0;  // 0 if the form copies nothing
+  bool is_im2col = false;
 };
 
 struct Form {

@@ -16,7 +16,7 @@ namespace {
   X(cuInit) X(cuDeviceGet) X(cuDeviceGetName) X(cuDevicePrimaryCtxRetain) X(cuCtxSetCurrent) \
   X(cuGetErrorName) X(cuModuleLoadDataEx) X(cuModuleUnload) X(cuModuleGetFunction)           \
   X(cuMemAlloc) X(cuMemFree) X(cuMemsetD8) X(cuMemcpyHtoD) X(cuMemcpyDtoH)                   \
-  X(cuTensorMapEncodeTiled) X(cuLaunchKernel)
+  X(cuTensorMapEncodeTiled) X(cuTensorMapEncodeIm2col) X(cuLaunchKernel)
 
 struct Driver : cuda::SharedLibrary {
   Driver() : SharedLibrary("libcuda.so.1", "install NVIDIA's driver") {
@@ -54,14 +54,25 @@ absl::StatusOr<CUmodule> Assemble(const Driver& driver, const std::string& ptx) 
 }
 
 absl::Status Encode(const Driver& driver, const ptx::TiledTensor& tensor, CUtensorMap& map) {
-  constexpr std::array<cuuint32_t, 5> kEveryElement = {1, 1, 1, 1, 1};
+  std::array<cuuint32_t, 5> steps = {1, 1, 1, 1, 1};
   const auto swizzle =
       static_cast<CUtensorMapSwizzle>(std::bit_width<unsigned>(tensor.swizzle_bytes / 32));
-  return driver.Check(driver.cuTensorMapEncodeTiled(
-      &map, CU_TENSOR_MAP_DATA_TYPE_UINT16, tensor.rank, tensor.address, tensor.sizes.data(),
-      tensor.byte_strides.data(), tensor.box.data(), kEveryElement.data(),
-      CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_NONE,
-      CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+  const auto encode = [&](auto function, auto... box) {
+    return driver.Check(function(
+        &map, CU_TENSOR_MAP_DATA_TYPE_UINT16, tensor.rank, tensor.address, tensor.sizes.data(),
+        tensor.byte_strides.data(), box..., steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+        CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+  };
+  if (!tensor.is_im2col()) return encode(driver.cuTensorMapEncodeTiled, tensor.box.data());
+  std::array<int, 3> lower{};
+  std::array<int, 3> upper{};
+  for (int axis = 0; axis + 2 < tensor.rank; ++axis) {
+    lower[axis] = tensor.windows[axis].lower;
+    upper[axis] = tensor.windows[axis].upper;
+    steps[axis + 1] = tensor.windows[axis].step;
+  }
+  return encode(driver.cuTensorMapEncodeIm2col, lower.data(), upper.data(), tensor.box[0],
+                tensor.box[1]);
 }
 
 }  // namespace

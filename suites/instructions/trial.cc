@@ -76,6 +76,16 @@ absl::StatusOr<std::shared_ptr<const ptx::Kernel>> Decoded(const Trial& trial) {
 }  // namespace
 
 ptx::TiledTensor Trial::TensorAt(void* inputs_on_device) const {
+  if (form->box.is_im2col) {
+    return {.address = inputs_on_device,
+            .element_bytes = 2,
+            .rank = form->box.rank,
+            .sizes = {75, 9, 5, 3, 4},
+            .byte_strides = {160, 1440, 7200, 21600},
+            .box = {64, 16},
+            .swizzle_bytes = 128,
+            .windows = {{{-2, 1, 3}, {-1, -1, 2}, {0, -1, 1}}}};
+  }
   // A box has 2,048 bytes, in rows that are as long as the swizzle.
   const uint32_t row = (form->box.swizzle_bytes == 0 ? 16 : form->box.swizzle_bytes) / 2;
   const bool has_slabs = form->box.rank > 2;
