@@ -33,6 +33,28 @@ Expr OverWindows(const Expr& windows, ScalarFn combiner) {
   return WithoutAxes(windows.Reduce(combiner, axes), axes);
 }
 
+// Large windows that overlap are taken an axis at a time: 13 + 13 reads, and not 13 * 13.
+Expr Pool(const NodeContext& n, Expr x, const std::vector<Sliding>& axes, ScalarFn combiner) {
+  constexpr int64_t kMostReadsOfElement = 16;
+  const Expr fill = n.Constant(CombinerIdentity(combiner, x.dtype()));
+  int64_t taps = 1;
+  int64_t steps = 1;
+  for (const Sliding& axis : axes) {
+    taps *= axis.size.constant();
+    steps *= axis.step;
+  }
+  if (axes.size() == 1 || taps / steps <= kMostReadsOfElement)
+    return OverWindows(WindowsOf(n, x, axes, fill), combiner);
+  for (int i = 0; i < std::ssize(axes); ++i) {
+    const Sliding& axis = axes[i];
+    const Dim after = axis.after + (n.Flag("ceil_mode") ? axis.step - 1 : 0);
+    const Expr windows = x.Pad(i + 2, axis.before, after, fill)
+                             .Windows(i + 2, axis.positions, axis.size, axis.step, axis.dilation);
+    x = windows.Reduce(combiner, {x.rank()}).Squeeze(-1);
+  }
+  return x;
+}
+
 // Row-major positions within each plane of `x`, as column-major ones.
 Expr ColumnMajor(const Expr& position, const Shape& sizes) {
   Expr rest = position;
@@ -47,10 +69,10 @@ Expr ColumnMajor(const Expr& position, const Shape& sizes) {
 void MaxPool(NodeContext& n) {
   const Expr x = n[0];
   const std::vector<Sliding> axes = PoolAxes(n, x);
-  const Expr windows = WindowsOf(n, x, axes, n.Constant(CombinerIdentity(kMax, x.dtype())));
-  const Expr peak = OverWindows(windows, kMax);
+  const Expr peak = Pool(n, x, axes, kMax);
   n.Give(peak);
   if (!n.Wants(1)) return;
+  const Expr windows = WindowsOf(n, x, axes, n.Constant(CombinerIdentity(kMax, x.dtype())));
   const Expr all = n.Iota(Product(x.shape())).Reshape(x.shape());
   const Expr none = all.Like(Product(x.shape()));
   Expr is_peak = windows.Equals(peak.ReshapeAxes(x.rank(), x.rank(), Shape(axes.size(), 1)));
@@ -62,10 +84,8 @@ void MaxPool(NodeContext& n) {
 Expr LpPool(NodeContext& n) {
   const auto p = static_cast<double>(n.Int("p", 2));
   const Expr powers = n[0].Widened().Apply(kAbs).Apply(kPow, p);
-  const Expr sums =
-      n.op() == "GlobalLpPool"
-          ? powers.Sum(AxesFrom(2, powers.rank()))
-          : OverWindows(WindowsOf(n, powers, PoolAxes(n, powers), powers.Like(0)), kAdd);
+  const Expr sums = n.op() == "GlobalLpPool" ? powers.Sum(AxesFrom(2, powers.rank()))
+                                             : Pool(n, powers, PoolAxes(n, powers), kAdd);
   return sums.Apply(kPow, 1 / p).Cast(n[0].dtype());
 }
 
@@ -73,7 +93,7 @@ Expr LpPool(NodeContext& n) {
 
 Expr AveragePool(const NodeContext& n, const Expr& x) {
   const std::vector<Sliding> axes = PoolAxes(n, x);
-  const Expr sums = OverWindows(WindowsOf(n, x.Widened(), axes, x.Widened().Like(0)), kAdd);
+  const Expr sums = Pool(n, x.Widened(), axes, kAdd);
   Expr count = n.Scalar(DType::kI64, 1);
   for (int i = 0; i < std::ssize(axes); ++i) {
     const Sliding& axis = axes[i];
