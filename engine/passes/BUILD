@@ -43,18 +43,35 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "pass_test_util",
+    testonly = True,
+    srcs = ["pass_test_util.cc"],
+    hdrs = ["pass_test_util.h"],
+    deps = [
+        ":passes",
+        "//engine/base:scalars",
+        "//engine/compare",
+        "//engine/eval",
+        "//engine/ir",
+        "//engine/testing:random_model",
+        "//engine/types",
+        "//support:hash",
+        "@gauntlet_libs//:absl",
+        "@gauntlet_libs//:gtest_main",
+    ],
+)
+
 cc_test(
     name = "passes_test",
     size = "medium",
-    srcs = glob(["*_test.cc"]) + [
-        "pass_test_util.cc",
-        "pass_test_util.h",
-    ],
+    srcs = glob(["*_test.cc"]),
     data = [
         "//suites/models/cases",
         "//suites/models/full",
     ],
     deps = [
+        ":pass_test_util",
         ":passes",
         "//engine/base:scalars",
         "//engine/cases",

@@ -35,7 +35,7 @@ std::optional<Expr> GroupNormChannelsLast(Rewriting& rewriting, NodeView norm, N
     return {};
   const int64_t groups = norm.shape()[1].constant();
   const int64_t channels = image.shape()[1].constant();
-  if (channels <= groups || channels % groups != 0) return {};
+  if (channels % groups != 0) return {};
   const Expr pixels = rewriting.Moved(image).MoveAxis(1, -1);
   if (pixels.node().op == Op::kTranspose) return {};
   const Expr grouped = pixels.Reshape(
@@ -44,6 +44,15 @@ std::optional<Expr> GroupNormChannelsLast(Rewriting& rewriting, NodeView norm, N
       .Reshape(pixels.shape())
       .MoveAxis(-1, 1)
       .Reshape(norm.shape());
+}
+
+// A model's own transpose of an image from channels last, as after a layer norm over them.
+bool PutsChannelsFirst(const Node& node) {
+  const int rank = node.type.rank();
+  if (node.op != Op::kTranspose || rank < 4 || node.is_weight) return false;
+  std::vector<int> axes = AxesFrom(0, rank - 1);
+  axes.insert(axes.begin() + 1, rank - 1);
+  return node.attributes.axes == axes;
 }
 
 // op(transpose(x, axes)) as transpose(op(x), axes).
@@ -64,6 +73,10 @@ std::optional<Expr> SinkTranspose(Rewriting& rewriting, NodeView old, std::vecto
       break;
     case Op::kGather:
       if (old[1].rank() != 1) return {};
+      // A few class scores that are resized have no vectors of channels, and are cheaper to
+      // transpose while they are small.
+      if (!IsMultipleOf(node.type.shape[back.back()], 4) && attributes.axis != back.back())
+        return {};
       attributes.axis = axes[attributes.axis];
       break;
     case Op::kSlice:
@@ -105,6 +118,19 @@ Graph ChannelsLast(const Graph& graph, ShapeEnv& env) {
       return ConvChannelsLast(rewriting, old);
     if (old.Is(Op::kNorm) && old[0].Is(Op::kReshape) && sinking.contains(old[0][0].value()))
       return GroupNormChannelsLast(rewriting, old, old[0][0]);
+    if (old.Is(Op::kNorm) && sinking.contains(old[0].value()))
+      return GroupNormChannelsLast(rewriting, old, old[0]);
+    if (old.Is(Op::kReshape) && old[0].Is(Op::kTranspose) && old.rank() > 3 &&
+        !sinking.contains(old[0].value())) {
+      const Expr reshape = rewriting.Copy(old);
+      const bool follows_transpose =
+          reshape.node().op == Op::kReshape && reshape.operand(0).node().op == Op::kTranspose;
+      const std::optional<Expr> image =
+          follows_transpose ? ReshapeBeforeTranspose(reshape) : std::nullopt;
+      return image && PutsChannelsFirst(image->node()) ? image : std::nullopt;
+    }
+    if (PutsChannelsFirst(old.node()) && !sinking.contains(old[0].value()))
+      return rewriting.Copy(old);
     const bool any_operand = old.Is(Op::kMap) || old.Is(Op::kConcat);
     for (int i = 0; i < std::ssize(old.node().operands) && (i == 0 || any_operand); ++i) {
       if (!sinking.contains(old[i].value())) continue;

@@ -64,6 +64,39 @@ TEST(ChannelsLast, NormalizesGroupsWithoutLeavingIt) {
   EXPECT_EQ(FindNode(graph, Op::kReduce).attributes.axes, (std::vector{1, 3}));
 }
 
+TEST(ChannelsLast, NormalizesInstancesWithoutLeavingIt) {
+  const Graph graph = GraphAfter(
+      ChannelsLast,
+      ConvWith("") + "%normal = norm(%c) axis=2 scalar=0.00001 centered\n%y = conv(%normal, %w)" +
+          kSame + "\nreturn %y");
+  EXPECT_EQ(CountNodes(graph, Op::kTranspose), 2);
+  EXPECT_EQ(CountNodes(graph, Op::kNorm), 0);
+}
+
+// Tokens become an image by a transpose and a reshape, in either order.
+TEST(ChannelsLast, SinksTheModelsOwnTransposeToAnImage) {
+  for (const std::string image :
+       {"%a = reshape(%x) f32[2,3,5,4]\n%image = transpose(%a) axes=[0,3,1,2]",
+        "%a = transpose(%x) axes=[0,2,1]\n%image = reshape(%a) f32[2,4,3,5]"}) {
+    const std::string text =
+        "%x = input f32[2,15,4]\n" + image + "\n" + WeightLine("w", {4, 4, 1, 1}) + R"(
+      %rows = constant i64[6] values=[0,0,1,1,2,2]
+      %tall = gather(%image, %rows) axis=2
+      %y = conv(%tall, %w) f32[2,4,6,5] dims=[0,0] steps=[1,1] dilations=[1,1]
+      return %y)";
+    EXPECT_EQ(After(ChannelsLast, text), "transpose(conv(gather(in0, w), w))");
+  }
+}
+
+TEST(ChannelsLast, ResizesChannelsThatAreNoVectorsWhereTheyAreFirst) {
+  EXPECT_EQ(After(ChannelsLast, ConvWith("") + R"(
+    %three = slice(%c) f32[2,3,h,4] dims=[0,0,0,0] steps=[1,1,1,1]
+    %columns = constant i64[6] values=[0,0,1,2,3,3]
+    %y = gather(%three, %columns) axis=3
+    return %y)"),
+            "gather(transpose(slice(conv(transpose(in0), w))), w)");
+}
+
 TEST(ChannelsLast, CancelsTheModelsOwnTransposeToTokens) {
   EXPECT_EQ(
       After(ChannelsLast,
@@ -185,7 +218,7 @@ TEST(ChannelsLast, SpellsOutOnlyANormOverWholeChannelsOfOneImage) {
   EXPECT_TRUE(keeps_norm("[2,4,6]", "[2,2,12]", 1));
   EXPECT_TRUE(keeps_norm("[2,4,6]", "[1,2,24]", 2));
   EXPECT_TRUE(keeps_norm("[2,4,6]", "[2,3,8]", 2));
-  EXPECT_TRUE(keeps_norm("[2,4,6]", "[2,4,2,3]", 2));
+  EXPECT_FALSE(keeps_norm("[2,4,6]", "[2,4,2,3]", 2));
   EXPECT_TRUE(keeps_norm("[2,4,n]", "[2,n,4]", 2));
 }
 
