@@ -9,6 +9,7 @@
 #include "engine/compiler/lower.h"
 #include "engine/compiler/patch_convolutions.h"
 #include "engine/compiler/precision.h"
+#include "engine/compiler/tensor_core_shapes.h"
 #include "engine/ir/text.h"
 #include "engine/passes/pipeline.h"
 #include "engine/quant/convolve_codes.h"
@@ -143,7 +144,14 @@ absl::StatusOr<Plan> PlanGraph(Graph optimized, ShapeEnv& env, const Options& op
   }
   // After quantizing, which leaves convolutions as they are.
   if (options.fusion && capabilities.gemm_epilogues) {
+    const bool has_tensor_cores = capabilities.conv_types.contains(DType::kF16);
+    if (has_tensor_cores) {
+      ABSL_RETURN_IF_ERROR(runner.Run("plain-convolutions", PlainConvolutions, optimized));
+    }
     ABSL_RETURN_IF_ERROR(runner.Run("multiply-patches", MultiplyPatches, optimized));
+    if (has_tensor_cores) {
+      ABSL_RETURN_IF_ERROR(runner.Run("pad-channels", PadChannels, optimized));
+    }
   }
   const Legalizer legalizer{capabilities, options.fusion, reporter};
   ABSL_RETURN_IF_ERROR(runner.Run(
@@ -170,8 +178,9 @@ absl::StatusOr<Plan> PlanTrial(Graph optimized, ShapeEnv& env, Options options,
 
 std::vector<std::string_view> OptionalPasses() {
   std::vector<std::string_view> names = PassNames();
-  names.insert(names.end(), {"multiply-codes", "convolve-codes", "sparse", "multiply-patches",
-                             "split-reductions", "shrink-elementwise"});
+  names.insert(names.end(),
+               {"multiply-codes", "convolve-codes", "sparse", "plain-convolutions",
+                "multiply-patches", "pad-channels", "split-reductions", "shrink-elementwise"});
   return names;
 }
 

@@ -7,6 +7,7 @@
 
 #include "absl/log/check.h"
 #include "engine/compiler/concat_in_place.h"
+#include "engine/compiler/epilogues.h"
 #include "engine/compiler/kernel_builder.h"
 #include "engine/compiler/kernel_cleanup.h"
 #include "engine/compiler/operand_layouts.h"
@@ -72,6 +73,7 @@ class Lowering {
     for (Value output : graph_.outputs) AddOutput(output);
     FinishSteps();
     plan_.hints = env_.hints();
+    if (options_.fusion) AttachEpilogues(plan_, capabilities_);
     return std::move(plan_);
   }
 
@@ -146,7 +148,8 @@ class Lowering {
                unrolled != placement_.unrolled_axes.end()) {
       ComputeUnrolled(value, unrolled->second, result);
       ready_after_[value] = LastStep();
-    } else if (IsWideConcat(node) || concat != partly_written_.end()) {
+    } else if (IsWideConcat(node) || HasPartsForEpilogues(node) ||
+               concat != partly_written_.end()) {
       View part = result;
       for (int number = 0; Value operand : node.operands) {
         if (concat == partly_written_.end() || !concat->second.parts.contains(number))
@@ -160,6 +163,19 @@ class Lowering {
       ready_after_[value] = Compute(value, result);
     }
     buffers_[value] = result.buffer;
+  }
+
+  // Each product can then write its own part, and no kernel is left to join them.
+  bool HasPartsForEpilogues(const Node& node) const {
+    return node.op == Op::kConcat && node.attributes.axis == node.type.rank() - 1 &&
+           2 * std::ranges::count_if(node.operands,
+                                     std::bind_front(&Lowering::MayBeEpilogue, this)) >=
+               std::ssize(node.operands);
+  }
+
+  bool MayBeEpilogue(Value value) const {
+    return options_.fusion && capabilities_.takes_epilogue && graph_[value].op == Op::kMap &&
+           FollowsProduct(graph_, placement_, value);
   }
 
   // Fills the result of a scatter or an update with what it changes.
@@ -216,7 +232,7 @@ class Lowering {
           last != kernels_.end() && last->first != ready_after_[value] &&
           !last->second.has_reduction() && graph_[value].op != Op::kReduce &&
           last->second.extents() == graph_[value].type.shape && options_.hoist_weights &&
-          last->second.TryStore(value, destination)) {
+          !MayBeEpilogue(value) && last->second.TryStore(value, destination)) {
         return last->first;
       }
       if (const auto last = kernels_.find(LastStep());

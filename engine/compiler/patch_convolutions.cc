@@ -6,14 +6,9 @@
 namespace gauntlet {
 namespace {
 
-// Of both sizes of a weight, for tensor cores to take it.
-constexpr int64_t kAlignment = 8;
-
 bool TilesItsImage(const Node& conv, const Expr& x, const Expr& w) {
   const Attributes& a = conv.attributes;
-  if (!a.channels_last || a.transposed || a.groups != 1 || !w.node().is_weight ||
-      !IsMultipleOf(w.dim(0), kAlignment) || !IsMultipleOf(w.Count(1, w.rank()), kAlignment))
-    return false;
+  if (!a.channels_last || a.transposed || a.groups != 1 || !w.node().is_weight) return false;
   for (size_t i = 0; i < a.steps.size(); ++i) {
     const int axis = static_cast<int>(i) + 1;
     if (w.dim(axis) != a.steps[i] || a.dilations[i] != 1 || a.dims[i] != 0 ||

@@ -4,6 +4,7 @@
 
 #include "engine/compiler/operand_layouts.h"
 #include "engine/indexing/indexing.h"
+#include "engine/types/dtype.h"
 
 namespace gauntlet {
 namespace {
@@ -20,6 +21,8 @@ constexpr int kMostRepeatedOperations = 12;
 constexpr int kMostBroadcastOperations = 4;
 constexpr int kFewUses = 8;
 constexpr int kMostInlinedNodes = 96;
+constexpr int kMostResampledNodes = 32;
+constexpr int64_t kLargeWeight = 1 << 22;
 // Movements between a step and its operand's memory. The search takes the square of this.
 constexpr size_t kLongestView = 16;
 // What is fused before or after a sparse product is written out for each of its columns or rows.
@@ -62,7 +65,9 @@ class Placer {
         capabilities_(capabilities),
         options_(options),
         env_(env),
-        costs_(graph.size()) {
+        costs_(graph.size()),
+        spread_from_(graph.size()),
+        resamplings_(graph.size()) {
     placement_.stored.resize(graph.size());
   }
 
@@ -83,9 +88,37 @@ class Placer {
  private:
   bool IsHoisted(Value value) const { return options_.hoist_weights && graph_[value].is_weight; }
 
+  // Whether a weight is cheaply computed from far smaller ones, as the positions of a
+  // GatherElements are from [heads, 1] and [1, length]. Reading it would take longer than computing
+  // it.
+  bool IsSpreadOut(Value value) {
+    const Node& node = graph_[value];
+    const int64_t elements = Product(node.type.shape).constant();
+    if (node.op != Op::kMap || OperationsOf(node) > 1 || elements < kLargeWeight ||
+        !options_.fusion)
+      return false;
+    int64_t read = 0;
+    for (Value operand : node.operands) {
+      const Node& source =
+          graph_[graph_[operand].op == Op::kBroadcast ? graph_[operand].operands[0] : operand];
+      read += spread_from_[operand].value_or(Product(source.type.shape).constant());
+    }
+    if (read * 16 <= elements) spread_from_[value] = read;
+    return spread_from_[value].has_value();
+  }
+
+  // Whether a gather repeats whole lines, as each tap of a resize with its channels last does.
+  bool Resamples(const Node& gather) const {
+    const Shape& shape = graph_[gather.operands[0]].type.shape;
+    return graph_[gather.operands[1]].type.rank() == 1 &&
+           gather.attributes.axis + 1 < std::ssize(shape) && IsMultipleOf(shape.back(), 4);
+  }
+
   void StoreWhatMustBe(Value value) {
     const Node& node = graph_[value];
     if (IsFree(node) || IsMovement(node.op)) return;
+    if (IsHoisted(value) && IsSpreadOut(value)) return;
+    if (node.op == Op::kGather && Resamples(node)) ++resamplings_[node.operands[0]];
     if (IsHoisted(value) || !options_.fusion || node.operands.empty() || node.op == Op::kReduce ||
         node.op == Op::kUpdate || IsWideConcat(node) || IsOwnStep(node.op)) {
       placement_.stored[value] = true;
@@ -182,6 +215,11 @@ class Placer {
     if (repeats_operand &&
         CostOf(first).operations > (uses > kFewUses ? 0 : kMostBroadcastOperations))
       StoreComputation(first);
+    if (node.op == Op::kWindows && node.type.shape.back() != node.attributes.steps[0]) {
+      const Value pooled = graph_[first].op == Op::kPad ? graph_[first].operands[0] : first;
+      if (capabilities_.takes_epilogue && FollowsProduct(graph_, placement_, pooled))
+        placement_.stored[pooled] = true;
+    }
     if (SumOverOperands(node).nodes > kMostInlinedNodes) {
       for (Value operand : node.operands) {
         if (CostOf(operand).nodes > kMostInlinedNodes / 8) placement_.stored[operand] = true;
@@ -189,6 +227,10 @@ class Placer {
     }
     InlineCost& cost = costs_[value] = SumOverOperands(node);
     if (node.op == Op::kBroadcast) cost.loads = 0;
+    // A GPU computes the first axis of a bilinear resize again for both taps of the second.
+    if (uses == 2 && resamplings_[value] == 2 && cost.nodes <= kMostResampledNodes &&
+        capabilities_.parallel_rows > 1)
+      return;
     if (uses > 1 && (cost.loads > 1 || cost.operations > kMostRepeatedOperations))
       StoreComputation(value);
   }
@@ -198,12 +240,24 @@ class Placer {
   const LoweringOptions& options_;
   const ShapeEnv& env_;
   std::vector<InlineCost> costs_;
+  std::vector<std::optional<int64_t>> spread_from_;  // the elements that such a weight reads
+  std::vector<int> resamplings_;                     // of each value
   Placement placement_;
 };
 
 }  // namespace
 
 bool IsWideConcat(const Node& node) { return node.op == Op::kConcat && node.operands.size() > 4; }
+
+bool FollowsProduct(const Graph& graph, const Placement& placement, Value value) {
+  const Node& node = graph[value];
+  if (!Is16BitFloat(node.type.dtype)) return false;
+  if (node.op == Op::kConv || node.op == Op::kLinear) return !node.is_weight;
+  return node.op == Op::kMap && std::ranges::any_of(node.operands, [&](Value operand) {
+           return (!placement.stored[operand] || IsOwnStep(graph[operand].op)) &&
+                  FollowsProduct(graph, placement, operand);
+         });
+}
 
 Value BelowReshapes(const Graph& graph, Value value) {
   while (graph[value].op == Op::kReshape) value = graph[value].operands[0];

@@ -39,6 +39,10 @@ struct Placement {
 // A concatenation of many parts is stored part by part, rather than selected from.
 bool IsWideConcat(const Node& node);
 
+// Whether `value` is a 16-bit product, or is computed from one elementwise with nothing stored
+// between. An epilogue may then store it for nothing.
+bool FollowsProduct(const Graph& graph, const Placement& placement, Value value);
+
 // What `value` is a reshape of, or itself.
 Value BelowReshapes(const Graph& graph, Value value);
 

@@ -183,5 +183,50 @@ TEST(PlacementTest, ASparseProductIsWrittenOutAlongItsRowsThroughWhatKeepsThem) 
     EXPECT_EQ(unrolled(lines), (std::vector{true, false})) << lines;
 }
 
+TEST(PlacementTest, ALargeWeightThatSpreadsSmallOnesIsComputedWhereItIsRead) {
+  const auto largest_weight = [](int rows) {
+    const Plan plan = Planned(absl::Substitute(R"(
+      %x = input i64[$0,2048]
+      %down = iota i64[$0,1]
+      %across = iota i64[1,2048] axis=1
+      %a = mul(%down, 3)
+      %b = mul(%across, 5)
+      %table = add(%a, %b)
+      %y = mul(%x, %table)
+      return %y)",
+                                               rows));
+    int64_t largest = 0;
+    for (const Buffer& buffer : plan.buffers) {
+      if (buffer.kind == Buffer::Kind::kWeight)
+        largest = std::max(largest, Product(buffer.shape).constant());
+    }
+    return largest;
+  };
+  EXPECT_EQ(largest_weight(2048), 2048);
+  EXPECT_EQ(largest_weight(2047), 2047 * 2048);
+}
+
+TEST(PlacementTest, AGpuResizesBothAxesInOneKernelIfTheChannelsAreLast) {
+  const auto steps = [](int channels, int parallel_rows) {
+    return Planned(absl::Substitute(R"(
+      %x = input f32[4,4,$0]
+      %i = input i64[8]
+      %j = input i64[8]
+      %up = gather(%x, %i) axis=0
+      %down = gather(%x, %j) axis=0
+      %tall = add(%up, %down)
+      %left = gather(%tall, %i) axis=1
+      %right = gather(%tall, %j) axis=1
+      %y = add(%left, %right)
+      return %y)",
+                                    channels),
+                   {.parallel_rows = parallel_rows})
+        .steps.size();
+  };
+  EXPECT_EQ(steps(8, 64), 1);
+  EXPECT_EQ(steps(3, 64), 2);
+  EXPECT_EQ(steps(8, 1), 2);
+}
+
 }  // namespace
 }  // namespace gauntlet
