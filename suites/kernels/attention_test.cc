@@ -6,7 +6,7 @@
 namespace gauntlet {
 namespace {
 
-enum class Mask : uint8_t { kNone, kBoolByRow, kAddedByKey };
+enum class Mask : uint8_t { kNone, kBoolByRow, kAddedByKey, kAddedByRow };
 
 struct Sizes {
   int64_t batch = 2;
@@ -17,6 +17,7 @@ struct Sizes {
   int64_t key_size = 0;
   int64_t value_size = 0;
   Mask mask = Mask::kNone;
+  bool is_static = false;
 };
 
 // Three roundings of the type. The long sums of f32 take more.
@@ -71,12 +72,18 @@ class AttentionTest : public KernelTest {
     } else if (s.mask == Mask::kAddedByKey) {
       mask = ", T[b,1,1,n] mask";
       inputs.push_back(Random({s.batch, 1, 1, s.keys}, 2, dtype));
+    } else if (s.mask == Mask::kAddedByRow) {
+      mask = ", T[b,1,m,n] mask";
+      inputs.push_back(Random({s.batch, 1, s.queries, s.keys}, 2, dtype));
     }
+    Options shaped = options();
+    if (s.is_static) shaped.shapes = ShapeMode::kStatic;
     Subject subject =
         Load(Typed(dtype, absl::StrFormat("g (T[b,%d,m,%d] q, T[b,%d,n,%d] k, T[b,%d,n,%d] v%s) => "
                                           "(T[] y) { y = Attention(q, k, v%s) }",
                                           s.heads, s.key_size, s.key_heads, s.key_size, s.key_heads,
-                                          s.value_size, mask, mask.empty() ? "" : ", mask")));
+                                          s.value_size, mask, mask.empty() ? "" : ", mask")),
+             {}, shaped);
     ExpectReference(subject, inputs, ToleranceOf(dtype));
     if (IsNative(dtype)) ExpectPath(subject, absl::StrCat("attention:", kernel));
   }
@@ -208,6 +215,42 @@ TEST_F(AttentionTest, LongInF16WithAMask) {
          .key_size = 40,
          .value_size = 24,
          .mask = Mask::kBoolByRow},
+        LongKernel());
+}
+
+// The rows of these masks start on vectors of 8 and of 2.
+TEST_F(AttentionTest, MasksThatAreReadInVectors) {
+  for (const int64_t keys : {136, 134}) {
+    Check(DType::kF16,
+          {.batch = 1,
+           .queries = 70,
+           .keys = keys,
+           .key_size = 16,
+           .value_size = 16,
+           .mask = Mask::kAddedByRow,
+           .is_static = true},
+          "mma");
+  }
+  Check(DType::kF16,
+        {.batch = 1,
+         .queries = 70,
+         .keys = 136,
+         .key_size = 16,
+         .value_size = 16,
+         .mask = Mask::kBoolByRow,
+         .is_static = true},
+        "mma");
+}
+
+TEST_F(AttentionTest, ManyShortSequencesWithABias) {
+  Check(DType::kF16,
+        {.batch = architecture().warpgroup_mma ? 33 : 1,
+         .queries = 129,
+         .keys = 136,
+         .key_size = 48,
+         .value_size = 8,
+         .mask = Mask::kAddedByRow,
+         .is_static = true},
         LongKernel());
 }
 

@@ -1,5 +1,5 @@
-// What cuDNN is told, and the convolutions that go around it. Sizes, strides, dilations and padding
-// differ by axis, so that no two can be swapped unseen.
+// What cuDNN is told, and the convolutions that go around it or that we do ourselves. Sizes,
+// strides, dilations and padding differ by axis, so that no two can be swapped unseen.
 
 #include "absl/strings/str_join.h"
 #include "suites/kernels/kernel_test.h"
@@ -36,7 +36,24 @@ TEST_F(ConvTest, OneAxis) {
 
 TEST_F(ConvTest, TwoAxesInGroups) {
   Check("Conv <group = 2, strides = [2, 1], dilations = [1, 3], pads = [1, 2, 1, 2]>", {16, 13, 11},
-        {24, 8, 3, 2});
+        {24, 8, 3, 2}, "narrow-conv");
+}
+
+// A piece of the depth has 1, 2 or 4 channels, and a thread ends with 2, 4 or 8 columns.
+TEST_F(ConvTest, GroupsOfEachWidth) {
+  Check("Conv <group = 2, pads = [1, 0, 1, 0]>", {6, 9, 10}, {32, 3, 3, 2}, "narrow-conv");
+  Check("Conv <group = 3, strides = [2]>", {18, 150}, {18, 6, 7}, "narrow-conv");
+  Check("Conv <group = 2, dilations = [2, 1, 1], pads = [1, 0, 1, 1, 0, 1]>", {8, 5, 4, 6},
+        {64, 4, 2, 2, 3}, "narrow-conv");
+}
+
+TEST_F(ConvTest, GroupsWithAnOddNumberOfFilters) {
+  Check("Conv <group = 2, strides = [2, 1], dilations = [1, 3], pads = [1, 2, 1, 2]>", {16, 13, 11},
+        {6, 8, 3, 2});
+}
+
+TEST_F(ConvTest, ChannelsThatAreNoWholeVectors) {
+  Check("Conv <pads = [1, 0, 1, 0]>", {13, 6, 5}, {21, 13, 3, 2});
 }
 
 // Where the output's size stays the same, only the values can tell a stride from a dilation.
@@ -54,6 +71,24 @@ TEST_F(ConvTest, Transposed) {
         {16, 8, 3, 2});
 }
 
+// The padding crops the interleaved phases, and the last row is beyond them all.
+TEST_F(ConvTest, TransposedWithWholePhasesIsOrdinary) {
+  Check("ConvTranspose <group = 2, strides = [2, 3], pads = [1, 2, 0, 1], output_padding = [1, 0]>",
+        {16, 5, 4}, {16, 3, 4, 9}, "narrow-conv");
+  Check("ConvTranspose <strides = [4]>", {16, 7}, {16, 6, 4}, "cublaslt:f16");
+  Check("ConvTranspose <group = 6, strides = [2, 2], pads = [1, 1, 1, 1]>", {6, 5, 4}, {6, 1, 4, 4},
+        "depthwise-conv");
+}
+
+TEST_F(ConvTest, DepthwiseStripsOfADilatedFilter) {
+  Check("Conv <group = 8, dilations = [2, 3], pads = [2, 3, 2, 3]>", {8, 5, 40}, {8, 1, 3, 3},
+        "depthwise-conv");
+}
+
+TEST_F(ConvTest, DepthwiseWithALargeFilter) {
+  Check("Conv <group = 8, pads = [5, 6, 5, 6]>", {8, 4, 9}, {8, 1, 11, 13}, "depthwise-conv");
+}
+
 // 68 channels make a ragged second part, and the strips do not fill their last block.
 TEST_F(ConvTest, Depthwise) {
   Check("Conv <group = 68, pads = [2, 3, 2, 3]>", {68, 6, 11}, {68, 1, 5, 7}, "depthwise-conv");
@@ -68,8 +103,9 @@ TEST_F(ConvTest, DepthwiseAlongOneAxis) {
   Check("Conv <group = 5, pads = [15, 15]>", {5, 21}, {5, 1, 31}, "depthwise-conv");
 }
 
-TEST_F(ConvTest, TwoFiltersForEachChannelAreNotDepthwise) {
-  Check("Conv <group = 8>", {8, 5, 5}, {16, 1, 3, 3});
+TEST_F(ConvTest, AFewFiltersForEachChannelAreDepthwise) {
+  Check("Conv <group = 8>", {8, 5, 5}, {16, 1, 3, 3}, "depthwise-conv");
+  Check("Conv <group = 2>", {2, 5, 5}, {12, 1, 3, 3}, "narrow-conv");
 }
 
 // The last row and the last two columns are in no patch.

@@ -25,6 +25,24 @@ TEST_F(FusedTest, MovementBecomesIndicesAndPredicates) {
   ExpectKernel(subject, "fused_elementwise");
 }
 
+// Each side has whole vectors or none, and the lines end within a warp's.
+TEST_F(FusedTest, LargeTransposesGoByTiles) {
+  for (const auto& [rows, columns] :
+       {std::pair<int64_t, int64_t>(520, 168), {197, 456}, {392, 221}}) {
+    Subject subject = Load(absl::StrCat("g (float16[3,", rows, ",", columns, "] x, float16[3,",
+                                        columns, ",", rows, R"(] r)
+      => (float16[] y) { t = Transpose <perm = [0, 2, 1]> (x)  y = Sub(t, r) })"));
+    ExpectExact(subject, {Integers({3, rows, columns}, 500, DType::kF16),
+                          Integers({3, columns, rows}, 500, DType::kF16)});
+  }
+}
+
+TEST_F(FusedTest, RowsShareThePositionsOfAGather) {
+  Subject subject =
+      Load("g (float[3,100,9] x, int64[232] at) => (float[] y) { y = Gather <axis = 2> (x, at) }");
+  ExpectExact(subject, {Integers({3, 100, 9}, 500), Integers({232}, 8, DType::kI64)});
+}
+
 // Before the padding, the position is negative, and its quotient must round down. Going backwards,
 // a dividend has negative terms.
 TEST_F(FusedTest, QuotientsOfIndicesThatMayBeNegative) {
@@ -60,6 +78,44 @@ TEST_F(FusedTest, Columns) {
   x.mutable_values<float>()[777] = NAN;
   ExpectExact(subject, {x});
   ExpectKernel(subject, "fused_reduction");
+}
+
+// Columns that one thread holds, that a block holds, that are read in a loop, and that are cut.
+TEST_F(FusedTest, ColumnsOfEveryLength) {
+  for (const int64_t length : {5, 100, 1100, 14'001}) {
+    SCOPED_TRACE(length);
+    Subject subject = Load(absl::StrCat(
+        "g (float[2,", length, R"(,40] x) => (float[] y, float[] peak) <int64[1] axis = {1}> {
+      peak = ReduceMax(x, axis)  below = Sub(x, peak)  y = ReduceSum(below, axis) })"));
+    Tensor x = Integers({2, length, 40}, 100);
+    for (float& value : x.mutable_values<float>()) value -= 101;
+    x.mutable_values<float>()[40 * length - 1] = NAN;
+    ExpectExact(subject, {x});
+    ExpectKernel(subject, "fused_reduction");
+  }
+}
+
+TEST_F(FusedTest, PoolsWithTheChannelsFirstOrLast) {
+  Subject subject = Load(R"(
+    g (float16[2,24,9,12] x, float16[2,9,12,24] last) => (float16[] y, float16[] z) {
+      y = MaxPool <kernel_shape = [3, 2], strides = [1, 2], pads = [1, 0, 1, 1]> (x)
+      first = Transpose <perm = [0, 3, 1, 2]> (last)
+      p = MaxPool <kernel_shape = [2, 3], pads = [0, 1, 1, 1]> (first)  z = Transpose <perm = [0, 2, 3, 1]> (p) })");
+  ExpectExact(subject, {Integers({2, 24, 9, 12}, 500, DType::kF16),
+                        Integers({2, 9, 12, 24}, 500, DType::kF16)});
+}
+
+// The mean drifts along the row, so the parts' own variances add up to a fraction of the whole.
+TEST_F(FusedTest, ALongNormIsCutIntoParts) {
+  for (const int64_t length : {40'960, 33'001}) {
+    Subject subject = Load(absl::StrCat("g (float[2,", length,
+                                        "] x) => (float[] y) { y = LayerNormalization(x, scale) }"),
+                           {.initializers = {{"scale", Filled({length}, 1)}}});
+    Tensor x = Random({2, length});
+    for (int position = 0; float& value : x.mutable_values<float>())
+      value += static_cast<float>(position++) / 4000;
+    ExpectReference(subject, {x}, 1e-5);
+  }
 }
 
 // Every multiple of 1/64 up to 8, at three magnitudes: each format's ties, subnormals and overflow.
@@ -109,6 +165,23 @@ TEST_F(FusedTest, QuickFunctionsOf16BitsAreWithinARounding) {
   EXPECT_EQ(FirstDifference(ValueOrThrow(subject.context.Run(inputs)),
                             ValueOrThrow(RunReference(*subject.program, inputs)),
                             {.absolute = 0x1p-23, .relative = 0x1p-10}),
+            std::nullopt);
+}
+
+// The form with tanh is 5e-4 away near 2.7, which is a hundred roundings on the negative side.
+TEST_F(FusedTest, GeluOf16BitsIsTheExactOneWithinARounding) {
+  Subject subject = Load("g (float16[n] x) => (float16[] y) { y = Gelu(x) }");
+  std::vector<float> values = {NAN, INFINITY, 60000, -60000};
+  for (int i = -640; i < 640; ++i) values.push_back(static_cast<float>(i) / 64);
+  std::vector<double> expected;
+  expected.reserve(values.size());
+  for (const double x : values) expected.push_back(x * std::erfc(-x / std::sqrt(2.0)) / 2);
+  const std::vector inputs = {FromVector(DType::kF16, {std::ssize(values)}, values)};
+  const std::vector outputs = {FromVector(DType::kF16, {std::ssize(values)}, expected)};
+  ExpectOutputs(subject, inputs, outputs, 1e-3);
+  if (!can_run()) return;
+  EXPECT_EQ(FirstDifference(ValueOrThrow(subject.context.Run(inputs)), outputs,
+                            {.absolute = 0x1p-21, .relative = 0x1p-10}),
             std::nullopt);
 }
 

@@ -60,6 +60,13 @@ TEST_F(IndexedTest, ScanAlongAMiddleAxis) {
   ExpectKernel(subject, "scan");
 }
 
+TEST_F(IndexedTest, ScanDownManyColumns) {
+  Subject subject =
+      Load("g (float[3,n,700] x) => (float[] y) <int64 axis = {1}> { y = CumSum(x, axis) }");
+  for (const int64_t length : {37, 16}) ExpectExact(subject, {Integers({3, length, 700}, 99)});
+  ExpectKernel(subject, "scan");
+}
+
 class SortKernelTest : public KernelTest {
  protected:
   void Check(int64_t length, std::string_view kernel) {

@@ -120,7 +120,7 @@ class CudaBackend : public Backend {
       : target_(gpu == nullptr ? target : AsEmulatedBy(*gpu, target)),
         gpu_(gpu),
         evidence_(EvidenceOf(target, gpu, options)),
-        capabilities_(CapabilitiesHere(target, gpu)),
+        capabilities_(CapabilitiesHere(target_, gpu)),
         reporter_(std::move(reporter)),
         compiler_(target.architecture, FormatFor(evidence_), options.cache_directory, reporter_),
         settings_{.graphs = options.cudagraph,
@@ -134,7 +134,9 @@ class CudaBackend : public Backend {
       report.evidence = evidence_;
       if (gpu == nullptr) return;
       if (target.architecture.warpgroup_mma && !target_.architecture.warpgroup_mma)
-        report.fallbacks.insert(gpu->device_name + " cannot emulate wgmma, so attention uses mma");
+        report.fallbacks.insert(
+            gpu->device_name +
+            " cannot emulate wgmma, so attention uses mma, and products use libraries");
       report.device = gpu->device_name;
       report.device_number = gpu->ordinal;
       report.driver = ProbeMachine().driver_version;

@@ -24,15 +24,24 @@ struct MapGeometry {
 };
 
 MapGeometry GeometryOf(const KernelLaunch& launch, size_t argument, const Bindings& bindings) {
-  const std::vector<int64_t> shape = Evaluate(launch.arguments[argument].shape, bindings);
-  const std::vector<int64_t> strides = Evaluate(launch.arguments[argument].strides, bindings);
-  // Nothing is copied from an empty tensor or along an axis of one, but the driver checks them too.
-  TiledTensor tensor{.box = {kPanelColumns, kPanelRows, 1, 1}};
-  for (int i = 0; i < 4; ++i) {
-    tensor.sizes[i] = std::max<int64_t>(shape[3 - i], 1);
-    if (i > 0)
-      tensor.byte_strides[i - 1] =
-          shape[3 - i] > 1 ? std::max<int64_t>(2 * strides[3 - i], 16) : 16;
+  const KernelArgument& map = launch.arguments[argument];
+  const std::vector<int64_t> shape = Evaluate(map.shape, bindings);
+  const std::vector<int64_t> strides = Evaluate(map.strides, bindings);
+  TiledTensor tensor{.rank = static_cast<int>(shape.size()),
+                     .box = {kPanelColumns, static_cast<uint32_t>(map.panel_rows), 1, 1, 1},
+                     .has_windows = !map.windows.empty()};
+  for (int i = 0; i < tensor.rank; ++i) {
+    const int axis = tensor.rank - 1 - i;
+    // Nothing is copied from an empty tensor or along an axis of one, but the driver checks them
+    // too.
+    tensor.sizes[i] = std::max<int64_t>(shape[axis], 1);
+    if (i == 0) continue;
+    tensor.byte_strides[i - 1] = shape[axis] > 1 ? std::max<int64_t>(2 * strides[axis], 16) : 16;
+    if (!tensor.has_windows || axis == 0) continue;
+    const WindowStarts& starts = map.windows[axis - 1];
+    tensor.lower[i - 1] = static_cast<int>(starts.lower);
+    tensor.upper[i - 1] = static_cast<int>(starts.upper);
+    tensor.steps[i] = static_cast<uint32_t>(starts.step);
   }
   return {argument, tensor};
 }

@@ -18,6 +18,13 @@ std::string NameOf(const Plan& plan, BufferId id, const Bindings& sizes) {
                       TypeText(buffer.dtype, Evaluate(buffer.shape, sizes)));
 }
 
+bool LoadsFrom(const Kernel* kernel, BufferId id) {
+  return kernel != nullptr &&
+         std::ranges::any_of(kernel->instructions, [&](const Instruction& each) {
+           return each.kind == Instruction::Kind::kLoad && each.buffer == id;
+         });
+}
+
 }  // namespace
 
 StepBounds BoundsOf(const CudaExecutable& executable, size_t index, const Bindings& sizes,
@@ -31,7 +38,7 @@ StepBounds BoundsOf(const CudaExecutable& executable, size_t index, const Bindin
   for (const BufferId id : std::set(touched.begin(), touched.end())) {
     const bool is_writable = std::ranges::count(written, id) > 0;
     const int64_t bytes = BytesOf(plan.buffers[id], sizes);
-    const bool is_read_in_vectors = !is_writable && std::holds_alternative<Kernel>(step.work);
+    const bool is_read_in_vectors = !is_writable && LoadsFrom(KernelOf(step), id);
     bounds.buffers.push_back(
         {.name = NameOf(plan, id, sizes),
          .data = context.addresses[id],

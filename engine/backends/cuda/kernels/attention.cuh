@@ -44,6 +44,15 @@ struct GatedMask {
   }
 };
 
+// A mask in which every tile of a row starts on a vector of kElements.
+template <typename Mask, int kElements>
+struct InVectors : Mask {};
+
+template <typename Mask>
+constexpr int kMaskVector = 1;
+template <typename Mask, int kElements>
+constexpr int kMaskVector<InVectors<Mask, kElements>> = kElements;
+
 template <typename Mask>
 constexpr bool kIsMasked = true;
 template <>

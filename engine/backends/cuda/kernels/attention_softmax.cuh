@@ -23,6 +23,21 @@ RowOfKeys<Mask> KeysOfRow(const AttentionArguments<U16, Mask>& a, const KeptKeys
           a.mask.Of(row.batch, row.head) + (kMaskHasRows ? query * a.mask.row : 0)};
 }
 
+// Word j of thread t becomes word t of thread j, among each four neighbouring threads.
+inline Vector<U32, 4> TransposeAmongFour(Vector<U32, 4> words) {
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    const int distance = 1 + i / 2;
+    U32& low = words.lane[i % 2 * (3 - distance)];
+    U32& high = words.lane[i % 2 * (3 - distance) + distance];
+    const bool gives_low = (threadIdx.x & distance) != 0;
+    const U32 got = __shfl_xor_sync(kWholeWarp, gives_low ? low : high, distance);
+    low = gives_low ? got : low;
+    high = gives_low ? high : got;
+  }
+  return words;
+}
+
 // Its error is absolute, about 2e-7, which is nothing to a score.
 inline float FastTanh(float x) { return 1 - __fdividef(2, FastExp2(2 * kLog2E * x) + 1); }
 
@@ -63,6 +78,12 @@ struct RunningSoftmax {
     };
     if (is_cut) {
       adjust(true);
+    } else if constexpr (kMaskVector<Mask> > 1) {
+      if (is_masked) {
+#pragma unroll
+        for (int r = 0; r < kRows; ++r)
+          ApplyWhole<Mask>(scores, r, scale, keys_of(r).mask + first_key);
+      }
     } else if (is_masked) {
       adjust(false);
     }
@@ -101,6 +122,30 @@ struct RunningSoftmax {
 #pragma unroll
     for (int i = 0; i < kScores; ++i) {
       if (i / 2 % 2 < kRows) visit(i, i / 2 % 2, i / 4 * 8 + i % 2);
+    }
+  }
+
+  // A warp's load takes a cycle for each of its eight rows, however little it brings of each. So
+  // the four threads of a row load eight keys each if they can, and trade pairs.
+  template <typename Mask>
+  static void ApplyWhole(float (&scores)[kScores], int r, float scale,
+                         const typename Mask::Stored* mask) {
+    using Pair = Vector<typename Mask::Stored, 2>;
+    constexpr int kPairs = kMaskVector<Mask> / 2;
+    Vector<Pair, kPairs> loaded[kKeys / 8 / kPairs];
+#pragma unroll
+    for (int i = 0; i < kKeys / 8 / kPairs; ++i)
+      loaded[i] = reinterpret_cast<const Vector<Pair, kPairs>*>(mask)[4 * i + threadIdx.x % 4];
+#pragma unroll
+    for (int i = 0; i < kKeys / 8 / kPairs; ++i) {
+      if constexpr (kPairs == 4)
+        loaded[i] =
+            BitCast<Vector<Pair, 4>>(TransposeAmongFour(BitCast<Vector<U32, 4>>(loaded[i])));
+#pragma unroll
+      for (int j = 0; j < 2 * kPairs; ++j) {
+        float& score = scores[4 * (kPairs * i + j / 2) + 2 * r + j % 2];
+        score = Mask::Apply(score * scale, loaded[i].lane[j / 2].lane[j % 2]);
+      }
     }
   }
 

@@ -11,58 +11,40 @@
 #include "engine/backends/cuda/kernels/attention_tiles.cuh"
 #include "engine/backends/cuda/kernels/warpgroup.cuh"
 
-// A ring of [kRows, kSize] tiles in shared memory. Each thread counts those that it has dealt with.
+// A ring of [kRows, kSize] tiles in shared memory.
 template <int kRows, int kSize, int kSlots>
-struct TileRing {
+struct TileRing : Ring<kSlots> {
   static constexpr int kPanels = (kSize + kPanelColumns - 1) / kPanelColumns;
   static constexpr int kPanelBytes = kRows * kPanelRowBytes;
   static constexpr int kTileBytes = kPanels * kPanelBytes;
   static constexpr int kBytes = kSlots * kTileBytes;
-  static constexpr int kBarrierBytes = 16 * kSlots;
+  using Ring<kSlots>::slot;
 
-  U32 tiles, barriers;
-  U32 slot = 0, parity = 0;
-
-  Barrier Filled(U32 which) const { return {barriers + 16 * which}; }
-  Barrier Emptied(U32 which) const { return {barriers + 16 * which + 8}; }
-
-  void Init(int reading_warps) const {
-    for (int which = 0; which < kSlots; ++which) {
-      Filled(which).Init(1);
-      Emptied(which).Init(reading_warps);
-    }
-  }
+  U32 tiles;
 
   void Fill(const TensorMap& map, int batch, int head, int first_row) {
     if (threadIdx.x == 0) {
-      Emptied(slot).Await(parity ^ 1);
-      Filled(slot).ArriveExpecting(kTileBytes);
+      const Barrier filled = this->Reserve(kTileBytes);
 #pragma unroll
       for (int panel = 0; panel < kPanels; ++panel) {
 #pragma unroll
         for (int row = 0; row < kRows; row += kCopiedRows) {
           StartPanelCopy(tiles + slot * kTileBytes + panel * kPanelBytes + row * kPanelRowBytes,
-                         map, batch, head, first_row + row, panel * kPanelColumns, Filled(slot));
+                         map, batch, head, first_row + row, panel * kPanelColumns, filled);
         }
       }
     }
-    Advance();
+    this->Advance();
   }
 
   U64 Await() const {
-    Filled(slot).Await(parity);
+    this->Filled(slot).Await(this->parity);
     return MatrixAt(tiles + slot * kTileBytes, kPanelBytes);
   }
 
   void Release() {
-    if (threadIdx.x % 32 == 0) Emptied(slot).Arrive();
-    Advance();
-  }
-
-  void Advance() {
-    if (++slot < kSlots) return;
-    slot = 0;
-    parity ^= 1;
+    Ring<kSlots>::Release(slot);
+    this->Advance();
   }
 };
 
@@ -127,11 +109,10 @@ struct WarpgroupAttention {
 
   // The warpgroups start their products in turn, which keeps their softmaxes apart.
   static void AwaitTurn(int group) {
-    if (kTakesTurns) asm volatile("bar.sync %0, 256;" ::"r"(1 + group) : "memory");
+    if (kTakesTurns) ::AwaitTurn(group);
   }
   static void PassTurn(int group) {
-    const int next = group == kGroups - 1 ? 0 : group + 1;
-    if (kTakesTurns) asm volatile("bar.arrive %0, 256;" ::"r"(1 + next) : "memory");
+    if (kTakesTurns) PassTurnTo(group == kGroups - 1 ? 0 : group + 1);
   }
 
   // A tensor copy cannot stop at a sequence's own length, and a NaN from beyond it would survive a

@@ -64,6 +64,28 @@ void Scan(const T* x, T* out, I64 lines, I64 length, I64 inner, Combine combine)
   }
 }
 
+// A thread per line, where neighbouring lines are neighbours in memory and many enough.
+template <typename T, typename Combine>
+void ScanColumns(const T* x, T* out, I64 lines, I64 length, I64 inner, Combine combine) {
+  constexpr int kAtOnce = 16;
+  const I64 line = ThreadInGrid();
+  AwaitPreviousKernel();
+  if (line >= lines) return;
+  const I64 first = line / inner * length * inner + line % inner;
+  T total{};
+  for (I64 done = 0; done < length; done += kAtOnce) {
+    T values[kAtOnce];
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i)
+      values[i] = LoadIf(done + i < length, x + first + (done + i) * inner);
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) {
+      total = done + i == 0 ? values[i] : combine(total, values[i]);
+      if (done + i < length) out[first + (done + i) * inner] = total;
+    }
+  }
+}
+
 // Copies several blocks of memory in one launch. Each takes a row of the grid.
 template <int kCount>
 struct CopyList {

@@ -32,18 +32,26 @@ struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Vector {
   T lane[kCount];
 };
 
-template <typename T>
-T LoadIf(bool condition, const T* address) {
-  T value{};
-  if (condition) value = *address;
-  return value;
-}
-
 template <typename To, typename From>
 To BitCast(From from) {
   To to;
   memcpy(&to, &from, sizeof to);
   return to;
+}
+
+// As whole words if it can be. The compiler would otherwise choose between each half and zero.
+template <typename T>
+T LoadIf(bool condition, const T* address) {
+  if constexpr (alignof(T) >= 4 && sizeof(T) % 4 == 0) {
+    using Words = Vector<U32, sizeof(T) / 4>;
+    Words words{};
+    if (condition) words = *reinterpret_cast<const Words*>(address);
+    return BitCast<T>(words);
+  } else {
+    T value{};
+    if (condition) value = *address;
+    return value;
+  }
 }
 
 constexpr float kLog2E = 1.44269504F;
@@ -184,6 +192,26 @@ T ReduceAcross(T value, Combine combine) {
     value = of_warp[0];
 #pragma unroll
     for (int warp = 1; warp < kThreads / 32; ++warp) value = combine(value, of_warp[warp]);
+  }
+  return value;
+}
+
+// The same where neighbouring threads have other values to combine: over every kStride-th of a
+// block's kThreads. kStride is a power of two up to a warp.
+template <int kStride, int kThreads, typename T, typename Combine>
+T ReduceDown(T value, Combine combine) {
+#pragma unroll
+  for (int distance = 16; distance >= kStride; distance /= 2) {
+    value = combine(value, __shfl_xor_sync(kWholeWarp, value, distance));
+  }
+  if constexpr (kThreads > 32) {
+    __shared__ T of_warp[kThreads / 32][kStride];
+    if (threadIdx.x % 32 < kStride) of_warp[threadIdx.x / 32][threadIdx.x % 32] = value;
+    __syncthreads();
+    value = of_warp[0][threadIdx.x % kStride];
+#pragma unroll
+    for (int warp = 1; warp < kThreads / 32; ++warp)
+      value = combine(value, of_warp[warp][threadIdx.x % kStride]);
   }
   return value;
 }

@@ -13,6 +13,18 @@ inline float QuickReciprocal(float x) {
 // These are right to about 20 bits, and are for 16-bit floats.
 inline float ExpOf16Bits(float x) { return __expf(x); }
 inline float SigmoidOf16Bits(float x) { return QuickReciprocal(1 + FastExp2(x * -kLog2E)); }
+// GELU itself, not its form with tanh. The polynomial is fitted to the logarithm of the normal
+// distribution's tail beyond |x|. The result is within 3e-7, and within 6e-5 of itself above -6.
+inline float GeluOf16Bits(float x) {
+  constexpr float kTerms[] = {-2.32465638e-07F, 3.19186416e-06F, 1.79713138e-05F,
+                              -0.00073609049F,  0.00803556499F,  -0.0533487647F,
+                              -0.45884419F,     -1.15116359F,    -0.99999849F};
+  float exponent = kTerms[0];
+#pragma unroll
+  for (int i = 1; i < 9; ++i) exponent = fmaf(exponent, fabsf(x), kTerms[i]);
+  const float tail = FastExp2(exponent);
+  return x * (x < 0 ? tail : 1 - tail);
+}
 inline float GeluTanhOf16Bits(float x) {
   constexpr float kLinear = -1.59576912F * kLog2E;
   return x * QuickReciprocal(1 + FastExp2(x * fmaf(x * x, kLinear * 0.044715F, kLinear)));

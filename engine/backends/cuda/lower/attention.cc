@@ -32,8 +32,25 @@ Dim TilesOf(const AttentionStep& step, int queries) {
   return step.q.shape[0] * step.q.shape[1] * CeilDiv(step.q.shape[2], queries);
 }
 
-std::string MaskParameters(const AttentionStep& step) {
-  return StrCat(MaskType(step), step.mask && step.mask->strides[2] != 0 ? ", true" : ", false");
+// A band with a lower edge starts its tiles anywhere.
+std::string MaskTypeFor(const AttentionStep& step, int keys) {
+  if (!step.mask || step.q.dtype == DType::kF32 || step.band.has_lower() ||
+      step.mask->strides[3] != 1)
+    return MaskType(step);
+  const View& mask = *step.mask;
+  const bool is_worth_trading = Is16BitFloat(mask.dtype) && mask.strides[2] != 0 && keys >= 32;
+  for (const int64_t elements : {is_worth_trading ? 8 : 2, 2}) {
+    bool is_aligned = IsMultipleOf(mask.offset, elements);
+    for (int axis = 0; axis < 3; ++axis)
+      is_aligned &= mask.shape[axis] == 1 || IsMultipleOf(mask.strides[axis], elements);
+    if (is_aligned) return StrCat("InVectors<", MaskType(step), ", ", elements, ">");
+  }
+  return MaskType(step);
+}
+
+std::string MaskParameters(const AttentionStep& step, int keys) {
+  return StrCat(MaskTypeFor(step, keys),
+                step.mask && step.mask->strides[2] != 0 ? ", true" : ", false");
 }
 
 Method MethodOf(std::string path, std::vector<KernelLaunch> kernels, Candidates candidates,
@@ -53,9 +70,11 @@ KernelLaunch TiledAttention(const AttentionStep& step, Tiles tiles) {
   const std::string function =
       is_f32 ? StrCat("AttentionF32<", key_size, ", ", value_size, ", ", MaskType(step), ">")
              : StrCat("AttentionMma<", FormatOf(dtype), ", ", key_size, ", ", value_size, ", ",
-                      tiles.queries / 64, ", ", tiles.keys, ", ", MaskParameters(step), ">");
+                      tiles.queries / 64, ", ", tiles.keys, ", ", MaskParameters(step, tiles.keys),
+                      ">");
   Signature signature(Signature::Sizes::kApart);
-  const std::string body = DeclareArguments(step, signature) + CallOf(function, {"a"});
+  const std::string body =
+      DeclareArguments(step, signature, MaskTypeFor(step, tiles.keys)) + CallOf(function, {"a"});
   const std::string name = is_f32 ? "attention_f32" : "attention_mma";
   return std::move(signature).Finish(name, name + ".cuh", body, TilesOf(step, tiles.queries),
                                      kThreads, SharedBytes(dtype, tiles, key_size, value_size));
@@ -114,11 +133,11 @@ KernelLaunch WarpgroupAttention(const Target& target, const AttentionStep& step,
   std::string maps;
   for (const View* view : {&step.q, &step.k, &step.v})
     absl::StrAppend(&maps, signature.TensorMap(*view), ", ");
-  std::string body = DeclareArguments(step, signature);
+  std::string body = DeclareArguments(step, signature, MaskTypeFor(step, keys));
   const Dim tiles = TilesOf(step, queries);
   absl::StrAppend(&body, "  WarpgroupAttention<", FormatOf(step.q.dtype), ", ", step.q.shape[3],
                   ", ", step.v.shape[3], ", ", pipeline.groups, ", ", keys, ", ", pipeline.stages,
-                  pipeline.takes_turns ? ", true, " : ", false, ", MaskParameters(step),
+                  pipeline.takes_turns ? ", true, " : ", false, ", MaskParameters(step, keys),
                   ">(a).Run(", maps, signature.Int32(tiles), ");\n");
   const int64_t stage_bytes = keys * (row_bytes(step.k) + row_bytes(step.v));
   return std::move(signature).Finish(
@@ -128,12 +147,23 @@ KernelLaunch WarpgroupAttention(const Target& target, const AttentionStep& step,
 }
 
 Method WarpgroupMethod(const Target& target, const AttentionStep& step, Candidates candidates) {
-  // It takes longer to compile and to start, which only long sequences repay.
-  constexpr int64_t kLeastLength = 512;
+  const Dim& queries = step.q.shape[2];
+  const Dim length = Min(queries, step.k.shape[2]);
+  // It takes longer to compile and to start. Long sequences repay that, and so do many short ones
+  // if every call has them.
+  const Dim tiles = TilesOf(step, 128);
+  const bool has_many_tiles = tiles.is_constant() && length.is_constant() &&
+                              tiles.constant() >= int64_t{2} * target.multiprocessors &&
+                              step.q.shape[3].constant() >= (step.mask ? 48 : 32);
   std::vector<Pipeline> pipelines = {{2, 2, true}, {2, 3, true}, {2, 2, false}};
-  // A small head leaves the registers for a third warpgroup, and its softmax is most of the work.
+  // A small head leaves the registers for a third warpgroup, unless a bias takes them, and its
+  // softmax is most of the work.
+  const bool wastes_rows = queries.is_constant() && CeilDiv(queries, 192).constant() * 192 * 7 >
+                                                        CeilDiv(queries, 128).constant() * 128 * 8;
   if (step.v.shape[3].constant() <= 64 && step.q.shape[3].constant() <= 64)
-    pipelines.insert(pipelines.begin(), {3, 2, true});
+    pipelines.insert(
+        pipelines.begin() + (wastes_rows || (step.mask && step.mask->strides[2] != 0) ? 1 : 0),
+        {3, 2, true});
   std::vector<KernelLaunch> kernels;
   for (const Pipeline pipeline : pipelines) {
     KernelLaunch kernel = WarpgroupAttention(target, step, pipeline);
@@ -141,7 +171,7 @@ Method WarpgroupMethod(const Target& target, const AttentionStep& step, Candidat
       kernels.push_back(std::move(kernel));
   }
   return MethodOf("attention:wgmma", std::move(kernels), candidates,
-                  LessEqual(kLeastLength, Min(step.q.shape[2], step.k.shape[2])));
+                  LessEqual(has_many_tiles ? 128 : 512, length));
 }
 
 }  // namespace

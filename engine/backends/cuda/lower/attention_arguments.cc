@@ -16,9 +16,10 @@ std::string MaskType(const AttentionStep& step) {
                              : StrCat("WideMask<", StoredTypeOf(dtype), ">");
 }
 
-std::string DeclareArguments(const AttentionStep& step, Signature& signature) {
+std::string DeclareArguments(const AttentionStep& step, Signature& signature,
+                             std::string_view mask_type) {
   std::string text = StrCat("  const AttentionArguments<", StoredTypeOf(step.q.dtype), ", ",
-                            MaskType(step), "> a{");
+                            mask_type.empty() ? MaskType(step) : mask_type, "> a{");
   const auto add = [&](std::string_view argument) { absl::StrAppend(&text, argument, ", "); };
   for (const View* view : {&step.q, &step.k, &step.v, &step.out, step.mask ? &*step.mask : nullptr,
                            step.tiles ? &*step.tiles : nullptr}) {

@@ -13,7 +13,8 @@ namespace gauntlet::cuda {
 std::string MaskType(const AttentionStep& step);
 
 // The statement that declares `a`, the kernel's AttentionArguments.
-std::string DeclareArguments(const AttentionStep& step, Signature& signature);
+std::string DeclareArguments(const AttentionStep& step, Signature& signature,
+                             std::string_view mask_type = "");
 
 }  // namespace gauntlet::cuda
 

@@ -165,8 +165,8 @@ TEST(AttentionChoiceTest, AMaskThatAllQueriesShareIsReadAsOneRow) {
     step.mask = View{4, DType::kBool, 0, {1, 1, 64, 64}, {0, 0, row_stride, 1}};
     return VariantsOf("a100", step).front();
   };
-  EXPECT_THAT(variant(0), HasSubstr("BoolMask, false"));
-  EXPECT_THAT(variant(64), HasSubstr("BoolMask, true"));
+  EXPECT_THAT(variant(0), HasSubstr("InVectors<BoolMask, 2>, false"));
+  EXPECT_THAT(variant(64), HasSubstr("InVectors<BoolMask, 2>, true"));
 }
 
 }  // namespace

@@ -22,42 +22,48 @@ bool UsesLoops(const Dim& index) {
   });
 }
 
+// Rounds down to the start of a vector, if the index is a known distance from one.
+std::optional<Dim> VectorStart(const Dim& index, int size) {
+  const Dim start = index - Mod(index.constant(), size);
+  return size > 1 && IsMultipleOf(start, size) ? std::optional(start) : std::nullopt;
+}
+
+std::string VectorType(DType dtype, int size) {
+  return StrCat("Vector<", StoredTypeOf(dtype), ", ", size, ">");
+}
+
 }  // namespace
 
-ChunkWriter::ChunkWriter(const Kernel& kernel, KernelBody& body, std::vector<Dim> at, int lanes,
+ChunkWriter::ChunkWriter(const Kernel& kernel, KernelBody& body, std::vector<Dim> at, Lanes lanes,
                          const ChunkWriter* row)
     : kernel_(kernel),
       body_(body),
       at_(std::move(at)),
-      lanes_(lanes),
+      lanes_(lanes.count * lanes.lines),
+      layout_(lanes),
       row_(row),
       values_(kernel.instructions.size()) {}
 
 const std::string& ChunkWriter::ValueOf(Register i, int lane) const {
-  return values_[i].empty() && row_ != nullptr ? row_->ValueOf(i, 0) : values_[i].at(lane);
+  return values_[i].empty() && row_ != nullptr ? row_->ValueOf(i, lane % row_->lanes_)
+                                               : values_[i].at(lane);
 }
 
 Dim ChunkWriter::IndexAt(const Dim& index, int lane) const {
   return index.Substitute([&](const std::string& symbol) -> std::optional<Dim> {
-    if (const auto axis = AxisOfVariable(symbol))
-      return at_[*axis] + (*axis + 1 == std::ssize(at_) ? lane : 0);
+    if (const auto axis = AxisOfVariable(symbol)) {
+      return at_[*axis] +
+             (*axis == layout_.axis.value_or(std::ssize(at_) - 1) ? lane % layout_.count : 0) +
+             (*axis == layout_.line_axis ? lane / layout_.count : 0);
+    }
     if (const auto position = RegisterOfVariable(symbol))
       return KernelBody::Variable(ValueOf(*position, lane));
     return {};
   });
 }
 
-std::optional<Dim> ChunkWriter::VectorStart(const Dim& index) const {
-  const Dim start = index - Mod(index.constant(), lanes_);
-  return lanes_ > 1 && IsMultipleOf(start, lanes_) ? std::optional(start) : std::nullopt;
-}
-
 std::string ChunkWriter::PredicateOf(const Instruction& instruction, int lane) const {
   return instruction.predicate == kAlways ? "true" : ValueOf(instruction.predicate, lane);
-}
-
-std::string ChunkWriter::VectorType(DType dtype) const {
-  return StrCat("Vector<", StoredTypeOf(dtype), ", ", lanes_, ">");
 }
 
 ChunkWriter::Access ChunkWriter::AccessOf(const Instruction& instruction) {
@@ -67,6 +73,10 @@ ChunkWriter::Access ChunkWriter::AccessOf(const Instruction& instruction) {
                 {}};
   for (int lane = 0; lane < lanes_; ++lane)
     access.indices.push_back(IndexAt(instruction.index - hoisted, lane));
+  const bool is_across_lines =
+      layout_.lines > 1 && access.indices[layout_.count] == access.indices[0] + 1;
+  access.size = is_across_lines ? layout_.lines : layout_.count;
+  access.lane_step = is_across_lines ? layout_.count : 1;
   return access;
 }
 
@@ -74,10 +84,16 @@ void ChunkWriter::Write(Register i) {
   const Instruction& instruction = kernel_.instructions[i];
   if (instruction.kind == Kind::kStore) return Store(instruction);
   if (instruction.kind == Kind::kLoad) {
-    values_[i] = Load(instruction);
+    for (const std::string& code : Load(instruction))
+      values_[i].push_back(body_.Decode(instruction.dtype, code));
     return;
   }
   for (int lane = 0; lane < lanes_; ++lane) values_[i].push_back(Compute(instruction, lane));
+}
+
+void ChunkWriter::Prefetch(Register i) {
+  const Access access = AccessOf(kernel_.instructions[i]);
+  body_.Line(StrCat("PrefetchToL2(", access.pointer, " + ", body_.Index(access.indices[0]), ");"));
 }
 
 std::string ChunkWriter::Compute(const Instruction& instruction, int lane) {
@@ -97,7 +113,8 @@ std::string ChunkWriter::Compute(const Instruction& instruction, int lane) {
     case Kind::kInRange: {
       Dim index = IndexAt(instruction.index, lane);
       // A vector is wholly inside or outside a range of whole vectors.
-      if (IsMultipleOf(instruction.extent, lanes_)) index = VectorStart(index).value_or(index);
+      if (IsMultipleOf(instruction.extent, layout_.count))
+        index = VectorStart(index, layout_.count).value_or(index);
       const std::string position = body_.Index(index);
       return body_.Let("I64", StrCat("Unsigned(", position, ") < Unsigned(",
                                      body_.Index(instruction.extent), ")"));
@@ -126,17 +143,12 @@ std::string ChunkWriter::Compute(const Instruction& instruction, int lane) {
 std::string ChunkWriter::Map(const Instruction& instruction,
                              const std::vector<std::string>& operands) {
   const ScalarFn fn = instruction.fn;
-  if (Is16BitFloat(instruction.dtype)) {
-    if (fn == ScalarFn::kExp) return StrCat("ExpOf16Bits(", operands[0], ")");
-    if (fn == ScalarFn::kSigmoid) return StrCat("SigmoidOf16Bits(", operands[0], ")");
-    if (fn == ScalarFn::kGeluTanh) return StrCat("GeluTanhOf16Bits(", operands[0], ")");
-  }
   if (fn == ScalarFn::kDiv && instruction.dtype == DType::kF32 && lanes_ > 1 &&
       ValueOf(instruction.operands[1], 0) == ValueOf(instruction.operands[1], lanes_ - 1) &&
       IsOnlyCastToFp8(instruction))
     return StrCat(body_.Let("Divisor", StrCat("Divisor(", operands[1], ")")), ".Into(", operands[0],
                   ")");
-  return ScalarExpression(fn, operands);
+  return ExpressionFor(instruction.dtype, fn, operands);
 }
 
 bool ChunkWriter::IsOnlyCastToFp8(const Instruction& instruction) const {
@@ -162,7 +174,7 @@ void ChunkWriter::LoadSegment(const Segment& segment, std::string_view memory) {
     // Not through Let: after the next segment, the same expression has another value.
     const std::string code =
         body_.Mutable(type, StrCat(staged, "[", kernel_.instructions[i].index - first.index, "]"));
-    Define(i, body_.Decode(first.dtype, code));
+    Define(i, {body_.Decode(first.dtype, code)});
   }
   body_.Line("__syncwarp();");
 }
@@ -198,49 +210,70 @@ std::string ChunkWriter::Bitcast(const Instruction& instruction, int lane) {
 
 std::vector<std::string> ChunkWriter::Load(const Instruction& instruction) {
   const Access access = AccessOf(instruction);
-  std::vector<std::string> values;
+  // The largest vector that a lane shares with another.
+  std::vector<std::optional<Dim>> starts(lanes_);
+  std::vector<int> sizes(lanes_, 1);
+  for (int size = access.size; size > 1 && std::ranges::count(sizes, 1) > 0; size /= 2) {
+    std::vector<std::optional<Dim>> of_size;
+    of_size.reserve(lanes_);
+    for (const Dim& index : access.indices) of_size.push_back(VectorStart(index, size));
+    for (int lane = 0; lane < lanes_; ++lane) {
+      for (int other = 0; of_size[lane] && !starts[lane] && other < lanes_; ++other) {
+        if (of_size[other] == of_size[lane] && access.indices[other] != access.indices[lane] &&
+            PredicateOf(instruction, other) == PredicateOf(instruction, lane))
+          std::tie(starts[lane], sizes[lane]) = std::pair(of_size[lane], size);
+      }
+    }
+  }
+  std::vector<std::string> codes;
   for (int lane = 0; lane < lanes_; ++lane) {
     const Dim& index = access.indices[lane];
     const std::string predicate = PredicateOf(instruction, lane);
-    const std::optional<Dim> start = VectorStart(index);
-    bool is_shared = false;
-    for (int other = 0; start && other < lanes_; ++other) {
-      is_shared |= access.indices[other] != index && VectorStart(access.indices[other]) == start &&
-                   PredicateOf(instruction, other) == predicate;
-    }
-    const std::string type =
-        is_shared ? VectorType(instruction.dtype) : std::string(StoredTypeOf(instruction.dtype));
+    const std::optional<Dim>& start = starts[lane];
+    const bool is_shared = start.has_value();
+    const std::string type = is_shared ? VectorType(instruction.dtype, sizes[lane])
+                                       : std::string(StoredTypeOf(instruction.dtype));
     const std::string address = StrCat("(", type, "*)(", access.pointer, " + ",
                                        body_.Index(is_shared ? *start : index), ")");
     std::string code = body_.Let(type, instruction.predicate == kAlways
                                            ? "*" + address
                                            : StrCat("LoadIf(", predicate, ", ", address, ")"));
     if (is_shared) absl::StrAppend(&code, ".lane[", (index - *start).constant(), "]");
-    values.push_back(body_.Decode(instruction.dtype, code));
+    codes.push_back(std::move(code));
   }
-  return values;
+  return codes;
 }
 
 void ChunkWriter::Store(const Instruction& instruction) {
   const Access access = AccessOf(instruction);
+  for (int first = 0; first < lanes_; ++first) {
+    if (first / access.lane_step % access.size == 0)
+      StoreVector(instruction, access, first, access.size);
+  }
+}
+
+// Or else its halves.
+void ChunkWriter::StoreVector(const Instruction& instruction, const Access& access, int first_lane,
+                              int size) {
+  const Dim& start = access.indices[first_lane];
+  const std::string predicate = PredicateOf(instruction, first_lane);
   std::vector<std::string> codes;
-  bool is_vector = VectorStart(access.indices[0]) == access.indices[0];
-  for (int lane = 0; lane < lanes_; ++lane) {
+  bool is_vector = VectorStart(start, size) == start;
+  for (int i = 0; i < size; ++i) {
+    const int lane = first_lane + i * access.lane_step;
     codes.push_back(body_.Encode(instruction.dtype, instruction.dtype,
                                  ValueOf(instruction.operands[0], lane), /*saturate=*/false));
-    is_vector &= access.indices[lane] == access.indices[0] + lane &&
-                 PredicateOf(instruction, lane) == PredicateOf(instruction, 0);
+    is_vector &= access.indices[lane] == start + i && PredicateOf(instruction, lane) == predicate;
   }
-  for (int lane = 0; lane < (is_vector ? 1 : lanes_); ++lane) {
-    const std::string address =
-        StrCat("(", access.pointer, " + ", body_.Index(access.indices[lane]), ")");
-    const std::string store = is_vector ? StrCat("*(", VectorType(instruction.dtype), "*)", address,
-                                                 " = {{", absl::StrJoin(codes, ", "), "}};")
-                                        : StrCat("*", address, " = ", codes[lane], ";");
-    body_.Line(instruction.predicate == kAlways
-                   ? store
-                   : StrCat("if (", PredicateOf(instruction, lane), ") ", store));
+  if (!is_vector && size > 1) {
+    StoreVector(instruction, access, first_lane, size / 2);
+    return StoreVector(instruction, access, first_lane + size / 2 * access.lane_step, size / 2);
   }
+  const std::string address = StrCat("(", access.pointer, " + ", body_.Index(start), ")");
+  const std::string store = is_vector ? StrCat("*(", VectorType(instruction.dtype, size), "*)",
+                                               address, " = {{", absl::StrJoin(codes, ", "), "}};")
+                                      : StrCat("*", address, " = ", codes[0], ";");
+  body_.Line(instruction.predicate == kAlways ? store : StrCat("if (", predicate, ") ", store));
 }
 
 }  // namespace gauntlet::cuda

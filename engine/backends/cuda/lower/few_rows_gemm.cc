@@ -22,11 +22,6 @@ std::string RowsOf(std::string_view type, const View& view, int axis, Signature&
   return StrCat("Rows<", type, ">{", data, ", ", s.Int64(view.strides[axis]), "}");
 }
 
-bool HasVectorRows(const View& matrix, int along) {
-  return matrix.strides[along] == 1 && IsMultipleOf(matrix.offset, 8) &&
-         (matrix.shape[1 - along] == 1 || IsMultipleOf(matrix.strides[1 - along], 8));
-}
-
 bool Suits(const Plan& plan, const GemmStep& gemm) {
   const Dim elements = Product(gemm.b.shape);
   return gemm.a.shape.size() == 2 && Is16BitFloat(gemm.a.dtype) && elements.is_constant() &&
@@ -119,6 +114,11 @@ Method SharedRowsMethod(const Target& target, const GemmStep& gemm, int64_t row_
 }
 
 }  // namespace
+
+bool HasVectorRows(const View& matrix, int along) {
+  return matrix.strides[along] == 1 && IsMultipleOf(matrix.offset, 8) &&
+         (matrix.shape[1 - along] == 1 || IsMultipleOf(matrix.strides[1 - along], 8));
+}
 
 std::vector<Method> FewRowsGemms(const Target& target, const Plan& plan, const GemmStep& gemm,
                                  Candidates candidates) {

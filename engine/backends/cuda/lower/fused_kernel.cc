@@ -20,8 +20,15 @@ class FusedKernelWriter {
         count_(static_cast<Register>(kernel.instructions.size())),
         schedule_(schedule),
         body_(kernel.wide_indices),
-        chunk_extents_(kernel.extents) {
-    chunk_extents_.back() = FloorDiv(chunk_extents_.back(), schedule_.lanes);
+        chunk_extents_(kernel.extents),
+        lanes_{schedule.lanes,
+               (schedule.reduces_columns ? kernel.row_axes()
+                                         : static_cast<int>(kernel.extents.size())) -
+                   1,
+               schedule.lines, schedule.line_axis},
+        row_lanes_(schedule.reduces_columns ? lanes_ : ChunkWriter::Lanes()) {
+    chunk_extents_[*lanes_.axis] = FloorDiv(chunk_extents_[*lanes_.axis], lanes_.count);
+    chunk_extents_[lanes_.line_axis] = FloorDiv(chunk_extents_[lanes_.line_axis], lanes_.lines);
   }
 
   KernelLaunch Write() && {
@@ -49,17 +56,32 @@ class FusedKernelWriter {
     const std::vector<Dim> inner =
         body_.Unflatten(chunk, std::span(chunk_extents_).subspan(outer.size()));
     outer.insert(outer.end(), inner.begin(), inner.end());
-    outer.back() = outer.back() * schedule_.lanes;
+    if (!schedule_.reduces_columns) outer.back() = outer.back() * lanes_.count;
     return outer;
   }
 
   // A thread per chunk. Stores come last, so that no load has to wait for one.
   Dim WritePoints() {
-    const Dim chunks = Product(chunk_extents_);
+    // With 4 line threads, chunks [8, 6] that are transposed go to threads as [2, 6, 4].
+    const int axis = lanes_.line_axis;
+    const int line_threads = schedule_.line_threads;
+    Shape extents = chunk_extents_;
+    extents[axis] = CeilDiv(extents[axis], line_threads);
+    if (line_threads > 1) extents.emplace_back(line_threads);
+    const Dim chunks = Product(extents);
     const std::string chunk = body_.Let(
         "Index", StrCat("Index(blockIdx.x) * ", schedule_.block_threads, " + threadIdx.x"));
     body_.Line(StrCat("if (", chunk, " >= ", body_.Index(chunks), ") return;"));
-    ChunkWriter writer(kernel_, body_, PointOf({}, KernelBody::Variable(chunk)), schedule_.lanes);
+    std::vector<Dim> at = body_.Unflatten(KernelBody::Variable(chunk), extents);
+    if (line_threads > 1) {
+      at[axis] = at[axis] * line_threads + at.back();
+      at.pop_back();
+      const std::string line = body_.Index(at[axis]);
+      body_.Line(StrCat("if (", line, " >= ", body_.Index(chunk_extents_[axis]), ") return;"));
+    }
+    at[axis] = at[axis] * lanes_.lines;
+    at.back() = at.back() * lanes_.count;
+    ChunkWriter writer(kernel_, body_, std::move(at), lanes_);
     for (bool stores : {false, true}) {
       for (Register i = 0; i < count_; ++i) {
         if ((KindOf(i) == Kind::kStore) == stores) writer.Write(i);
@@ -74,7 +96,7 @@ class FusedKernelWriter {
     const std::string point =
         body_.Let("Index", StrCat("Min<Index>(Index(blockIdx.x) * ", schedule_.block_threads,
                                   " + threadIdx.x, ", body_.Index(points - 1), ")"));
-    ChunkWriter writer(kernel_, body_, PointOf({}, KernelBody::Variable(point)), 1);
+    ChunkWriter writer(kernel_, body_, PointOf({}, KernelBody::Variable(point)), {});
     const std::string memory =
         body_.Mutable("U8* const", StrCat("MemoryOfWarp(", layout.warp_bytes, ")"));
     for (Register i : layout.order) {
@@ -92,17 +114,24 @@ class FusedKernelWriter {
 
   // A group of threads per row. Spare threads repeat the last row or chunk, so none has to branch.
   Dim WriteRows() {
-    const auto row_extents = std::span(kernel_.extents).first(kernel_.row_axes());
-    const int rows_per_block = schedule_.block_threads / schedule_.row_threads;
+    const auto row_extents = std::span(chunk_extents_).first(kernel_.row_axes());
+    const int rows_per_block = RowsPerBlock();
+    std::string row_in_block = StrCat("threadIdx.x / ", schedule_.row_threads);
+    std::string thread_in_row = StrCat("threadIdx.x % ", schedule_.row_threads);
+    if (schedule_.reduces_columns && schedule_.row_threads > 1) {
+      row_in_block = StrCat("threadIdx.x % ", rows_per_block);
+      thread_in_row = StrCat("threadIdx.x / ", rows_per_block);
+    }
     const std::string last_row = body_.Index(Product(row_extents) - 1);
     const std::string row =
-        body_.Let("Index", StrCat("Min<Index>(Index(blockIdx.x) * ", rows_per_block,
-                                  " + threadIdx.x / ", schedule_.row_threads, ", ", last_row, ")"));
-    thread_ = body_.Let("Index", StrCat("threadIdx.x % ", schedule_.row_threads));
+        body_.Let("Index", StrCat("Min<Index>(Index(blockIdx.x) * ", rows_per_block, " + ",
+                                  row_in_block, ", ", last_row, ")"));
+    thread_ = body_.Let("Index", thread_in_row);
     row_at_ = body_.Unflatten(KernelBody::Variable(row), row_extents);
+    row_at_.back() = row_at_.back() * row_lanes_.count;
     std::vector<Dim> first_point = row_at_;
     first_point.resize(kernel_.extents.size());
-    ChunkWriter of_row(kernel_, body_, first_point, 1);
+    ChunkWriter of_row(kernel_, body_, first_point, row_lanes_);
     AddResidentChunks(of_row);
 
     // Each reduction that an instruction waits for puts it a phase later.
@@ -135,12 +164,13 @@ class FusedKernelWriter {
     return CeilDiv(Product(row_extents), rows_per_block);
   }
 
+  int RowsPerBlock() const { return schedule_.block_threads / schedule_.row_threads; }
   Dim ChunksPerRow() const { return Product(std::span(chunk_extents_).last(kernel_.reduced_axes)); }
 
   void AddResidentChunks(const ChunkWriter& of_row) {
     for (int64_t first = 0; std::ssize(resident_) < schedule_.resident_chunks;
          first += schedule_.row_threads) {
-      Dim chunk = KernelBody::Variable(thread_) + first;
+      Dim chunk = schedule_.row_threads == 1 ? first : KernelBody::Variable(thread_) + first;
       const int64_t left = ChunksPerRow().constant() - first;
       if (left < schedule_.row_threads) {
         last_chunk_counts_ = StrCat(thread_, " < ", left);
@@ -148,21 +178,22 @@ class FusedKernelWriter {
                     body_.Let("Index", StrCat("Min<Index>(", thread_, ", ", left - 1, ")"))) +
                 first;
       }
-      resident_.emplace_back(kernel_, body_, PointOf(row_at_, chunk), schedule_.lanes, &of_row);
+      resident_.emplace_back(kernel_, body_, PointOf(row_at_, chunk), lanes_, &of_row);
     }
   }
 
   // One pass over the row, which ends in these reductions and stores.
   void WritePhase(const std::vector<Register>& goals, ChunkWriter& of_row) {
     std::vector<bool> needed(count_);
-    std::map<Register, std::string> totals;
+    std::map<Register, std::vector<std::string>> totals;
     for (Register goal : goals) {
       needed[goal] = true;
       const Instruction& instruction = kernel_.instructions[goal];
       if (instruction.kind != Kind::kReduce) continue;
-      totals[goal] =
-          body_.Mutable(ComputeTypeOf(instruction.dtype),
-                        body_.Literal(CombinerIdentity(instruction.fn, instruction.dtype)));
+      const std::string identity =
+          body_.Literal(CombinerIdentity(instruction.fn, instruction.dtype));
+      for (int lane = 0; lane < row_lanes_.count; ++lane)
+        totals[goal].push_back(body_.Mutable(ComputeTypeOf(instruction.dtype), identity));
     }
     for (Register i = count_ - 1; i >= 0; --i) {
       if (!needed[i]) continue;
@@ -173,10 +204,11 @@ class FusedKernelWriter {
     std::deque<ChunkWriter> looped;
     if (resident_.empty()) {
       const std::string chunks = body_.Index(ChunksPerRow());
+      if (schedule_.reduces_columns && count_ <= 32) body_.Line("#pragma unroll 4");
       body_.Open(StrCat("for (Index chunk = ", thread_, "; chunk < ", chunks,
                         "; chunk += ", schedule_.row_threads, ")"));
-      looped.emplace_back(kernel_, body_, PointOf(row_at_, KernelBody::Variable("chunk")),
-                          schedule_.lanes, &of_row);
+      looped.emplace_back(kernel_, body_, PointOf(row_at_, KernelBody::Variable("chunk")), lanes_,
+                          &of_row);
     }
     std::deque<ChunkWriter>& chunks = resident_.empty() ? looped : resident_;
     for (bool stores : {false, true}) {
@@ -194,28 +226,39 @@ class FusedKernelWriter {
     }
     if (resident_.empty()) body_.Close();
 
-    for (const auto& [i, total] : totals) {
-      const Instruction& reduce = kernel_.instructions[i];
-      std::string value = body_.Let(ComputeTypeOf(reduce.dtype),
-                                    StrCat("ReduceAcross<", schedule_.row_threads, ">(", total,
-                                           ", ", CombinerLambda(reduce.fn, reduce.dtype), ")"));
-      if (ComputeTypeOf(reduce.dtype) == "I64")
-        value = body_.Decode(reduce.dtype,
-                             body_.Encode(reduce.dtype, reduce.dtype, value, /*saturate=*/false));
-      of_row.Define(i, std::move(value));
+    for (auto& [i, by_lane] : totals) {
+      for (std::string& total : by_lane) total = CombineThreads(kernel_.instructions[i], total);
+      of_row.Define(i, std::move(by_lane));
     }
   }
 
-  void Accumulate(const Instruction& reduce, const std::string& total, const ChunkWriter& chunk,
-                  std::string_view condition) {
-    std::string value = chunk.ValueOf(reduce.operands[0], 0);
-    for (int lane = 1; lane < schedule_.lanes; ++lane) {
-      value =
-          body_.Let(ComputeTypeOf(reduce.dtype),
-                    ScalarExpression(reduce.fn, {value, chunk.ValueOf(reduce.operands[0], lane)}));
+  std::string CombineThreads(const Instruction& reduce, const std::string& total) {
+    const std::string function =
+        schedule_.reduces_columns && schedule_.row_threads > 1
+            ? StrCat("ReduceDown<", RowsPerBlock(), ", ", schedule_.block_threads, ">")
+            : StrCat("ReduceAcross<", schedule_.row_threads, ">");
+    std::string value =
+        body_.Let(ComputeTypeOf(reduce.dtype),
+                  StrCat(function, "(", total, ", ", CombinerLambda(reduce.fn, reduce.dtype), ")"));
+    if (ComputeTypeOf(reduce.dtype) != "I64") return value;
+    return body_.Decode(reduce.dtype,
+                        body_.Encode(reduce.dtype, reduce.dtype, value, /*saturate=*/false));
+  }
+
+  // There is a total for each lane, or one for them all.
+  void Accumulate(const Instruction& reduce, const std::vector<std::string>& totals,
+                  const ChunkWriter& chunk, std::string_view condition) {
+    const int lanes_of_total = lanes_.count / row_lanes_.count;
+    for (int first = 0; const std::string& total : totals) {
+      std::string value = chunk.ValueOf(reduce.operands[0], first++);
+      for (int lane = 1; lane < lanes_of_total; ++lane) {
+        value = body_.Let(
+            ComputeTypeOf(reduce.dtype),
+            ScalarExpression(reduce.fn, {value, chunk.ValueOf(reduce.operands[0], lane)}));
+      }
+      body_.Line(StrCat(condition.empty() ? "" : StrCat("if (", condition, ") "), total, " = ",
+                        ScalarExpression(reduce.fn, {total, value}), ";"));
     }
-    body_.Line(StrCat(condition.empty() ? "" : StrCat("if (", condition, ") "), total, " = ",
-                      ScalarExpression(reduce.fn, {total, value}), ";"));
   }
 
   const Kernel& kernel_;
@@ -223,6 +266,7 @@ class FusedKernelWriter {
   const Schedule schedule_;
   KernelBody body_;
   Shape chunk_extents_;
+  const ChunkWriter::Lanes lanes_, row_lanes_;
 
   std::string thread_;  // within its row
   std::vector<Dim> row_at_;

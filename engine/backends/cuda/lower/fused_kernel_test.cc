@@ -87,9 +87,27 @@ TEST(Schedule, ARowOfUnknownLengthIsNeverResident) {
     EXPECT_EQ(schedule.resident_chunks, 0);
 }
 
-TEST(Schedule, ColumnsGetAThreadEach) {
-  const Plan plan = PlanOf(DType::kF32, {kRows, 32}, {{"rows", 1000}});
-  EXPECT_EQ(ScheduleOf(plan, Sums(32, 1, kRows)).row_threads, 1);
+TEST(Schedule, AThreadHoldsShortColumnsWholeAndSideBySide) {
+  const Plan plan = PlanOf(DType::kF32, {kRows * 4, 9}, {{"rows", 1000}});
+  Kernel sums = Sums(9, 1, kRows * 4);
+  sums.extents[0] = kRows * 4;
+  EXPECT_EQ(
+      ScheduleOf(plan, sums),
+      (Schedule{.lanes = 4, .block_threads = 128, .resident_chunks = 9, .reduces_columns = true}));
+}
+
+TEST(Schedule, ALargeTransposeTakesSquares) {
+  const auto schedule = [](int64_t rows, int64_t columns) {
+    Kernel kernel = Negation(DType::kF16, rows);
+    kernel.extents = {rows, columns};
+    kernel.instructions[0].index = LoopVariable(0) + LoopVariable(1) * rows;
+    kernel.instructions[2].index = LoopVariable(0) * columns + LoopVariable(1);
+    const Schedule chosen = ScheduleOf(PlanOf(DType::kF16, {rows, columns}, {}), kernel);
+    return std::vector{chosen.lanes, chosen.lines, chosen.line_threads};
+  };
+  EXPECT_THAT(schedule(512, 512), ElementsAre(8, 8, 4));
+  EXPECT_THAT(schedule(513, 512), ElementsAre(8, 1, 8));
+  EXPECT_THAT(schedule(128, 128), ElementsAre(4, 1, 1));
 }
 
 TEST(Schedule, FewPointsGetNarrowerVectorsAndSmallerBlocks) {
@@ -131,9 +149,10 @@ TEST(Schedule, LongColumnsAreSharedUnlessThereAreEnoughToFillTheGpu) {
     const Plan plan = PlanOf(DType::kF32, {kRows, length}, {{"rows", columns}});
     return ScheduleOf(plan, Sums(length, 1, kRows)).row_threads;
   };
-  EXPECT_EQ(row_threads(64, 10), 1);
-  EXPECT_GT(row_threads(65, 4095), 1);
-  EXPECT_EQ(row_threads(65, 4096), 1);
+  EXPECT_EQ(row_threads(16, 10), 1);
+  EXPECT_EQ(row_threads(64, 10), 32);
+  EXPECT_EQ(row_threads(65, 65535), 2);
+  EXPECT_EQ(row_threads(65, 65536), 1);
 }
 
 TEST(Schedule, TuningTriesOtherBlocksAndNarrowerVectorsAfterTheLikeliest) {
@@ -301,7 +320,7 @@ TEST(Schedule, TheLikeliestShapeWeighsIdleThreadsAgainstDepthAndWidth) {
             "2x1 4x1 8x1 4x3 8x3 16x3 16x3 16x5 32x4 32x5 160x2 192x3 256x4 256x5 ");
 }
 
-TEST(Schedule, AnUnrolledKernelTriesShorterSegmentsAndAColumnNothingElse) {
+TEST(Schedule, AnUnrolledKernelTriesShorterSegmentsAndAColumnALoop) {
   Kernel unrolled = Negation(DType::kF32, 64);
   unrolled.is_unrolled = true;
   const auto storing = [](int bytes) {
@@ -310,7 +329,7 @@ TEST(Schedule, AnUnrolledKernelTriesShorterSegmentsAndAColumnNothingElse) {
   EXPECT_THAT(SchedulesToTime(PlanOf(DType::kF32, {64}, {}), unrolled),
               ElementsAre(storing(640), storing(128), storing(320)));
   EXPECT_THAT(SchedulesToTime(PlanOf(DType::kF32, {kRows, 32}, {{"rows", 8}}), Sums(32, 1, kRows)),
-              ElementsAre(Schedule{1, 128}));
+              ElementsAre(Schedule{1, 128, 16, 2, true}, Schedule{1, 128, 16, 0, true}));
   EXPECT_THAT(SchedulesToTime(PlanOf(DType::kF32, {63}, {}), Negation(DType::kF32, 63)),
               ElementsAre(Schedule{1, 128}, Schedule{1, 64}, Schedule{1, 256}));
   EXPECT_EQ(SchedulesToTime(PlanOf(DType::kF32, {62}, {}), Negation(DType::kF32, 62)).back(),

@@ -55,9 +55,9 @@ void KernelBody::Open(std::string_view heading) {
   scopes_.emplace_back();
 }
 
-void KernelBody::Close() {
+void KernelBody::Close(std::string_view suffix) {
   scopes_.pop_back();
-  Line("}");
+  Line(StrCat("}", suffix));
 }
 
 Dim KernelBody::Variable(const std::string& name) { return Dim::Symbol(kVariableMark + name); }

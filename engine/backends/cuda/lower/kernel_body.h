@@ -25,7 +25,7 @@ class KernelBody {
   std::string Mutable(std::string_view type, std::string_view initial);
   void Line(std::string_view statement);
   void Open(std::string_view heading);
-  void Close();
+  void Close(std::string_view suffix = "");
 
   // A value of type Index that is not negative, for use in index expressions.
   static Dim Variable(const std::string& name);

@@ -57,10 +57,11 @@ std::string Signature::ErrorFlag() {
   return absl::StrCat("{", address, ", ", Add("int", {.kind = Kind::kStepNumber}), "}");
 }
 
-std::string Signature::TensorMap(const View& view) {
+std::string Signature::TensorMap(const View& view, int64_t panel_rows,
+                                 std::vector<WindowStarts> windows) {
   return Add("const __grid_constant__ TensorMap",
              {Kind::kTensorMap, view.buffer, view.offset * ElementBytes(view.dtype), view.shape,
-              view.strides});
+              view.strides, panel_rows, std::move(windows)});
 }
 
 std::string Signature::Workspace(std::string_view element_type, Dim bytes) {
@@ -141,6 +142,16 @@ std::string ScalarExpression(ScalarFn fn, const std::vector<std::string>& operan
     text += is_operand ? operands[pattern[i] - 'a'] : pattern.substr(i, 1);
   }
   return text;
+}
+
+std::string ExpressionFor(DType dtype, ScalarFn fn, const std::vector<std::string>& operands) {
+  if (Is16BitFloat(dtype)) {
+    if (fn == ScalarFn::kExp) return absl::StrCat("ExpOf16Bits(", operands[0], ")");
+    if (fn == ScalarFn::kSigmoid) return absl::StrCat("SigmoidOf16Bits(", operands[0], ")");
+    if (fn == ScalarFn::kGelu) return absl::StrCat("GeluOf16Bits(", operands[0], ")");
+    if (fn == ScalarFn::kGeluTanh) return absl::StrCat("GeluTanhOf16Bits(", operands[0], ")");
+  }
+  return ScalarExpression(fn, operands);
 }
 
 std::string CombinerLambda(ScalarFn combiner, DType dtype) {

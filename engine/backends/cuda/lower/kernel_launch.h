@@ -27,6 +27,18 @@ struct KernelSource {
 // for a fused kernel.
 std::string VariantOf(const KernelSource& source);
 
+// What one copy through a tensor map moves, of the last two axes.
+inline constexpr int kPanelRows = 64;
+inline constexpr int kPanelColumns = 64;
+
+// Along one axis of an image, windows start `step` apart, from `lower` up to the last pixel plus
+// `upper`.
+struct WindowStarts {
+  int64_t lower = 0, upper = 0, step = 1;
+
+  bool operator==(const WindowStarts&) const = default;
+};
+
 struct KernelArgument {
   enum class Kind : uint8_t {
     kPointer,
@@ -41,15 +53,15 @@ struct KernelArgument {
   Kind kind = Kind::kInt64;
   BufferId buffer = 0;
   Dim value;  // of an integer; the offset in bytes of a pointer; the bits of a float
-  // Of a tensor map, which is otherwise a pointer: four axes of 16-bit elements, the last dense.
+  // Of a tensor map, which is otherwise a pointer: 16-bit elements, dense along the last axis.
   Shape shape, strides;
+  int64_t panel_rows = 0;
+  // If there are any, the tensor is a batch of images, and a panel's rows are from their windows.
+  // Otherwise it has four axes.
+  std::vector<WindowStarts> windows;
 
   bool operator==(const KernelArgument&) const = default;
 };
-
-// What one copy through a tensor map moves, of the last two axes.
-inline constexpr int kPanelRows = 64;
-inline constexpr int kPanelColumns = 64;
 
 struct KernelLaunch {
   KernelSource source;
@@ -75,7 +87,8 @@ class Signature {
   std::string Int64(const Dim& value);
   std::string Float(float value);
   std::string ErrorFlag();
-  std::string TensorMap(const View& view);
+  std::string TensorMap(const View& view, int64_t panel_rows = kPanelRows,
+                        std::vector<WindowStarts> windows = {});
   // Memory that the kernels of one step share. It starts with anything in it.
   std::string Workspace(std::string_view element_type, Dim bytes);
 
@@ -108,8 +121,10 @@ std::string_view FormatOf(DType dtype);
 // The same, or the struct that leaves an f32 as it is.
 std::string_view FloatFormatOf(DType dtype);
 
-// The function's expression on these operands, and a lambda that combines two values with it.
+// The function's expression on these operands.
 std::string ScalarExpression(ScalarFn fn, const std::vector<std::string>& operands);
+// The same, or a quicker form if the result is about to be rounded to a 16-bit `dtype`.
+std::string ExpressionFor(DType dtype, ScalarFn fn, const std::vector<std::string>& operands);
 std::string CombinerLambda(ScalarFn combiner, DType dtype);
 
 }  // namespace gauntlet::cuda

@@ -2,9 +2,9 @@
 
 #include "absl/strings/str_join.h"
 #include "engine/backends/cuda/lower/attention.h"
-#include "engine/backends/cuda/lower/depthwise_conv.h"
 #include "engine/backends/cuda/lower/few_rows_gemm.h"
 #include "engine/backends/cuda/lower/fused_kernel.h"
+#include "engine/backends/cuda/lower/own_products.h"
 #include "engine/backends/cuda/lower/packed_gemm.h"
 #include "engine/backends/cuda/lower/sort.h"
 #include "engine/types/dtype.h"
@@ -79,8 +79,6 @@ class StepLowerer {
   }
 
   Methods operator()(const ConvStep& conv) const {
-    if (std::optional<KernelLaunch> depthwise = LowerDepthwiseConv(plan_, conv))
-      return {OneKernel("depthwise-conv", {*std::move(depthwise)})};
     return LibraryCall(conv.channels_last ? "cudnn:channels-last" : "cudnn:nchw");
   }
 
@@ -115,14 +113,18 @@ class StepLowerer {
 
   Methods operator()(const ScanStep& scan) const {
     const Shape& shape = scan.x.shape;
+    const Dim lines = shape[0] * shape[2];
+    const bool by_columns =
+        Evaluate(shape[2], plan_.hints) >= 16 && Evaluate(lines, plan_.hints) >= 2048;
+    const int threads = by_columns ? 64 : kThreads;
     Signature s;
     const std::string body =
-        CallOf("Scan",
-               {s.Pointer(scan.x), s.Pointer(scan.out), s.Int64(shape[0] * shape[2]),
-                s.Int64(shape[1]), s.Int64(shape[2]), CombinerLambda(scan.combiner, scan.x.dtype)});
-    return {OneKernel(
-        "scan", {std::move(s).Finish("scan", "indexed.cuh", body,
-                                     CeilDiv(shape[0] * shape[2], kThreads / 32), kThreads)})};
+        CallOf(by_columns ? "ScanColumns" : "Scan",
+               {s.Pointer(scan.x), s.Pointer(scan.out), s.Int64(lines), s.Int64(shape[1]),
+                s.Int64(shape[2]), CombinerLambda(scan.combiner, scan.x.dtype)});
+    return {OneKernel("scan", {std::move(s).Finish(
+                                  "scan", "indexed.cuh", body,
+                                  CeilDiv(lines, by_columns ? threads : threads / 32), threads)})};
   }
 
   Methods operator()(const SortStep& sort) const {
@@ -145,6 +147,8 @@ Capabilities CapabilitiesOf(const Target& target) {
       .symbolic_shapes = true,
       .gemm_types = {{DType::kI8, DType::kI32}},
       .gemm_epilogues = true,
+      .takes_epilogue = [target](const Plan& plan,
+                                 const Step& step) { return HasOwnProduct(target, plan, step); },
       .why_no_compressed_gemm = [target](DType operand) -> std::optional<std::string> {
         if (!target.architecture.is_in_table)
           return StrCat("Gauntlet does not know what sm_", target.architecture.compute_capability,
@@ -197,7 +201,11 @@ Capabilities CapabilitiesOf(const Target& target) {
 
 absl::StatusOr<std::vector<Method>> LowerStep(const Target& target, const Plan& plan,
                                               const Step& step, Candidates candidates) {
-  Methods methods = std::visit(StepLowerer(target, plan, candidates), step.work);
+  std::optional<Method> own = OwnProduct(target, plan, step, candidates);
+  if (step.epilogue && !own)
+    return EngineBug(step.origin, ": no kernel of ", target.name, " takes its epilogue");
+  Methods methods =
+      own ? Methods{*std::move(own)} : std::visit(StepLowerer(target, plan, candidates), step.work);
   for (const Method& method : methods) {
     for (const KernelLaunch& kernel : method.kernels) {
       if (kernel.shared_bytes <= target.architecture.shared_memory_per_block) continue;

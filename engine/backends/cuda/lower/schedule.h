@@ -17,6 +17,16 @@ struct Schedule {
   // The chunks of a row that each thread keeps in registers between reductions. Zero if the row
   // is too long, or of unknown length: it is then read again for each reduction.
   int resident_chunks = 0;
+  // Neighbouring rows are neighbours in memory. So a chunk is one point of each of `lanes` rows,
+  // and neighbouring threads have other rows.
+  bool reduces_columns = false;
+
+  // For an elementwise kernel with a second loop that matters, as when it transposes. A chunk is
+  // then `lines` such lines, side by side along that loop. `line_threads` neighbouring threads lie
+  // along it too, so that a warp reads and writes whole sectors in both directions.
+  int line_axis = 0;
+  int lines = 1;
+  int line_threads = 1;
 
   // For an unrolled kernel. Whole rows suit the memory, and short segments let more warps be
   // resident.
