@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from workloads import LARGE_LAYERS, ONE_ROW_LAYERS, ZOO, on_few_threads
+from workloads import COMMON, FURTHER, LARGE_LAYERS, ONE_ROW_LAYERS, on_few_threads
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,12 @@ FLOOR = "reading weights and cache once"
 WEIGHTS = "packed weights + 3 GiB"
 
 ROWS = [
-    Row("minilm_1x128", ("minilm_1x128",), GRAPHED, 0.75),
-    Row("minilm_64x256", ("minilm_64x256",), GRAPHED, 0.9),
+    Row("minilm_1x128", ("minilm_1x128",), GRAPHED, 0.42),
+    Row("minilm_64x256", ("minilm_64x256",), GRAPHED, 0.7),
     Row("minilm_first_result", ("minilm_1x128",), GRAPHED, 0.2, "first_result_ms"),
     Row("minilm_500_shapes", ("minilm_shapes",), "eager", 0.1, "first_pass_ms"),
-    Row("flux_bf16", ("flux_bf16",), "torch.compile", 1.0),
-    Row("flux_fp8", ("flux_fp8",), TORCHAO, 0.9),
+    Row("flux_bf16", ("flux_bf16",), "torch.compile", 0.9),
+    Row("flux_fp8", ("flux_fp8",), TORCHAO, 0.82),
     Row("flux_fp8_first_result", ("flux_fp8",), TORCHAO, 0.07, "first_result_ms"),
     per_layer("linear_int8", "linear_int8", ONE_ROW_LAYERS, "cuBLAS bf16", 0.6),
     per_layer("linear_int4", "linear_int4", ONE_ROW_LAYERS, "PyTorch's int4 kernel", 1.0),
@@ -79,7 +79,11 @@ ROWS = [
     ),
     Row("llama_prefill_4096", ("llama_prefill_4096",), GRAPHED, 0.65),
     Row("modernbert_4x4096", ("modernbert_4x4096",), GRAPHED, 0.55),
-    *(Row(f"{name}_b{batch}", (f"{name}_b{batch}",), GRAPHED, 0.9) for name, batch in ZOO),
+    *(
+        Row(f"{name}_b{batch}", (f"{name}_b{batch}",), GRAPHED, target)
+        for architectures, target in ((COMMON, 0.9), (FURTHER, 1.0))
+        for name, batch in architectures
+    ),
     Row("flux_bf16_memory", ("flux_bf16",), WEIGHTS, 1.0, "peak_memory_bytes"),
     Row("flux_fp8_memory", ("flux_fp8",), WEIGHTS, 1.0, "peak_memory_bytes"),
     Row("minilm_cpu", ("minilm_cpu",), "ONNX Runtime", 1.5),

@@ -11,7 +11,7 @@ ONE_ROW_LAYERS = 16
 LARGE_LAYERS = 4
 
 # Architectures of tools/models/zoo.py, each with its batch.
-ZOO = (
+COMMON = (
     ("resnet50", 1),
     ("resnet50", 64),
     ("efficientnet_b0", 32),
@@ -21,6 +21,8 @@ ZOO = (
     ("bert", 32),
     ("whisper_encoder", 8),
     ("wav2vec2", 8),
+)
+FURTHER = (
     ("mobilenetv3_large_100", 64),
     ("regnety_032", 32),
     ("densenet121", 32),
@@ -219,7 +221,7 @@ def against_others(small: bool) -> list[Workload]:
                 peer="architectures.compiled",
                 tolerance=0.02,
             )
-            for name, batch in ZOO
+            for name, batch in COMMON + FURTHER
         ),
         Workload(
             "distilgpt2",
