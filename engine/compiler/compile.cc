@@ -40,10 +40,10 @@ bool PrefersChannelsLast(const Graph& graph, const Options& options,
 
 // Merging such a layer would hold a second copy of a large weight that the caller has anyway.
 bool IsReadInPlace(const Graph& graph, Value layer, const Options& options) {
-  constexpr int64_t kLargestCopiedWeight = 1 << 20;
+  constexpr int64_t kSmallestKeptApart = 1 << 20;
   const Node& weight = graph[graph[layer].operands[1]];
   return weight.op == Op::kShared && options.quant.quantizer == Quantizer() &&
-         Product(weight.type.shape).constant() > kLargestCopiedWeight;
+         Product(weight.type.shape).constant() >= kSmallestKeptApart;
 }
 
 // Dumps are named PLAN-STAGE.N-PASS.ir, so that they list in the order they were made.

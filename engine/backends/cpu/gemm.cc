@@ -99,12 +99,19 @@ void GemmInPlace(const GemmStep& gemm, const StepContext& context) {
                   });
 }
 
+// The caller shares such a weight so that there is no second copy of it.
+bool IsLargeAndShared(const Plan& plan, const View& fixed) {
+  constexpr int64_t kLargestCopiedBytes = 1 << 19;
+  const Buffer& buffer = plan.buffers[fixed.buffer];
+  return plan.weights[buffer.index].shared_index >= 0 && BytesOf(buffer, {}) > kLargestCopiedBytes;
+}
+
 // Integers are always packed, and floats if that is done once.
 bool UsesPanels(const Plan& plan, const GemmStep& gemm) {
   if (gemm.a.dtype == DType::kI8) return true;
   // A derivation has no inputs, and runs once.
   return gemm.a.dtype == DType::kF32 && gemm.a.shape.size() == 2 && gemm.a.strides[1] == 1 &&
-         IsFixed(plan, gemm.b) && !plan.inputs.empty();
+         IsFixed(plan, gemm.b) && !plan.inputs.empty() && !IsLargeAndShared(plan, gemm.b);
 }
 
 }  // namespace

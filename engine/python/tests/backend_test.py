@@ -141,13 +141,12 @@ def test_a_weight_that_changes_at_every_call_becomes_an_input(recording):
 
 
 def test_weights_are_neither_copied_nor_kept_alive(recording):
-    model = nn.Linear(1024, 1024, device=DEVICE)
-    fast = compiled(lambda model, x: model(x))
-    fast(model, randn(1, 1024))
-    if DEVICE == "cuda":
-        # The arena has room for cuBLASLt's workspace.
-        assert recording.counters.memory_bytes < 2**25 + model.weight.nbytes / 4
-    storage = weakref.ref(model.weight.untyped_storage())
+    model = nn.ModuleList(nn.Linear(1024, 1024, device=DEVICE) for _ in range(2))
+    fast = compiled(lambda model, x: model[0](x) * model[1](x))
+    fast(model, randn(2, 1024))
+    cublas_workspace = 2**25 if DEVICE == "cuda" else 0
+    assert recording.counters.memory_bytes < cublas_workspace + model[0].weight.nbytes / 4
+    storage = weakref.ref(model[0].weight.untyped_storage())
     del model
     gc.collect()
     assert storage() is None

@@ -11,5 +11,5 @@ trap 'rm -rf "$scratch"' EXIT
 chmod +x "$scratch/site/gauntlet/bin/gauntlet"
 export PYTHONPATH=$scratch/site${PYTHONPATH:+:$PYTHONPATH} GAUNTLET_CACHE=$scratch/cache
 export TORCHINDUCTOR_CACHE_DIR=$scratch/inductor
-"$python" -m pytest -p no:cacheprovider -p no:logging --basetemp="$scratch/pytest" \
+"$python" -m pytest --rootdir=. -p no:cacheprovider -p no:logging --basetemp="$scratch/pytest" \
   ${XML_OUTPUT_FILE:+"--junitxml=$XML_OUTPUT_FILE"} "$@"

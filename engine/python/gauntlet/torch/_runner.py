@@ -131,7 +131,10 @@ class Runner:
 
         given = [self._tensor_for(each, arguments[each.position]) for each in loaded.inputs]
         on_device = self._kind.on_device
-        refs = [(NUMBERS[each.dtype], each.shape, each.data_ptr(), on_device) for each in given]
+        # An input may be another graph's weight, whose mark `data_ptr` would clear.
+        refs = [
+            (NUMBERS[each.dtype], each.shape, _watch.address_of(each), on_device) for each in given
+        ]
         context = loaded.engine.take_context()
         try:
             if outputs is None:
