@@ -11,7 +11,7 @@ blocks() {
 # fill_in_git_url FILE FOLDER: makes the new FOLDER a repository of the tree, committed or not, and names it in FILE.
 fill_in_git_url() {
   mkdir "$2" && tar --create -C "$checkout" --exclude='./bazel-*' --exclude='./.[a-z]*' . | tar --extract -C "$2" &&
-    git -C "$2" init --quiet && git -C "$2" add --all &&
+    cp "$checkout/.bazelrc" "$2" && git -C "$2" init --quiet && git -C "$2" add --all &&
     git -C "$2" -c user.name=T -c user.email=t@example.com commit --quiet --no-gpg-sign -m tree &&
     sed -i "s|GIT_URL|file://$2|; s|COMMIT|$(git -C "$2" rev-parse HEAD)|" "$1"
 }
