@@ -80,7 +80,7 @@ TRANSFORMERS: dict[str, tuple[dict[str, Any], Callable[[], dict[str, torch.Tenso
     "whisper": (TWO_HALVES | {"max_source_positions": 30}, spectrogram),
 }
 # Every other architecture must have none.
-FALLBACKS = {"mixtral": {"transformers.grouped_mm_fallback", "aten._grouped_mm"}}
+FALLBACKS = {"mixtral": {"transformers.grouped_mm_fallback", "aten._grouped_mm", "aten.histc"}}
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from gauntlet import _checks, _dtypes, _native
@@ -200,12 +200,12 @@ class Model:
         names = self._names
         if not args and list(kwargs) == names:
             return list(kwargs.values())
-        if len(args) == 1 and not kwargs and isinstance(args[0], Mapping):
+        if len(args) == 1 and not kwargs and hasattr(args[0], "keys"):
             return self._in_order((), dict(args[0]))
-        values = [part for value in args for part in (value if type(value) is Csr else [value])]
-        if not kwargs and len(values) == len(names):
-            return values
+        if not kwargs and len(args) == len(names) and Csr not in map(type, args):
+            return args
 
+        values = [part for value in args for part in (value if type(value) is Csr else [value])]
         takes = f"the model takes {', '.join(names) or 'none'}"
         if len(values) > len(names):
             raise TypeError(f"{len(values)} inputs were given by position, and {takes}")

@@ -35,7 +35,7 @@ class TorchKind(NumpyKind):
         if dtype not in TORCH_DTYPES:
             raise UnsupportedError(f"an output is {_dtypes.NAMES[dtype]}, which PyTorch lacks")
         tensor = torch.empty(shape, dtype=TORCH_DTYPES[dtype], device=self.device)
-        return tensor, _address_of("an output", tensor)
+        return tensor, tensor.data_ptr()
 
     def finish(self, output: Any) -> Any:
         return output
@@ -44,26 +44,22 @@ class TorchKind(NumpyKind):
 kind_on = functools.cache(TorchKind)
 
 
-def _address_of(name: str, tensor: torch.Tensor) -> int:
+def borrow(name: str, tensor: torch.Tensor, device_number: int, _context: object) -> Borrowed:
     if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         raise InputError(f"{name} is a {type(tensor).__name__}, which has no memory to use")
-    try:
-        return tensor.data_ptr()
-    except RuntimeError as error:
-        raise InputError(f"{name} has no memory to use: {error}") from None
-
-
-def borrow(name: str, tensor: torch.Tensor, device_number: int, _context: object) -> Borrowed:
     dtype = NUMBERS.get(tensor.dtype)
     if dtype is None:
         raise InputError(f"{name} has the element type {tensor.dtype}, which the engine lacks")
     if tensor.layout is not torch.strided or tensor.is_nested:
         raise InputError(f"{name} is a sparse or nested tensor, and must be a dense one")
     index = tensor.get_device()
-    if tensor.is_cuda:
-        check_device(name, index, device_number)
-    elif not tensor.is_cpu:
+    if not (tensor.is_cuda or tensor.is_cpu):
         raise InputError(f"{name} is on {tensor.device}, and must be on the CPU or a CUDA device")
+    if index not in (device_number, -1):
+        check_device(name, index, device_number)
     if not tensor.is_contiguous() or tensor.is_neg():
         tensor = tensor.detach().resolve_neg().contiguous()
-    return (dtype, tensor.shape, _address_of(name, tensor), index >= 0), tensor, kind_on(index)
+    try:
+        return (dtype, tensor.shape, tensor.data_ptr(), index >= 0), tensor, kind_on(index)
+    except RuntimeError as error:
+        raise InputError(f"{name} has no memory to use: {error}") from None
