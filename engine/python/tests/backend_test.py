@@ -225,6 +225,21 @@ def test_what_cannot_be_compiled_runs_in_pytorch_with_one_warning(recording):
         compiled(decomposed, fullgraph=True)(x)
 
 
+def test_a_refusal_at_the_first_call_splits_the_graph_then(recording, monkeypatch):
+    def function(x):
+        x += 1
+        return x.sum().topk(1)[0] * x
+
+    # ONNX has no TopK of a scalar. Without this, the trial import would find that out earlier.
+    monkeypatch.setattr("gauntlet.torch._translator._refusal_of_engine", lambda *_: None)
+    fast, x = compiled(function), randn(3)
+    ours = x.clone()
+    with pytest.warns(gauntlet.FallbackWarning, match="aten.topk"):
+        for _ in range(2):
+            agree((fast(ours), ours), (function(x), x))
+    assert recording.counters.calls == 4
+
+
 def test_gradients_run_in_pytorch():
     model, x = blocks(1), randn(2, 5, 16)
     with torch.enable_grad():
