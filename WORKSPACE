@@ -4,10 +4,6 @@ load("//tools/toolchain:dependencies.bzl", "gauntlet_dependencies")
 
 gauntlet_dependencies()
 
-load("//tools/toolchain:python_repositories.bzl", "python_repositories")
-
-python_repositories()
-
 load("//matrix/bazel:repository.bzl", "gauntlet_matrix")
 
 gauntlet_matrix(file = "//matrix:gauntlet.yaml")

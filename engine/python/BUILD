@@ -21,7 +21,10 @@ genrule(
         "$(location //tools/package:private_libraries.py) $@ '%s' %s" % (PREFIX, GLIBC),
         "$(location //engine/python/native:_native.abi3.so) $(location //tools/cli:gauntlet)",
     ]),
-    tags = ["no-remote-exec"],
+    tags = [
+        "no-remote-exec",
+        "wheel",
+    ],
 )
 
 filegroup(
@@ -52,6 +55,9 @@ genrule(
         VERSION,
         "$(location :binaries) $(locations :sources)",
     ]),
-    tags = ["no-remote-exec"],
+    tags = [
+        "no-remote-exec",
+        "wheel",
+    ],
     visibility = ["//visibility:public"],
 )

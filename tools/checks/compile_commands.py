@@ -63,7 +63,9 @@ def write_compile_commands() -> dict[str, Command]:
     """Writes compile_commands.json, and returns its entries by source file."""
     execution_root = Path(bazel("info", "execution_root").strip())
     # Some sources include generated files.
-    generators = bazel("query", "kind(genrule, //... - //tools/package:all)").split()
+    generators = bazel(
+        "query", "kind(genrule, //... - //tools/package:all - //engine/python:all)"
+    ).split()
     bazel("build", "--show_result=0", *generators)
     query = 'mnemonic("CppCompile", //...)'
     flags = ["--define=compile=file_by_file", "--output=jsonproto", "--noinclude_artifacts"]

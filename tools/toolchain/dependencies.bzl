@@ -1,6 +1,7 @@
 """The repositories that Gauntlet builds against, for a WORKSPACE file."""
 
 load(":libraries_repository.bzl", "libraries_repository")
+load(":python_repositories.bzl", "python_repositories")
 
 def _stand_in_impl(ctx):
     ctx.file("BUILD")
@@ -36,8 +37,9 @@ _STAND_INS = {
 }
 
 def gauntlet_dependencies():
-    """Defines @gauntlet_libs, and stand-ins for the rule sets that the workspace has not defined."""
+    """Defines Gauntlet's repositories, and stand-ins for the rule sets that the workspace has not defined."""
     libraries_repository(name = "gauntlet_libs")
+    python_repositories()
     for name, (path, content) in _STAND_INS.items():
         if not native.existing_rule(name):
             _stand_in(name = name, path = path, content = content)

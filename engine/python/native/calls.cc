@@ -10,12 +10,13 @@ namespace {
 // Taking the GIL may mean waiting for another thread's turn of 5 ms.
 constexpr std::chrono::milliseconds kTimeBetweenLooks(100);
 
-// At exit, Python ends a daemon thread that asks for the GIL by unwinding its stack. Through a
-// destructor that would abort the process, so the thread waits for the exit instead.
-template <typename Take>
-auto TakeGil(Take take) {
+// At exit, Python ends a daemon thread that asks for the GIL, by unwinding its stack. Through our
+// destructors that would abort the process, so the thread waits for the exit instead. `work` must
+// call only Python's C functions.
+template <typename Work>
+auto ParkingAtExit(Work work) {
   try {
-    return take();
+    return work();
   } catch (...) {
     for (;;) pause();
   }
@@ -24,27 +25,37 @@ auto TakeGil(Take take) {
 }  // namespace
 
 nb::str Text(std::string_view bytes) {
-  PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "backslashreplace");
+  PyObject* text =
+      PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "backslashreplace");
   if (text == nullptr) throw nb::python_error();
   return nb::steal<nb::str>(text);
 }
 
+nb::object CallPython(nb::handle function, const nb::tuple& arguments) {
+  PyObject* result =
+      ParkingAtExit([&] { return PyObject_CallObject(function.ptr(), arguments.ptr()); });
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
 void Check(const absl::Status& status) {
   if (status.ok()) return;
-  const nb::object error = nb::module_::import_("gauntlet.errors")
-                               .attr("from_status")(Text(absl::StatusCodeToString(status.code())),
-                                                    Text(status.message()));
+  const nb::object error = CallPython(
+      nb::module_::import_("gauntlet.errors").attr("from_status"),
+      nb::make_tuple(Text(absl::StatusCodeToString(status.code())), Text(status.message())));
   PyErr_SetObject(error.type().ptr(), error.ptr());
   throw nb::python_error();
 }
 
 WithoutGil::~WithoutGil() {
-  TakeGil([this] { PyEval_RestoreThread(thread_); });
+  ParkingAtExit([this] { PyEval_RestoreThread(thread_); });
 }
 
 void WithGil(absl::FunctionRef<void()> body) {
   if (Py_IsInitialized() == 0) return;
-  const absl::Cleanup release = [state = TakeGil(PyGILState_Ensure)] { PyGILState_Release(state); };
+  const absl::Cleanup release = [state = ParkingAtExit(PyGILState_Ensure)] {
+    PyGILState_Release(state);
+  };
   body();
 }
 

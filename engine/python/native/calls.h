@@ -21,6 +21,9 @@ namespace nb = nanobind;
 // A model's names need not be UTF-8.
 nb::str Text(std::string_view bytes);
 
+// Every call of Python code must go through this, as a daemon thread may be ended inside one.
+nb::object CallPython(nb::handle function, const nb::tuple& arguments);
+
 // Raises the exception of gauntlet.errors for an error. The GIL must be held.
 void Check(const absl::Status& status);
 

@@ -133,7 +133,7 @@ void Run(Held<Context>& context, std::vector<Ref> inputs, nb::handle allocate,
   }
   const auto place = [&](std::span<TensorRef> outputs) {
     return call.CallBack([&] {
-      const nb::object addresses = allocate(TypesOf(outputs));
+      const nb::object addresses = CallPython(allocate, nb::make_tuple(TypesOf(outputs)));
       for (size_t i = 0; i < outputs.size(); ++i) {
         outputs[i].data = PointerTo(nb::cast<uintptr_t>(addresses[i]));
         outputs[i].on_device = outputs_on_device;
@@ -196,7 +196,7 @@ TokenLists Generate(Held<State>& state, const TokenLists& prompts, int64_t max_t
   if (!on_token.is_none()) {
     options.on_token = [&](int64_t sequence, int64_t token) {
       // The state learns of an error when it next checks for an interrupt.
-      call.CallBack([&] { on_token(sequence, token); }).IgnoreError();
+      call.CallBack([&] { CallPython(on_token, nb::make_tuple(sequence, token)); }).IgnoreError();
     };
   }
   return call.Run([&] { return state->Generate(prompts, options); });

@@ -25,7 +25,7 @@ class PythonAllocator : public Allocator {
     uintptr_t address = 0;
     WithGil([&] {
       try {
-        nb::try_cast(allocate_(bytes, device), address);
+        nb::try_cast(CallPython(allocate_, nb::make_tuple(bytes, device)), address);
       } catch (nb::python_error& error) {
         // The call then ends, and Python sees the Ctrl-C that it swallowed here.
         if (error.matches(PyExc_KeyboardInterrupt)) PyErr_SetInterrupt();
@@ -39,7 +39,7 @@ class PythonAllocator : public Allocator {
       // A destructor may run while an exception is on its way.
       const nb::error_scope pending;
       try {
-        free_(reinterpret_cast<uintptr_t>(memory));
+        CallPython(free_, nb::make_tuple(reinterpret_cast<uintptr_t>(memory)));
       } catch (nb::python_error& error) {
         error.discard_as_unraisable("freeing GPU memory");
       }

@@ -32,7 +32,10 @@ filegroup(
             "@gauntlet_torch//:python",
         ],
         env = {"GAUNTLET_CUDA_PATH": NVRTC_FOLDER},
-        tags = ["no-remote-exec"],
+        tags = [
+            "no-remote-exec",
+            "wheel",
+        ],
     )
     for name in [
         "backend_test",

@@ -240,7 +240,7 @@ def test_check_and_inspect(tmp_path, model_file):
 
 
 IMPORTS = """
-import ctypes, importlib, os, sys, threading
+import ctypes, importlib, os, sys
 sys.setdlopenflags(os.RTLD_NOW | os.RTLD_GLOBAL)
 for name in sys.argv[2:]:
     before = dict(os.environ), ctypes.CDLL("libm.so.6").fegetround(), os.sched_getaffinity(0)
@@ -249,13 +249,12 @@ for name in sys.argv[2:]:
         model = module.load(sys.argv[1], gpu="cpu")
         assert before == (dict(os.environ), 0, os.sched_getaffinity(0))
 import numpy, onnx, onnxruntime, torch
+onnxruntime.disable_telemetry_events()
 onnx.checker.check_model(sys.argv[1])
 threads, x = torch.get_num_threads(), numpy.float32([[1e-40, 1, 2]])
 theirs = onnxruntime.InferenceSession(sys.argv[1]).run(None, {"a": x, "b": x})[1]
 assert numpy.array_equal(model(x, x)["more"], theirs) and (x + x)[0, 0] > 0
 assert torch.get_num_threads() == threads
-# The process must also end well while another thread is in a call.
-threading.Thread(target=lambda: [model(x, x) for _ in iter(int, 1)], daemon=True).start()
 """
 
 
@@ -263,3 +262,21 @@ threading.Thread(target=lambda: [model(x, x) for _ in iter(int, 1)], daemon=True
 def test_it_imports_beside_others_in_any_order(model_file, order):
     names = ["gauntlet", "onnx", "onnxruntime", "torch"][::order]
     subprocess.run([sys.executable, "-c", IMPORTS, model_file(DIFFERENCE), *names], check=True)
+
+
+AT_EXIT = """
+import functools, gauntlet, sys, threading, time
+class SlowExit:
+    __del__ = functools.partial(time.sleep, 0.2)
+sys.modules["slow"] = SlowExit()
+state, is_inside = gauntlet.load(sys.argv[1], gpu="cpu").new_state(32), threading.Event()
+def listen(*_):
+    while True:
+        is_inside.set()
+threading.Thread(target=lambda: state.generate([[1]], 2, on_token=listen), daemon=True).start()
+is_inside.wait()
+"""
+
+
+def test_the_process_ends_well_while_a_thread_is_in_a_call():
+    subprocess.run([sys.executable, "-c", AT_EXIT, LLAMA], check=True)
