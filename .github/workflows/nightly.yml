@@ -57,7 +57,8 @@ jobs:
       - uses: ./.github/actions/gauntlet
         with: {stage: run, pool: "${{ matrix.pool }}"}
 
-  # The workflows under act, the macro on Bazel 9, the PR tier on BuildGrid, and pip on a git URL.
+  # The workflows under act, the macro on Bazel 9, the PR tier on BuildGrid, pip on a git URL,
+  # and the tutorials in full.
   distributed:
     runs-on: ubuntu-24.04
     container: {image: "debian:12", options: --privileged --init}
@@ -72,6 +73,7 @@ jobs:
       - run: matrix/bazel/module_test.sh the_macro_loads_on_bazel_9
       - run: tools/checks/grid/run
       - run: tools/package/wheel_test.sh the_git_url_runs_a_model_and_gates_a_project
+      - run: tools/manual/follow
 
   differential:
     runs-on: ubuntu-24.04

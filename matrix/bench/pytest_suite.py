@@ -3,7 +3,7 @@
 
 Usage: matrix/bench/pytest_suite.py FOLDER [ROUNDS]
 
-FOLDER is copied, and must pass with `python3 -m pytest`. The figures are in docs/adapters.md.
+FOLDER is copied, and must pass with `python3 -m pytest`. The figures are in docs/measurements.md.
 """
 
 import os

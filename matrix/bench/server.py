@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures the results server on loopback: the figures in docs/server.md.
+"""Measures the results server on loopback: the figures in docs/measurements.md.
 
 Usage: matrix/bench/server.py kills|rate|queries...
 """

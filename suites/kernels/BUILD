@@ -6,6 +6,7 @@ engine_suite(
         "*.cc",
         "*.h",
     ]),
+    visibility = ["//tools/manual:__pkg__"],
     deps = [
         "//engine/base:scalars",
         "//engine/compare",

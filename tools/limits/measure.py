@@ -1,4 +1,4 @@
-"""Measures what docs/limits.md states: refusals, and work of ten times the usual size.
+"""Measures for docs/measurements.md: refusals, and work of ten times the usual size.
 
     tools/bazel build //tools/cli:gauntlet
     $(tools/toolchain/install python)/bin/python tools/limits/measure.py [WORD...]

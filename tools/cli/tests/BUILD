@@ -3,6 +3,14 @@ load("//tools/build:sh_test.bzl", "sh_test")
 
 # The matrix's commands, tried as a user would.
 
+exports_files(
+    [
+        "onnx_models.py",
+        "project.py",
+    ],
+    visibility = ["//tools/manual:__pkg__"],
+)
+
 COMMAND = [
     "//matrix/testing:libcuda.so.1",
     "//tools/cli:gauntlet_matrix",

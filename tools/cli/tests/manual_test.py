@@ -35,7 +35,7 @@ LINES_LEFT_OUT = {
     "--on slurm": "slurm_test has a cluster",
 }
 # These pages speak of a user's own GPU tests, and get a stand-in for the driver.
-WITH_A_GPU = ("docs/gate.md", "docs/runners.md")
+WITH_A_GPU = ("docs/diagnosing.md", "docs/gate.md", "docs/runners.md")
 
 MATRIX = """
 axes: {gpu: [cpu, h100], quant: [none, fp8-row], cudagraph: [off, on]}
@@ -84,8 +84,8 @@ def shell(script: str, folder: Path, environment: dict[str, str]) -> str:
 
 def make_project(folder: Path, page: str) -> dict[str, str]:
     """Has every file that the manual names, and results for main and for a branch."""
-    # The gate's page is about a branch that broke something, where a red verdict is right.
-    broken = page == "docs/gate.md"
+    # These pages are about a branch that broke something, where a red verdict is right.
+    broken = page in ("docs/diagnosing.md", "docs/gate.md")
     report = "<testsuite><testcase name='a'/></testsuite>"
     for name, text in {
         "tools/gauntlet": f'#!/bin/sh\n"{GAUNTLET}" "$@"' + " || [ $? = 1 ]" * broken,
@@ -155,6 +155,7 @@ def test_links_to_other_pages_lead_to_their_headings(page: str) -> None:
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
-def test_the_readme_lists_every_page() -> None:
-    table = (ROOT / "README.md").read_text().partition("## Documentation")[2]
-    assert [page for page in PAGES[1:] if f"({page})" not in table] == []
+def test_the_index_lists_every_page() -> None:
+    index = (ROOT / "docs/README.md").read_text()
+    names = {Path(page).name for page in PAGES} - {"README.md"}
+    assert [name for name in names if f"({name})" not in index] == []

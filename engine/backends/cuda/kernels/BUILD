@@ -1,3 +1,8 @@
+exports_files(
+    ["sort.cuh"],
+    visibility = ["//tools/manual:__pkg__"],
+)
+
 # Each header as {"path", R"(text)"}, for NVRTC to include from memory.
 genrule(
     name = "headers",

@@ -1,0 +1,40 @@
+load("//tools/build:sh_test.bzl", "sh_test")
+
+sh_test(
+    name = "reference_test",
+    size = "small",
+    srcs = ["//matrix/testing:pytest.sh"],
+    args = ["$(rootpath reference_test.py)"],
+    data = [
+        "reference.py",
+        "reference_test.py",
+        "//docs:commands.md",
+        "//docs:matrix-keys.md",
+        "//matrix:gauntlet.schema.json",
+        "//tools/cli:gauntlet",
+    ],
+    env_inherit = ["GAUNTLET_REQUIRE_TOOLS"],
+)
+
+sh_test(
+    name = "tutorials_test",
+    srcs = ["//matrix/testing:pytest.sh"],
+    args = [
+        "$(rootpath tutorials_test.py)",
+        "numpy",
+    ],
+    data = [
+        "stand_ins.py",
+        "tutorial.py",
+        "tutorials_test.py",
+        "//docs:tutorial-gate.md",
+        "//docs:tutorial-kernel.md",
+        "//docs:tutorial-ship.md",
+        "//engine/backends/cuda/kernels:sort.cuh",
+        "//suites/kernels",
+        "//tools/cli:gauntlet",
+        "//tools/cli/tests:onnx_models.py",
+        "//tools/cli/tests:project.py",
+    ],
+    env_inherit = ["GAUNTLET_REQUIRE_TOOLS"],
+)
