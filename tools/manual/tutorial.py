@@ -23,7 +23,7 @@ from tempfile import TemporaryDirectory
 
 # Which cell is the fastest depends on the machine.
 TIMED = re.compile(r"the fastest cell|^  (flags|again):")
-NUMBER = re.compile(r"\b[0-9a-f]{8}\b|(?<![\w=.-])\d+(\.\d+)?(e[-+]\d+)?\b")
+NUMBER = re.compile(r"\b[0-9a-f]{8}\b|(?<![\w=.-])\d+(\.\d+)?(e[-+]\d+)?")
 
 
 class StumbleError(Exception):

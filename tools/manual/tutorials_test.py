@@ -67,3 +67,11 @@ def test_change_a_kernel(tmp_path: Path, environment: dict[str, str]) -> None:
 def test_a_page_that_is_wrong_fails(transcript: str, tmp_path: Path) -> None:
     with pytest.raises(StumbleError):
         follow(f"```console\n{transcript}\n```\n", tmp_path, os.environ)
+
+
+def test_times_and_commits_may_differ(tmp_path: Path) -> None:
+    follow(
+        "```console\n$ echo 184a846d in 12.5s, 1e+03 ms\nfd3a8a48 in 0.09s, 3 ms\n```\n",
+        tmp_path,
+        os.environ,
+    )
