@@ -60,6 +60,9 @@ def test_operator(operator: Any, gauntlet_options: dict[str, Any], record_proper
     for ours, theirs in zip(actual, attempt(run_all), strict=True):
         tolerance = 1e-3
         if getattr(theirs, "dtype", None) == torch.float16:
+            # The engine keeps f32 between steps, where PyTorch may overflow.
+            if theirs.layout == torch.strided:
+                ours = torch.where(theirs.isinf() & ours.isfinite(), theirs, ours)
             # Sums that cancel are only as exact as their largest terms.
             tolerance = 1e-2 * max(
                 [1, *theirs.to_dense().nan_to_num(0, 0, 0).abs().flatten().tolist()]

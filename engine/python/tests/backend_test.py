@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import math
 import warnings
 import weakref
 from pathlib import Path
@@ -190,6 +191,20 @@ def test_layouts_types_and_numbers():
         assert_close(actual, expected, check_stride=True)
     actual[0].zero_()
     assert not actual[1].any()
+
+
+def test_arithmetic_on_symbolic_sizes(recording):
+    def function(x):
+        for _ in range(2):
+            missing = max(math.ceil(x.shape[1] / 4) * 4 - x.shape[1], 0)
+            x = F.avg_pool1d(F.pad(x, (missing // 2, missing - missing // 2), value=0.5), 2)
+        return x / math.sqrt(x.shape[1]), x.shape[1]
+
+    fast = compiled(function, fullgraph=True, dynamic=True)
+    for length in (21, 26, 37):
+        x = randn(2, length)
+        agree(fast(x), function(x))
+    assert recording.counters.compiles == 1
 
 
 def test_operators_that_the_exporter_lacks_or_gets_wrong():

@@ -32,7 +32,7 @@ from gauntlet.torch._blocks import Blocks, inline_blocks
 from gauntlet.torch._decompose import Decomposer
 from gauntlet.torch._export import CONSTANT, COPY, WEIGHT_NAME
 from gauntlet.torch._partition import Partitioner
-from gauntlet.torch._sizes import free_sizes_from_tensors
+from gauntlet.torch._sizes import fix_windows, free_sizes_from_tensors
 from gauntlet.torch._support import main_device
 from gauntlet.torch._translator import Translator
 from gauntlet.torch._whole_layers import keep_layers_whole
@@ -124,6 +124,7 @@ def _compile(
         graph = traced.graph
         _nodes.drop_needless_nodes(graph)
         _label_arguments(traced, weights)
+        fix_windows(graph)
         device = main_device(graph)
         Decomposer(translator, device).decompose(traced)
         _label_constants(traced)

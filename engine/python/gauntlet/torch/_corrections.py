@@ -63,6 +63,18 @@ def _squeeze(operation: Operation, self: Any, dim: list[int]) -> Any:
     return op.Squeeze(self, axes) if axes else self
 
 
+@translates("constant_pad_nd")
+def _pad(operation: Operation, self: Any, pad: list[Any], value: Any) -> Any:
+    """With amounts that may be symbolic. PyTorch lists pairs of them from the last axis."""
+    if not pad:
+        return self
+    dtype = result_of(operation).dtype
+    amounts = [constant(each, torch.int64) if isinstance(each, int) else each for each in pad]
+    joined = op.Concat(*(op.Reshape(each, [1]) for each in amounts[::2] + amounts[1::2]), axis=0)
+    filler = constant(value, dtype) if isinstance(value, int | float) else cast(value, dtype)
+    return op.Pad(self, joined, filler, [-1 - axis for axis in range(len(pad) // 2)])
+
+
 @translates("isnan")
 def _is_nan(operation: Operation, self: Any) -> Any:
     if operation.args[0].dtype.is_floating_point:

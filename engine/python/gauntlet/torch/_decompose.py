@@ -15,8 +15,6 @@ from gauntlet.torch._support import reason_against
 from gauntlet.torch._translator import Translator
 
 _DEEPEST = 5
-# On integers, their parts round otherwise than they do.
-_INEXACT_PARTS = (torch.ops.aten.angle, torch.ops.aten.linspace)
 
 
 class Decomposer:
@@ -37,12 +35,9 @@ class Decomposer:
         )
         if function is None or depth == _DEEPEST:
             return False
-        tensors = [
-            tensor for each in (node, *node.all_input_nodes) for tensor in _nodes.tensors_of(each)
-        ]
-        if node.target.overloadpacket in _INEXACT_PARTS and not all(
-            map(torch.is_floating_point, tensors)
-        ):
+        # On integers, its parts round otherwise than it does.
+        is_linspace = node.target.overloadpacket is torch.ops.aten.linspace
+        if is_linspace and not _nodes.value_of(node).is_floating_point():
             return False
         items = [user for user in node.users if user.target is operator.getitem]
         nodes, inputs, outputs = [node, *items], node.all_input_nodes, items or [node]

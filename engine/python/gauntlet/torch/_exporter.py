@@ -75,7 +75,10 @@ def _promoted_dtypes(operation: Operation) -> dict[int | str, torch.dtype]:
         return {0: _translations.result_of(operation).dtype}
     rule = _promotions().get_rule(target.overloadpacket)
     if rule is None:
-        return {}
+        # Such as `angle`, which takes integers and computes in floats.
+        is_unary = torch.Tag.pointwise in target.tags and len(operation.args) == 1
+        dtype = _translations.result_of(operation).dtype
+        return {0: dtype} if is_unary and dtype.is_floating_point else {}
     args, kwargs = fx.node.map_aggregate((operation.args, operation.kwargs), _example_of)
     snapshot = rule.preview_type_promotion(args, kwargs)
     dtypes = {**snapshot.args_dtypes, **snapshot.kwargs_dtypes}

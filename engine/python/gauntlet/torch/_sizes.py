@@ -8,8 +8,6 @@ import sympy
 import torch
 from torch import fx
 from torch.utils._sympy import functions
-from torch.utils._sympy.interp import sympy_interp
-from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 from gauntlet.torch._nodes import SYMBOLIC, is_scalar, static, value_of
 
@@ -44,21 +42,30 @@ def free_sizes_from_tensors(graph: fx.Graph) -> None:
             expression = value.node.expr
             if reads_tensor and expression.free_symbols <= known.keys():
                 symbols = sorted(expression.free_symbols, key=str)
-                node.target = _evaluator(expression, symbols)
+                node.target = _evaluator(expression, symbols, value.node.pytype)
                 node.args, node.kwargs = tuple(known[symbol] for symbol in symbols), {}
             known.setdefault(expression, node)
+
+
+def fix_windows(graph: fx.Graph) -> None:
+    """ONNX has a convolution's strides and padding as attributes, so Dynamo must guard on them."""
+    for node in graph.find_nodes(op="call_function", target=torch.ops.aten.convolution.default):
+        fixed = fx.node.map_arg(node.args[3:], lambda number: int(value_of(number)))
+        node.args = (*node.args[:3], *fixed)
 
 
 def _replacing(node: fx.Node, number: Any, arguments: Any) -> Any:
     return fx.node.map_arg(arguments, lambda each: number if each is node else each)
 
 
-def _evaluator(expression: Any, symbols: list[Any]) -> Callable[..., Any]:
-    @functools.lru_cache(maxsize=64)
+def _evaluator(expression: Any, symbols: list[Any], kind: type) -> Callable[..., Any]:
+    @functools.lru_cache(maxsize=1024)
     def evaluate(*values: int) -> Any:
-        bound = dict(zip(symbols, values, strict=True))
-        return sympy_interp(PythonReferenceAnalysis, bound, expression)
+        return kind(
+            expression.xreplace(dict(zip(symbols, map(sympy.sympify, values), strict=True)))
+        )
 
+    # FX can call only a plain function.
     def size(*values: int) -> Any:
         return evaluate(*values)
 
