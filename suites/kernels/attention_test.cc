@@ -76,14 +76,17 @@ class AttentionTest : public KernelTest {
       mask = ", T[b,1,m,n] mask";
       inputs.push_back(Random({s.batch, 1, s.queries, s.keys}, 2, dtype));
     }
-    Options shaped = options();
-    if (s.is_static) shaped.shapes = ShapeMode::kStatic;
-    Subject subject =
-        Load(Typed(dtype, absl::StrFormat("g (T[b,%d,m,%d] q, T[b,%d,n,%d] k, T[b,%d,n,%d] v%s) => "
-                                          "(T[] y) { y = Attention(q, k, v%s) }",
-                                          s.heads, s.key_size, s.key_heads, s.key_size, s.key_heads,
-                                          s.value_size, mask, mask.empty() ? "" : ", mask")),
-             {}, shaped);
+    std::string text = absl::StrFormat(
+        "g (T[b,%d,m,%d] q, T[b,%d,n,%d] k, T[b,%d,n,%d] v%s) => (T[] y) { y = Attention(q, k, "
+        "v%s) }",
+        s.heads, s.key_size, s.key_heads, s.key_size, s.key_heads, s.value_size, mask,
+        mask.empty() ? "" : ", mask");
+    if (s.is_static) {
+      text = absl::StrReplaceAll(text, {{"[b", absl::StrCat("[", s.batch)},
+                                        {",m", absl::StrCat(",", s.queries)},
+                                        {",n", absl::StrCat(",", s.keys)}});
+    }
+    Subject subject = Load(Typed(dtype, text));
     ExpectReference(subject, inputs, ToleranceOf(dtype));
     if (IsNative(dtype)) ExpectPath(subject, absl::StrCat("attention:", kernel));
   }

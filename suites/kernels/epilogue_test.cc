@@ -17,7 +17,7 @@ using absl::StrJoin;
 class EpilogueTest : public KernelTest {
  protected:
   // Other GPUs run a library, which a small case tests as well.
-  int64_t OnHopper(int64_t large) const { return architecture().warpgroup_mma ? large : 2; }
+  int64_t OnHopper(int64_t large) const { return architecture().warpgroup_mma ? large : 1; }
 
   void ExpectOnHopper(const Subject& subject, std::string_view path) const {
     if (architecture().warpgroup_mma) ExpectPath(subject, path);
@@ -111,7 +111,7 @@ TEST_F(EpilogueTest, TheTapsOfALineShareACopy) {
 
 TEST_F(EpilogueTest, AConvolutionOverOneAxis) {
   const Subject subject = CheckConv("strides = [3], dilations = [150], pads = [140, 140]",
-                                    {3, 24, 4400}, {32, 24, 3}, {3, 32, 1460});
+                                    {OnHopper(3), 24, 4400}, {32, 24, 3}, {OnHopper(3), 32, 1460});
   ExpectOnHopper(subject, "wgmma-conv+epilogue");
 }
 

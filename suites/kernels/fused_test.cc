@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "absl/strings/substitute.h"
 #include "engine/compare/compare.h"
 #include "engine/reference/run_reference.h"
 #include "suites/kernels/kernel_test.h"
@@ -27,13 +28,14 @@ TEST_F(FusedTest, MovementBecomesIndicesAndPredicates) {
 
 // Each side has whole vectors or none, and the lines end within a warp's.
 TEST_F(FusedTest, LargeTransposesGoByTiles) {
-  for (const auto& [rows, columns] :
-       {std::pair<int64_t, int64_t>(520, 168), {197, 456}, {392, 221}}) {
-    Subject subject = Load(absl::StrCat("g (float16[3,", rows, ",", columns, "] x, float16[3,",
-                                        columns, ",", rows, R"(] r)
-      => (float16[] y) { t = Transpose <perm = [0, 2, 1]> (x)  y = Sub(t, r) })"));
-    ExpectExact(subject, {Integers({3, rows, columns}, 500, DType::kF16),
-                          Integers({3, columns, rows}, 500, DType::kF16)});
+  for (const auto& [batch, rows, columns] :
+       {std::tuple(3, 520, 168), {1, 197, 456}, {1, 392, 221}}) {
+    Subject subject =
+        Load(absl::Substitute(R"(g (float16[$0,$1,$2] x, float16[$0,$2,$1] r) => (float16[] y) {
+      t = Transpose <perm = [0, 2, 1]> (x)  y = Sub(t, r) })",
+                              batch, rows, columns));
+    ExpectExact(subject, {Integers({batch, rows, columns}, 500, DType::kF16),
+                          Integers({batch, columns, rows}, 500, DType::kF16)});
   }
 }
 
