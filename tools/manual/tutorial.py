@@ -21,8 +21,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-# Which cell is the fastest depends on the machine.
-TIMED = re.compile(r"the fastest cell|^  (flags|again):")
+# Which cell is the fastest, and which test reaches a mutant first, depend on the machine.
+TIMED = re.compile(r"the fastest cell|^  (flags|again):|^    caught by ")
 NUMBER = re.compile(r"\b[0-9a-f]{8}\b|(?<![\w=.-])\d+(\.\d+)?(e[-+]\d+)?")
 
 
