@@ -31,6 +31,7 @@ _DIFFERS = "its ONNX form differs from PyTorch's"
     "_upsample_bicubic2d_aa",
     "_upsample_bilinear2d_aa",
     "linalg_vector_norm",
+    "logcumsumexp",
     "native_batch_norm",
     "special_erfcx",
     "special_log_ndtr",
