@@ -9,6 +9,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+pytest_plugins = ["model_files"]
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 SQUARE = "g (float[n,n] x) => (float[n,n] y) { p = MatMul(x, x)  y = Neg(p) }"
 

@@ -18,6 +18,7 @@ import onnx.numpy_helper
 import pytest
 import torch
 
+pytest_plugins = ["model_files"]
 BERT = Path("suites/models/cases/bert")
 LLAMA = Path("suites/generation/models/llama.onnx")
 DIFFERENCE = """g (float[n,3] a, float[n,3] b) => (float[n,3] less, float[n,3] more) {

@@ -1,4 +1,4 @@
-"""The tests run on an installed wheel. Those of a GPU's own behaviour skip without one."""
+"""The fixture `model_file`."""
 
 from collections.abc import Callable
 from pathlib import Path
