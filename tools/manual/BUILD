@@ -24,7 +24,7 @@ sh_test(
         "numpy",
     ],
     data = [
-        "stand_ins.py",
+        "quick_steps.py",
         "tutorial.py",
         "tutorials_test.py",
         "//docs:tutorial-gate.md",

@@ -10,7 +10,7 @@ import pytest
 from tutorial import StumbleError, follow
 
 ROOT = Path.cwd()
-STAND_INS = f"{sys.executable} -B {ROOT}/tools/manual/stand_ins.py"
+STAND_INS = f"{sys.executable} -B {ROOT}/tools/manual/quick_steps.py"
 
 
 def write_script(path: Path, line: str) -> None:
