@@ -80,6 +80,17 @@ TEST_F(ConvTest, TransposedWithWholePhasesIsOrdinary) {
         "depthwise-conv");
 }
 
+// The second block's 36 filters start within a vector.
+TEST_F(ConvTest, DepthwiseInPartsThatAreNoWholeVectors) {
+  Check("Conv <group = 72>", {72, 9}, {72, 1, 3}, "depthwise-conv");
+}
+
+// That takes 24 blocks for each multiprocessor, which only a small GPU interprets quickly.
+TEST_F(ConvTest, ABlockOfNarrowGroupsGoesOnToFurtherRows) {
+  const int64_t length = gpu() == "t4" ? 530 : 9;
+  Check("Conv <group = 128>", {256, length}, {256, 2, 2}, "narrow-conv");
+}
+
 TEST_F(ConvTest, DepthwiseStripsOfADilatedFilter) {
   Check("Conv <group = 8, dilations = [2, 3], pads = [2, 3, 2, 3]>", {8, 5, 40}, {8, 1, 3, 3},
         "depthwise-conv");
