@@ -101,7 +101,7 @@ TEST(SplitReductionsTest, ThePartsOfAVarianceDoNotWaitForItsCentre) {
       return %y)",
                                                            length));
     EXPECT_EQ(CountNodes(graph, Op::kReduce), 4);
-    const Node squares = graph[graph[graph[graph.outputs[0]].operands[0]].operands[0]];
+    const Node& squares = graph[graph[graph[graph.outputs[0]].operands[0]].operands[0]];
     EXPECT_EQ(squares.attributes.fn, ScalarFn::kAdd);
     EXPECT_EQ(squares.op, Op::kMap);
   }
