@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -43,6 +44,9 @@ def load(
     """
     checked = native_options(options)
     is_bytes = isinstance(model, bytes | bytearray | memoryview)
+    if not is_bytes and not isinstance(model, str | os.PathLike):
+        wanted = "a path or bytes, such as those of a ModelProto's SerializeToString()"
+        raise _checks.wrong_type("model", wanted, model)
     loaded = _native.load(
         b"the model" if is_bytes else _checks.path("model", model),
         bytes(model) if is_bytes else None,  # type: ignore[arg-type]

@@ -65,14 +65,26 @@ def _folder(name: str, value: object) -> str:
     return _checks.text(name, os.fsdecode(_checks.path(name, value)))
 
 
-_small_integer = functools.partial(_checks.integer, least=-1, most=2**31 - 1)
+def _integer_from(least: int) -> Callable[[str, Any], int]:
+    return functools.partial(_checks.integer, least=least, most=2**31 - 1)
+
+
+def _budget(name: str, value: object) -> float:
+    number = _checks.real(name, value)
+    if not number >= 0:
+        raise InputError(f"{name} is {number}, and must be 0 or more")
+    return number
+
+
 _AXES = frozenset(axes())
 _FIELDS: dict[str, Callable[[str, Any], object]] = {
     **dict.fromkeys(("include", "exclude", "keep_fp32", "disabled_passes"), _checks.texts),
-    **dict.fromkeys(("error_budget", "interpret_budget"), _checks.real),
+    "error_budget": _budget,
+    "interpret_budget": _checks.real,
     **dict.fromkeys(("cache_directory", "dump_directory"), _folder),
-    **dict.fromkeys(("recompile_limit", "graph_cache_size"), _small_integer),
-    **dict.fromkeys(("device", "cpu_threads"), _small_integer),
+    **dict.fromkeys(("recompile_limit", "graph_cache_size"), _integer_from(1)),
+    "device": _integer_from(-1),
+    "cpu_threads": _integer_from(0),
     **dict.fromkeys(("emulate", "compile_only", "interpret"), _checks.flag),
     **dict.fromkeys(("fail_at_recompile_limit", "poison_buffers", "verify_passes"), _checks.flag),
 }

@@ -134,7 +134,9 @@ def test_a_bad_input_is_named_and_the_model_goes_on(model, inputs, error, words)
         ({"quant": 8}, TypeError, "quant must be"),
         ({"qaunt": "auto"}, TypeError, "did you mean 'quant'"),
         ({"gpu": "h1000"}, ValueError, "gpu has no value"),
-        ({"cpu_threads": 2**40}, ValueError, "cpu_threads"),
+        ({"cpu_threads": 2**40}, ValueError, "cpu_threads is .* from 0 to"),
+        ({"recompile_limit": 2**70}, ValueError, "recompile_limit is .* from 1 to"),
+        ({"error_budget": float("nan")}, ValueError, "error_budget is nan"),
         ({"dimensions": {"m": "static"}}, ValueError, "no dimension 'm'"),
         ({"recipe": "absent.txt"}, FileNotFoundError, "absent.txt"),
     ],
@@ -145,6 +147,8 @@ def test_a_bad_option_is_named(model_file, options, error, words):
 
 
 def test_a_bad_model(model_file):
+    with pytest.raises(TypeError, match="a path or bytes"):
+        gauntlet.load(object())
     with pytest.raises(FileNotFoundError, match=r"absent\.onnx"):
         gauntlet.load("absent.onnx")
     with pytest.raises(gauntlet.InputError, match="not an ONNX model"):
