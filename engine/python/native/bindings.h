@@ -44,6 +44,7 @@ inline nb::bytearray BytesOf(const Tensor& tensor) {
 
 inline std::string PathOf(const nb::bytes& path) { return {path.c_str(), path.size()}; }
 
+void BindMarks(nb::module_& module);
 void BindMemory(nb::module_& module);
 void BindOptions(nb::module_& module);
 void BindModel(nb::module_& module);

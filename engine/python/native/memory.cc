@@ -1,8 +1,5 @@
 // The memory of other libraries' arrays: through the buffer protocol, and through DLPack.
 
-#include <algorithm>
-#include <array>
-
 #include "engine/api/csr.h"
 #include "engine/python/native/bindings.h"
 #include "nanobind/ndarray.h"
@@ -48,24 +45,13 @@ nb::ndarray<nb::array_api> Export(std::pair<uint8_t, uint8_t> dtype,
           device.first,        device.second};
 }
 
-// Of each block's address and bytes, if `is_whole`, and else of some evenly spread parts of it.
-std::vector<uint64_t> Checksums(const std::vector<std::pair<uintptr_t, size_t>>& blocks,
-                                bool is_whole) {
-  constexpr size_t kParts = 64;
-  constexpr size_t kPartBytes = 64;
+// A block is an address and a count of bytes.
+std::vector<uint64_t> Checksums(const std::vector<std::pair<uintptr_t, size_t>>& blocks) {
   const WithoutGil released;
   std::vector<uint64_t> sums;
-  for (const auto& [address, bytes] : blocks) {
-    const std::string_view all(static_cast<const char*>(PointerTo(address)), bytes);
-    if (is_whole || bytes <= kParts * kPartBytes) {
-      sums.push_back(StableHash(all));
-      continue;
-    }
-    std::array<char, kParts * kPartBytes> parts{};
-    for (size_t part = 0; part < kParts; ++part)
-      all.copy(&parts[part * kPartBytes], kPartBytes, (bytes - kPartBytes) * part / (kParts - 1));
-    sums.push_back(StableHash({parts.data(), parts.size()}));
-  }
+  sums.reserve(blocks.size());
+  for (const auto& [address, bytes] : blocks)
+    sums.push_back(StableHash({static_cast<const char*>(PointerTo(address)), bytes}));
   return sums;
 }
 

@@ -3,6 +3,7 @@
 import copy
 import gc
 import math
+import re
 import warnings
 import weakref
 from pathlib import Path
@@ -11,7 +12,7 @@ import gauntlet
 import gauntlet.torch
 import pytest
 import torch
-from gauntlet.torch import _disk_cache
+from gauntlet.torch import _disk_cache, _marks
 from torch import nn
 from torch.nn import functional as F
 from torch.testing import assert_close
@@ -130,6 +131,56 @@ def test_a_change_through_numpy_or_in_inference_mode_is_seen():
     fast(x)
     array[3] += 1
     agree(fast(x), model(x))
+
+
+RESIZES = {
+    "tensor": lambda tensor: tensor.resize_(64),
+    "storage": lambda tensor: [tensor.untyped_storage().resize_(size) for size in (0, 32)],
+    "out": lambda tensor: torch.ones(64, out=tensor.resize_(0)),
+}
+
+
+def test_a_weight_can_be_resized_after_a_call():
+    model, x = convolutions(), randn(2, 3, 8, 8)
+    fast, variance = compiled(model), model[1].running_var
+    for number, resize in enumerate(RESIZES.values()):
+        fast(x)
+        variance.untyped_storage().resize_(32)
+        fast(x)
+        resize(variance)
+        variance.resize_(8).data.fill_(number + 2)
+        agree(fast(x), model(x))
+
+
+@pytest.mark.parametrize("how", ["shared", "numpy", "no safe mark"])
+def test_one_element_of_a_weight_that_cannot_be_marked_is_seen(how, monkeypatch):
+    model, x = nn.Sequential(nn.Conv2d(8, 32, 3), nn.BatchNorm2d(32)).eval(), torch.ones(1, 8, 4, 4)
+    if how == "shared":
+        model.share_memory()
+    elif how == "numpy":
+        model[0].weight.detach().numpy()
+    else:
+        monkeypatch.setattr("gauntlet.torch._marks._safe_way", lambda: None)
+        model, x = model.to(DEVICE), x.to(DEVICE)
+    fast = compiled(model)
+    for row in range(1, 4):
+        fast(x)
+        model[0].weight.data[row, 2, 1, 1] = -9
+        agree(fast(x), model(x))
+
+
+def test_a_weight_whose_memory_is_freed_is_named():
+    model, x = convolutions(), randn(2, 3, 8, 8)
+    fast = compiled(model)
+    fast(x)
+    model[0].weight.untyped_storage().resize_(0)
+    with pytest.raises(gauntlet.InputError, match=r"0\.weight has been freed"):
+        fast(x)
+
+
+def test_marking_is_safe_with_this_pytorch():
+    # Otherwise every call would read all the weights.
+    assert _marks.mark(randn(4))
 
 
 def test_a_weight_that_changes_at_every_call_becomes_an_input(recording):
@@ -273,6 +324,89 @@ def test_bad_options_and_indices_raise():
     for index in (4, -1):
         with pytest.raises(IndexError):
             compiled(table)(torch.tensor([index]))
+
+
+INDEXED = {
+    "gather": lambda x, i: x.gather(1, i[None]),
+    "scatter": lambda x, i: x.scatter(1, i[None], 9.0),
+    "scatter_add": lambda x, i: x.scatter_add(-1, i[None], x[:, :1]),
+    "scatter_reduce": lambda x, i: x.scatter_reduce(1, i[None], x[:, :1], "amax"),
+    "index_add": lambda x, i: x.index_add(1, i, x[:, :1]),
+    "index_copy": lambda x, i: x.index_copy(1, i, x[:, :1]),
+    "index_select": lambda x, i: x.index_select(1, i),
+    "max_unpool": lambda x, i: F.max_unpool1d(x[None, :, :1], i[None, None], 3),
+    "cross_entropy": lambda x, i: F.cross_entropy(x, i),
+    "ignoring the count": lambda x, i: F.cross_entropy(x, i, ignore_index=3),
+    "of pixels": lambda x, i: F.cross_entropy(x[..., None, None], i[:, None, None]),
+}
+
+
+@pytest.mark.parametrize("name", INDEXED)
+def test_a_negative_index_raises_where_it_does_in_eager_mode(name):
+    function, x = INDEXED[name], torch.randn(1, 3)
+    fast = compiled(function, fullgraph=True)
+    agree(fast(x, torch.tensor([2])), function(x, torch.tensor([2])))
+    with pytest.raises((IndexError, RuntimeError)):
+        function(x, torch.tensor([-1]))
+    with pytest.raises(IndexError):
+        fast(x, torch.tensor([-1]))
+
+
+def test_a_negative_index_is_taken_where_it_is_in_eager_mode():
+    def function(x, i):
+        return x[i], x.index_fill(1, i, 2), F.cross_entropy(x, i, ignore_index=-1)
+
+    x, i = randn(2, 3), torch.tensor([-1, 1], device=DEVICE)
+    agree(compiled(function, fullgraph=True)(x, i), function(x, i))
+
+
+UNARY = (
+    *(torch.expm1, torch.log1p, torch.sign, torch.sgn, torch.sinh, torch.cosh, torch.tanh),
+    *(torch.asinh, torch.acosh, torch.atanh, torch.erfc, torch.signbit, torch.logit),
+    *(torch.sigmoid, torch.exp2, torch.log2, torch.log10, torch.frac, torch.trunc, torch.rsqrt),
+    *(F.logsigmoid, F.softplus, F.mish, F.silu, F.elu, F.selu, F.celu, torch.special.entr),
+    lambda x: F.softplus(x, 2, 1),
+    lambda x: x // 0.1,
+    lambda x: x % 0.1,
+    lambda x: x % math.tau,
+    lambda x: 7 % x,
+    lambda x: x.fmod(0.1),
+)
+BINARY = (
+    *(torch.logaddexp, torch.hypot, torch.xlogy, torch.special.xlog1py),
+    *(torch.fmod, torch.remainder, torch.floor_divide, torch.atan2, torch.copysign),
+    *(torch.fmax, torch.fmin),
+    # Eager mode itself is inexact at (-1, -1).
+    lambda a, b: torch.logaddexp2(a, 2 * b),
+    lambda a, b: torch.div(a, b, rounding_mode="floor"),
+    lambda a, b: torch.div(a, b, rounding_mode="trunc"),
+    lambda a, b: torch.stack([a, b]).logsumexp(0),
+    lambda a, b: torch.stack([a, b]).logcumsumexp(0),
+)
+
+
+def test_extreme_values_are_those_of_eager_mode():
+    def function(x, a, b):
+        return [each(x) for each in UNARY] + [each(a, b) for each in BINARY]
+
+    sizes = torch.tensor([0, 1e-10, 1e-5, 0.1, 0.6, 1, 4, 20, 80, 200, 1e6, 1e25, math.inf])
+    x = torch.cat([sizes, -sizes, torch.tensor([math.nan])])
+    a, b = torch.cartesian_prod(x, x).T.contiguous()
+    with pytest.warns(gauntlet.FallbackWarning) as caught:
+        actual = [each.cpu() for each in compiled(function)(*(t.to(DEVICE) for t in (x, a, b)))]
+    wrong = []
+    for index, (ours, theirs) in enumerate(zip(actual, function(x, a, b), strict=True)):
+        is_right = torch.isclose(ours, theirs, rtol=2e-5, atol=1e-37, equal_nan=True)
+        if not is_right.all():
+            given = x if index < len(UNARY) else torch.stack([a, b], 1).expand(*ours.shape, 2)
+            found = (each[~is_right][:4].tolist() for each in (given, ours, theirs))
+            wrong.append(f"{index} {(*UNARY, *BINARY)[index].__name__}: {list(found)}")
+    assert not wrong, "\n".join(wrong)
+    # Without MKL, eager mode's own erf is inexact near 0 in float32.
+    erf = compiled(lambda x: x.erf())(x.to(DEVICE)).cpu()
+    assert_close(erf, x.double().erf().float(), rtol=2e-5, atol=0, equal_nan=True)
+    left = {name for each in caught for name in re.findall(r"aten\.(\w+)", str(each.message))}
+    assert left == {"erfc", "fmax", "fmin", "logcumsumexp"}
 
 
 def test_a_layer_is_quantized_by_the_name_of_its_module():

@@ -170,26 +170,6 @@ def _convert(operation: Operation, **arguments: Any) -> Any:
     return newer.Cast(value, to=NUMBERS[dtype], saturate=int(saturates))
 
 
-def _without_wrapping(indices: Any, data: Any, axis: int) -> Any:
-    """ONNX counts a negative index from the end. These operators refuse it."""
-    indices = cast(indices, torch.int64)
-    size = op.Squeeze(op.Shape(data, start=axis, end=axis + 1))
-    return op.Where(op.Less(indices, constant(0, torch.int64)), size, indices)
-
-
-@translates("embedding")
-def _embedding(_: Operation, weight: Any, indices: Any, **_rest: Any) -> Any:
-    return op.Gather(weight, _without_wrapping(indices, weight, 0), axis=0)
-
-
-@translates("index_select")
-def _index_select(_: Operation, self: Any, dim: int, index: Any) -> Any:
-    if len(self.shape) == 0:
-        return NotImplemented
-    axis = dim % len(self.shape)
-    return op.Gather(self, op.Reshape(_without_wrapping(index, self, axis), [-1]), axis=axis)
-
-
 @translates("as_strided")
 def _as_strided(operation: Operation, self: Any, **_rest: Any) -> Any:
     source: Any = operation.args[0]

@@ -4,7 +4,10 @@ That is done only if the engine takes every part. Otherwise PyTorch runs the ope
 is quicker, gives what eager mode gives, and lets the warning name what the user wrote.
 """
 
+import math
 import operator
+from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import fx
@@ -15,6 +18,40 @@ from gauntlet.torch._support import reason_against
 from gauntlet.torch._translator import Translator
 
 _DEEPEST = 5
+
+
+def _with_checked_indices(node: fx.Node, function: Any) -> Callable[..., Any]:
+    """The parts of these operators count a negative index from the end, which they do not."""
+    aten, packet = torch.ops.aten, node.target.overloadpacket
+
+    def along_axis(x: Any, dim: int, index: Any, *rest: Any, **keywords: Any) -> Any:
+        size = x.shape[dim] if x.ndim > 0 else 1
+        return function(x, dim, index.masked_fill(index < 0, size), *rest, **keywords)
+
+    def of_classes(x: Any, target: Any, weight: Any, reduction: int, ignored: int) -> Any:
+        classes = x.shape[min(1, x.ndim - 1)]
+        beyond = classes + 1 if ignored == classes else classes
+        target = target.masked_fill((target < 0) & (target != ignored), beyond)
+        return function(x, target, weight, reduction, ignored)
+
+    def from_the_end(x: Any, dim: int, index: Any, value: Any) -> Any:
+        size = x.shape[dim] if x.ndim > 0 else 1
+        return function(x, dim, torch.where(index < 0, index + size, index), value)
+
+    def of_a_plane(x: Any, index: Any, sizes: Any, *rest: Any) -> Any:
+        # Its parts index all planes as one, where too large an index would land in the next.
+        count = math.prod(sizes)
+        index = index.masked_fill((index < 0) | (index >= count), x.numel() * count)
+        return function(x, index, sizes, *rest)
+
+    if packet in (aten.max_unpool2d, aten.max_unpool3d):
+        return of_a_plane
+    # This one does, and its part `index_copy` does not.
+    if packet is aten.index_fill:
+        return from_the_end
+    if packet in (aten.index_add, aten.index_copy):
+        return along_axis
+    return of_classes if packet in (aten.nll_loss_forward, aten.nll_loss2d_forward) else function
 
 
 class Decomposer:
@@ -39,6 +76,7 @@ class Decomposer:
         is_linspace = node.target.overloadpacket is torch.ops.aten.linspace
         if is_linspace and not _nodes.value_of(node).is_floating_point():
             return False
+        function = _with_checked_indices(node, function)
         items = [user for user in node.users if user.target is operator.getitem]
         nodes, inputs, outputs = [node, *items], node.all_input_nodes, items or [node]
         signature = _tracing.signature_of(nodes, inputs, outputs)

@@ -20,7 +20,7 @@ from torch.onnx._internal.exporter import _building, _registration, _tensors
 from torch.onnx._internal.fx.passes.type_promotion import TypePromotionTable
 
 from gauntlet._torch_tensors import NUMBERS
-from gauntlet.torch import _corrections, _translations  # noqa: F401
+from gauntlet.torch import _corrections, _indices, _numerics, _translations  # noqa: F401
 from gauntlet.torch._translations import NoTranslationError as NoTranslationError
 from gauntlet.torch._translations import op
 from gauntlet.torch._translator import DOMAIN, Operand, Operation
@@ -123,6 +123,7 @@ def _call(operation: Operation, inputs: list[ir.Value], opset: Any) -> Any:
         wants_tensor = parameter is not None and "Tensor" in str(parameter.type)
         given: Any = args if isinstance(key, int) else kwargs
         given[key] = _converted(given[key], dtype, wants_tensor)
+    _indices.forbid_wrapping(operation, args)
     if own := _translations.OWN.get(target.name()):
         defaults = {each.name: each.default_value for each in parameters}
         named = defaults | dict(zip(defaults, args, strict=False)) | kwargs

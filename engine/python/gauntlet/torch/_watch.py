@@ -4,8 +4,8 @@ A tensor's version counts most writes, but not those through `.data`, and infere
 none. So a weight's storage is also made copy-on-write, with no other owner. Any write then clears
 that mark, and copies nothing. Merely taking the address clears it too, so a checksum decides.
 
-PyTorch cannot mark memory that it does not own, such as a mapped file's or NumPy's. On the CPU,
-parts of such a weight are compared at each call.
+Memory that others can write to, such as NumPy's, a mapped file's or another process's, cannot be
+marked. Such a weight's checksum is taken at each call.
 """
 
 import itertools
@@ -18,10 +18,12 @@ from dataclasses import dataclass, field
 import torch
 
 from gauntlet import _native
+from gauntlet.torch._marks import is_marked, mark
 
 _WORDS_AT_ONCE = 1 << 22
-_is_marked = torch._C._is_cow_tensor
 _storage_address = torch._C._data_address
+# A third of the cost of a storage's address and an offset, in the releases that have it.
+_read_only_address = getattr(torch.Tensor, "const_data_ptr", None)
 _version = operator.attrgetter("_version")
 
 
@@ -57,6 +59,8 @@ def address_of(tensor: torch.Tensor) -> int:
 
 def key_of(tensors: Sequence[torch.Tensor]) -> tuple[int, ...]:
     """Where they are. Dynamo's guards see to their types and shapes."""
+    if _read_only_address is not None:
+        return tuple(map(_read_only_address, tensors))
     return (*map(_storage_address, tensors), *map(torch.Tensor.storage_offset, tensors))
 
 
@@ -74,18 +78,12 @@ def _version_of(tensor: torch.Tensor) -> int | None:
 
 def _mark(tensor: torch.Tensor, storage: _Storage) -> None:
     global _renewals
-    if storage.is_marked and _is_marked(tensor):
+    if storage.is_marked and is_marked(tensor):
         return
     _renewals += storage.is_marked
     for seen in storage.parts.values():
         seen.is_stale = True
-    # A storage that NumPy can write to is no longer resizable.
-    storage.is_marked = tensor.untyped_storage().resizable()
-    if storage.is_marked:
-        try:
-            torch._lazy_clone(tensor.detach())
-        except RuntimeError:
-            storage.is_marked = False
+    storage.is_marked = mark(tensor)
 
 
 def _checksums_on_gpu(tensors: Sequence[torch.Tensor]) -> list[int]:
@@ -107,6 +105,12 @@ def _blocks_of(tensors: Sequence[torch.Tensor]) -> list[tuple[int, int]]:
     return [(address_of(tensor), tensor.nbytes) for tensor in tensors]
 
 
+def _checksums(tensors: Sequence[torch.Tensor]) -> list[int]:
+    if tensors[0].is_cuda:
+        return _checksums_on_gpu(tensors)
+    return _native.checksums(_blocks_of(tensors))
+
+
 def look_at(tensors: Sequence[torch.Tensor]) -> list[tuple[int, int]]:
     """For each tensor a revision, which no other contents have had, and a checksum.
 
@@ -116,11 +120,7 @@ def look_at(tensors: Sequence[torch.Tensor]) -> list[tuple[int, int]]:
         for tensor in tensors:
             _mark(tensor, _storage_of(tensor))
         if unsure := [tensor for tensor in tensors if _may_have_changed(tensor)]:
-            if unsure[0].is_cuda:
-                checksums = _checksums_on_gpu(unsure)
-            else:
-                checksums = _native.checksums(_blocks_of(unsure), True)
-            for tensor, checksum in zip(unsure, checksums, strict=True):
+            for tensor, checksum in zip(unsure, _checksums(unsure), strict=True):
                 parts, place = _storage_of(tensor).parts, _place_of(tensor)
                 is_same = place in parts and parts[place].checksum == checksum
                 revision = parts[place].revision if is_same else next(_revisions)
@@ -143,10 +143,13 @@ class Glance:
     def __init__(self, tensors: Sequence[torch.Tensor]) -> None:
         self._has_version = [not tensor.is_inference() for tensor in tensors]
         self._has_mark = [_storage_of(tensor).is_marked for tensor in tensors]
-        pairs = zip(tensors, self._has_mark, strict=True)
-        self._sampled = _blocks_of([tensor for tensor, mark in pairs if tensor.is_cpu and not mark])
+        self._lacks_mark = [not has_mark for has_mark in self._has_mark]
+        # Those that `look_at` saw, since another process may have written meanwhile.
+        self._checksums = [
+            _storage_of(tensor).parts[_place_of(tensor)].checksum
+            for tensor in itertools.compress(tensors, self._lacks_mark)
+        ]
         self._state = self._state_of(tensors)
-        self._samples = _native.checksums(self._sampled, False)
 
     def _state_of(self, tensors: Sequence[torch.Tensor]) -> object:
         return (
@@ -157,6 +160,13 @@ class Glance:
     def finds_no_change(self, tensors: Sequence[torch.Tensor]) -> bool:
         return (
             self._state_of(tensors) == self._state
-            and all(map(_is_marked, itertools.compress(tensors, self._has_mark)))
-            and (not self._sampled or _native.checksums(self._sampled, False) == self._samples)
+            and all(map(is_marked, itertools.compress(tensors, self._has_mark)))
+            and (not self._checksums or self._are_unmarked_the_same(tensors))
         )
+
+    def _are_unmarked_the_same(self, tensors: Sequence[torch.Tensor]) -> bool:
+        unmarked = list(itertools.compress(tensors, self._lacks_mark))
+        # Nothing can be read back during a capture.
+        if unmarked[0].is_cuda and torch.cuda.is_current_stream_capturing():
+            return True
+        return _checksums(unmarked) == self._checksums
