@@ -1,4 +1,4 @@
-"""Quick stand-ins for the tutorials' slow steps. Usage: quick_steps.py export | build ROOT KERNEL"""
+"""Stand-ins for the tutorials' slow steps. Usage: quick_steps.py export | build ROOT KERNEL"""
 
 import sys
 from pathlib import Path
