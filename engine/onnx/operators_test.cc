@@ -42,6 +42,15 @@ TEST(Operators, BroadcastingAlongAnAxisIsRefusedRatherThanMisread) {
   }
 }
 
+// They are pooled an axis at a time. The windows hold rows 0-2 and 0-3 of columns 0-5 and 1-6.
+TEST(Operators, LargeWindowsKeepThePaddingAndStrideOfEachAxis) {
+  const std::string window =
+      "<kernel_shape = [5, 7], strides = [1, 2], pads = [2, 1, 0, 0], ceil_mode = 1> (a)";
+  EXPECT_EQ(Apply("y = MaxPool " + window, {Counting({1, 1, 4, 7})}), "f32[1,1,2,2] 20 21 27 28");
+  EXPECT_EQ(Apply("y = AveragePool " + window, {Counting({1, 1, 4, 7})}),
+            "f32[1,1,2,2] 10.5 11.5 14 15");
+}
+
 TEST(Operators, NonZeroOfAScalarHasNoCoordinates) {
   EXPECT_EQ(Apply("y = NonZero(a)", {Floats({}, {3})}), "i64[0,1]");
   EXPECT_EQ(Apply("y = NonZero(a)", {Floats({}, {0})}), "i64[0,0]");
