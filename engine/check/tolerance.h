@@ -1,4 +1,4 @@
-// How far results may be from the expected ones. docs/checking-a-model.md states the numbers.
+// How far results may be from the expected ones. docs/verdicts.md states the numbers.
 
 #ifndef ENGINE_CHECK_TOLERANCE_H_
 #define ENGINE_CHECK_TOLERANCE_H_
