@@ -20,6 +20,8 @@ class NumpyKind:
     on_device = False
     # Whether the caller's library orders its own work after the call's.
     is_stream_ordered = True
+    # A quicker way for later calls, if their inputs are all of this library.
+    direct: _native.TensorCalls | None = None
 
     def stream(self) -> tuple[int, bool]:
         """The stream to run on, and whether it is being captured."""

@@ -82,6 +82,7 @@ class Model:
         self._names = [info.name for info in self.inputs]
         self._labels = [f"input {name!r}" for name in self._names]
         self._output_names = [info.name for info in self.outputs]
+        self._direct: _native.TensorCalls | None = None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Runs the model on inputs given by position, by name, or as one dict.
@@ -98,11 +99,16 @@ class Model:
             TypeError: An input is missing, unknown, given twice, or not an array.
             InputError: Its element type, shape or device is wrong, or an index is out of range.
         """
-        engine = self._engine
+        engine, values = self._engine, self._in_order(args, kwargs)
+        outputs: list[Any] = []
         context = engine.take_context()
         try:
-            call = self._borrow(context, args, kwargs)
+            direct = self._direct
+            if direct and direct.run(context, values, engine.device_number, outputs, None, True):
+                return dict(zip(self._output_names, outputs, strict=True))
+            call = self._borrow(context, values)
             kind = call.kind
+            self._direct = kind.direct
             stream, is_capturing = kind.stream()
             context.run(call.refs, call.allocate, kind.on_device, stream, is_capturing, None, True)
             if not kind.is_stream_ordered:
@@ -115,7 +121,7 @@ class Model:
         """Compiles what such inputs need, and gives the outputs' types. Its GPU may be absent."""
         context = self._engine.take_context()
         try:
-            call = self._borrow(context, args, kwargs)
+            call = self._borrow(context, self._in_order(args, kwargs))
             types = context.prepare(call.refs, call.kind.stream()[0], None)
         finally:
             self._engine.give_back(context)
@@ -128,7 +134,7 @@ class Model:
         """Runs once on inputs in host memory, timing each step apart."""
         context = self._engine.take_context()
         try:
-            call = self._borrow(context, args, kwargs)
+            call = self._borrow(context, self._in_order(args, kwargs))
             for label, (_, _, _, on_device) in zip(self._labels, call.refs, strict=True):
                 if on_device:
                     raise InputError(f"{label} is on the GPU, and a profile takes host memory")
@@ -192,11 +198,9 @@ class Model:
     def __reduce__(self) -> Any:
         raise TypeError("a gauntlet.Model cannot be pickled or copied; load it in each process")
 
-    def _borrow(
-        self, context: _native.Context, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Arguments:
+    def _borrow(self, context: _native.Context, values: Sequence[Any]) -> Arguments:
         call = Arguments(context, self._engine.device_number)
-        for label, value in zip(self._labels, self._in_order(args, kwargs), strict=True):
+        for label, value in zip(self._labels, values, strict=True):
             call.add(label, value)
         return call
 

@@ -46,6 +46,21 @@ class Borrow:
     def describe(self) -> tuple[tuple[int, int, int], list[int], list[int], int]:
         """DLPack's element type, the shape, the strides in elements, and the address."""
 
+class Addresses:
+    """Reads where PyTorch's tensors are, and leaves their marks."""
+
+    def __init__(self, get_const_data_ptr: int, example: object, its_cdata: int, /) -> None: ...
+    def of(self, tensors: tuple[object, ...], /) -> bytes: ...
+
+class Snapshot:
+    """Some tensors' versions, and the marked ones among their storages. It must not outlive those."""
+
+    def __init__(
+        self, versions: Sequence[int | None], storages: Sequence[int], deleter: int, /
+    ) -> None: ...
+    def holds(self, tensors: tuple[object, ...], /) -> bool:
+        """Whether the tensors have those versions, and the storages are still marked."""
+
 class Options:
     keep_fp32: list[str]
     cache_directory: str
@@ -107,6 +122,34 @@ class Context:
     def profile(self, inputs: Sequence[Ref], /) -> list[Step]: ...
     def allocate(self, dtype: int, shape: Sequence[int], /) -> DeviceMemory: ...
     def download(self, ref: Ref, /) -> bytearray: ...
+
+class TensorCalls:
+    """Runs a context on PyTorch's tensors, if none needs a copy or is at fault."""
+
+    def __init__(
+        self,
+        exchange_api: object,
+        types: Sequence[type],
+        numbers: dict[tuple[int, int], int],
+        is_neg: Callable[[Any], bool],
+        is_capturing: Callable[[], bool],
+        empty: Callable[..., Any],
+        keywords: Callable[[int, int], dict[str, Any]],
+        /,
+    ) -> None:
+        """`numbers` are ONNX's for DLPack's types. `keywords` gives `empty`'s, by type and GPU."""
+
+    def run(
+        self,
+        context: Context,
+        tensors: Sequence[object],
+        device_number: int,
+        outputs: list[Any],
+        weights: Weights | None,
+        allow_graphs: bool,
+        /,
+    ) -> bool:
+        """Appends to `outputs`, and runs on the current stream. False if it has done nothing."""
 
 class State:
     """For one thread at a time."""

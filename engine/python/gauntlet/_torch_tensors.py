@@ -1,4 +1,4 @@
-"""PyTorch's tensors as arguments. They are read directly, which is quicker than through DLPack."""
+"""PyTorch's tensors as arguments. `DIRECT` takes the usual ones, and `borrow` takes any."""
 
 import functools
 from typing import Any
@@ -17,11 +17,31 @@ TORCH_DTYPES = {
 NUMBERS = {dtype: number for number, dtype in TORCH_DTYPES.items()}
 
 
+@functools.cache
+def _keywords_of_empty(dtype: int, index: int) -> dict[str, Any]:
+    if dtype not in TORCH_DTYPES:
+        raise UnsupportedError(f"an output is {_dtypes.NAMES[dtype]}, which PyTorch lacks")
+    device = torch.device("cuda", index) if index >= 0 else torch.device("cpu")
+    return {"dtype": TORCH_DTYPES[dtype], "device": device}
+
+
+DIRECT = _native.TensorCalls(
+    getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
+    [torch.Tensor, torch.nn.Parameter],
+    {_dtypes.DLPACK_TYPES[number]: number for number in TORCH_DTYPES},
+    torch.Tensor.is_neg,
+    torch.cuda.is_current_stream_capturing,
+    torch.empty,
+    _keywords_of_empty,
+)
+
+
 class TorchKind(NumpyKind):
+    direct = DIRECT
+
     def __init__(self, index: int) -> None:
         self.index = index
         self.on_device = index >= 0
-        self.device = torch.device("cuda", index) if self.on_device else torch.device("cpu")
         self.rank = 4 if self.on_device else 2
 
     def stream(self) -> tuple[int, bool]:
@@ -32,9 +52,7 @@ class TorchKind(NumpyKind):
         return stream, stream != 0 and torch._C._cuda_isCurrentStreamCapturing()
 
     def allocate(self, context: _native.Context, dtype: int, shape: list[int]) -> tuple[Any, int]:
-        if dtype not in TORCH_DTYPES:
-            raise UnsupportedError(f"an output is {_dtypes.NAMES[dtype]}, which PyTorch lacks")
-        tensor = torch.empty(shape, dtype=TORCH_DTYPES[dtype], device=self.device)
+        tensor = torch.empty(shape, **_keywords_of_empty(dtype, self.index))
         return tensor, tensor.data_ptr()
 
     def finish(self, output: Any) -> Any:

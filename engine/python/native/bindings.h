@@ -48,6 +48,7 @@ void BindMarks(nb::module_& module);
 void BindMemory(nb::module_& module);
 void BindOptions(nb::module_& module);
 void BindModel(nb::module_& module);
+void BindTensors(nb::module_& module);
 
 }  // namespace gauntlet::python
 

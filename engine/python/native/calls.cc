@@ -31,9 +31,9 @@ nb::str Text(std::string_view bytes) {
   return nb::steal<nb::str>(text);
 }
 
-nb::object CallPython(nb::handle function, const nb::tuple& arguments) {
+nb::object CallPython(nb::handle function, const nb::tuple& arguments, nb::handle keywords) {
   PyObject* result =
-      ParkingAtExit([&] { return PyObject_CallObject(function.ptr(), arguments.ptr()); });
+      ParkingAtExit([&] { return PyObject_Call(function.ptr(), arguments.ptr(), keywords.ptr()); });
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);
 }

@@ -22,7 +22,7 @@ namespace nb = nanobind;
 nb::str Text(std::string_view bytes);
 
 // Every call of Python code must go through this, as a daemon thread may be ended inside one.
-nb::object CallPython(nb::handle function, const nb::tuple& arguments);
+nb::object CallPython(nb::handle function, const nb::tuple& arguments, nb::handle keywords = {});
 
 // Raises the exception of gauntlet.errors for an error. The GIL must be held.
 void Check(const absl::Status& status);

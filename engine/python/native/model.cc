@@ -5,6 +5,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "engine/api/state.h"
 #include "engine/python/native/bindings.h"
+#include "engine/python/native/runs.h"
 #include "engine/types/status.h"
 
 namespace gauntlet::python {
@@ -124,29 +125,15 @@ nb::dict ReportOf(Held<CompiledModel>& model) {
 void Run(Held<Context>& context, std::vector<Ref> inputs, nb::handle allocate,
          bool outputs_on_device, uintptr_t stream, bool is_capturing, Held<Weights>* weights,
          bool allow_graphs) {
-  const std::vector<TensorRef> refs = RefsFromPython(std::move(inputs));
-  EngineCall call;
-  if (is_capturing) {
-    call.ForbidLongWork(BadInput(
-        "a CUDA graph is being captured, and nothing can be compiled meanwhile: make a call with "
-        "the same sizes before the capture"));
-  }
   const auto place = [&](std::span<TensorRef> outputs) {
-    return call.CallBack([&] {
-      const nb::object addresses = CallPython(allocate, nb::make_tuple(TypesOf(outputs)));
-      for (size_t i = 0; i < outputs.size(); ++i) {
-        outputs[i].data = PointerTo(nb::cast<uintptr_t>(addresses[i]));
-        outputs[i].on_device = outputs_on_device;
-      }
-    });
+    const nb::object addresses = CallPython(allocate, nb::make_tuple(TypesOf(outputs)));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i].data = PointerTo(nb::cast<uintptr_t>(addresses[i]));
+      outputs[i].on_device = outputs_on_device;
+    }
   };
-  call.Run([&]() -> absl::Status {
-    ABSL_RETURN_IF_ERROR(context->SetWeights(weights == nullptr ? Weights() : **weights));
-    // An idle context should not keep what was derived from them.
-    const absl::Cleanup forget = [&] { context->SetWeights({}).IgnoreError(); };
-    context->AllowGraphs(allow_graphs);
-    return context->RunAllocating(refs, place, PointerTo(stream));
-  });
+  RunPlacing(context, RefsFromPython(std::move(inputs)),
+             {PointerTo(stream), is_capturing, weights, allow_graphs}, place);
 }
 
 nb::list Prepare(Held<Context>& context, std::vector<Ref> inputs, uintptr_t stream,

@@ -7,4 +7,5 @@ NB_MODULE(_native, module) {
   gauntlet::python::BindMemory(module);
   gauntlet::python::BindOptions(module);
   gauntlet::python::BindModel(module);
+  gauntlet::python::BindTensors(module);
 }

@@ -1,9 +1,11 @@
 """torch.compile(backend="gauntlet") against eager PyTorch, on a GPU if PyTorch has one."""
 
 import copy
+import ctypes
 import gc
 import math
 import re
+import sys
 import warnings
 import weakref
 from pathlib import Path
@@ -12,7 +14,7 @@ import gauntlet
 import gauntlet.torch
 import pytest
 import torch
-from gauntlet.torch import _disk_cache, _marks
+from gauntlet.torch import _disk_cache, _marks, _watch
 from torch import nn
 from torch.nn import functional as F
 from torch.testing import assert_close
@@ -183,6 +185,30 @@ def test_marking_is_safe_with_this_pytorch():
     assert _marks.mark(randn(4))
 
 
+def test_addresses_are_read_natively_with_this_pytorch():
+    assert isinstance(_watch.key_of((randn(4),)), bytes)
+
+
+def test_a_weight_that_moves_in_its_storage_or_is_written_behind_its_mark_is_seen():
+    model, x = convolutions().cpu(), torch.randn(2, 3, 8, 8)
+    values = torch.rand(16) + 0.5
+    address = values.data_ptr()
+    fast, variance = compiled(model), model[1].running_var
+    for start in (0, 8):
+        variance.data = values[start : start + 8]
+        agree(fast(x), model(x))
+    ctypes.c_float.from_address(address + 8 * 4).value = 50
+    torch.autograd.graph.increment_version(variance)
+    agree(fast(x), model(x))
+
+
+def test_a_weight_keeps_its_mark_as_the_input_of_another_graph():
+    model, x = convolutions(), randn(2, 3, 8, 8)
+    compiled(model)(x)
+    compiled(lambda x: x + 1)(model[1].running_var)
+    assert _marks.is_marked(model[1].running_var)
+
+
 def test_a_weight_that_changes_at_every_call_becomes_an_input(recording):
     model, x = convolutions(), randn(2, 3, 8, 8)
     fast = compiled(model)
@@ -226,6 +252,33 @@ def test_mutations_and_aliases_are_as_in_eager_mode():
         results = fast(*given)
         agree((results, given, ours.total), (theirs(*copies), copies, theirs.total))
     assert results[1].data_ptr() == given[0].data_ptr() and results[2] is ours.total
+
+
+def test_each_thing_that_needs_the_wrappers_of_aot_autograd_has_them():
+    x = randn(2, 3)
+    version = x._version
+    compiled(lambda x: x.mul_(2) + 1)(x)
+    assert x._version > version
+    compiled(lambda x: x.t_() + 1)(x)
+    assert x.shape == (3, 2)
+    doubled, row = compiled(lambda x: ((y := x * 2), y[1]))(randn(2, 3))
+    assert row._base is doubled
+
+    def left_to_pytorch(weight):
+        with torch.no_grad():
+            return weight.erfc()
+
+    with torch.enable_grad(), pytest.warns(gauntlet.FallbackWarning, match="erfc"):
+        assert not compiled(left_to_pytorch)(randn(2).requires_grad_()).requires_grad
+
+
+def test_a_plain_graph_is_called_with_no_wrapper():
+    fast, x, files = compiled(blocks(1)), randn(2, 5, 16), set()
+    fast(x)
+    sys.setprofile(lambda frame, *_: files.add(Path(frame.f_code.co_filename).name))
+    fast(x)
+    sys.setprofile(None)
+    assert "_runner.py" in files and "aot_autograd.py" not in files
 
 
 def test_layouts_types_and_numbers():

@@ -27,8 +27,9 @@ def integers(size):
     return torch.randint(4, (size, size), device="cuda").float()
 
 
-def test_it_runs_on_the_current_stream(square):
-    x, later = integers(64).T, integers(64)
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_it_runs_on_the_current_stream(square, order):
+    x, later = integers(64).permute(order), integers(64)
     square(x)
     torch.cuda.synchronize()
     with torch.cuda.stream(torch.cuda.Stream()):
@@ -60,8 +61,11 @@ def test_it_works_inside_a_callers_graph(square, size):
         assert_close(y, 1 - x @ x)
 
 
-def test_compiling_inside_a_capture_is_refused(model_file):
-    model, x = gauntlet.load(model_file(SQUARE)), integers(8)
+@pytest.mark.parametrize("is_first_call", [True, False])
+def test_compiling_inside_a_capture_is_refused(model_file, is_first_call):
+    model, x = gauntlet.load(model_file(SQUARE), shapes="static"), integers(8)
+    if not is_first_call:
+        model(integers(16))
     capture = torch.cuda.graph(torch.cuda.CUDAGraph())
     with pytest.raises(gauntlet.InputError, match="before the capture"), capture:
         model(x + 1)
@@ -72,8 +76,12 @@ def test_host_and_device_must_match_the_model(model_file):
     x = integers(8)
     on_gpu = gauntlet.load(model_file(SQUARE))
     np.testing.assert_array_equal(on_gpu(x.cpu().numpy())["y"], -(x @ x).cpu().numpy())
+    for given in (x, x, x.cpu(), x.cpu().pin_memory()):
+        assert_close(on_gpu(given)["y"], -(given @ given))
+    on_cpu = on_gpu.with_options(gpu="cpu")
+    on_cpu(x.cpu())
     with pytest.raises(gauntlet.InputError, match="input 'x' is on GPU 0"):
-        on_gpu.with_options(gpu="cpu")(x)
+        on_cpu(x)
 
 
 def test_cupy_arrays_come_back_as_such(model_file):

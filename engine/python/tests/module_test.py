@@ -81,6 +81,52 @@ def test_outputs_are_of_the_inputs_kind(model):
         np.testing.assert_array_equal(model(Foreign(array), B)["less"], array - B)
 
 
+TENSORS = {
+    "plain": lambda a: a,
+    "a parameter": torch.nn.Parameter,
+    "at an offset": lambda a: torch.cat([a, a + 1])[2:],
+    "transposed": lambda a: a.T.contiguous().T,
+    "repeated": lambda a: a[:1].expand(2, 3),
+    "one row of a wider one": lambda a: torch.cat([a, a], 1)[:1, 1:4],
+    "with signs to flip": torch._neg_view,
+    "empty": lambda a: a[:0],
+}
+
+
+@pytest.mark.parametrize("name", TENSORS)
+def test_later_calls_on_tensors_give_what_the_first_gave(model, name):
+    a = TENSORS[name](torch.tensor(A))
+    b = torch.tensor(B)[: len(a)]
+    for outputs in (model(a, b), model(a, b), model(b=b, a=a)):
+        assert list(outputs) == ["less", "more"]
+        torch.testing.assert_close(list(outputs.values()), [a - b, a + b])
+        assert outputs["less"].untyped_storage().resizable()
+    assert isinstance(model(A, B)["less"], np.ndarray)
+
+
+def test_plain_tensors_are_read_by_no_python_code(model, monkeypatch):
+    a, b = torch.tensor(A), torch.tensor(B)
+    model(a, b)
+    monkeypatch.delattr("gauntlet._arrays.Arguments.add")
+    torch.testing.assert_close(model(a, b)["less"], a - b)
+
+
+@pytest.mark.parametrize(
+    ("tensor", "words"),
+    [
+        (torch.ones(2, 3).to_sparse(), "input 'b' is a sparse"),
+        (torch.ones(2, 3, device="meta"), "input 'b' is on meta"),
+        (torch.ones(2, 3, dtype=torch.complex64), "input 'b' has the element type"),
+        (torch.ones(2, 3, dtype=torch.int32), "input 'b' is i32"),
+    ],
+)
+def test_a_bad_tensor_is_named_after_good_ones(model, tensor, words):
+    a = torch.tensor(A)
+    model(a, a)
+    with pytest.raises(gauntlet.InputError, match=words):
+        model(a, tensor)
+
+
 def test_a_contiguous_input_is_not_copied(model_file, tmp_path):
     model = gauntlet.load(model_file("g (float[n] x) => (int64[1] y) { y = Shape(x) }"), gpu="cpu")
     huge = np.memmap(tmp_path / "holes", np.float32, "w+", shape=2**29)

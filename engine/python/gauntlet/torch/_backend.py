@@ -32,6 +32,7 @@ from gauntlet.torch._blocks import Blocks, inline_blocks
 from gauntlet.torch._decompose import Decomposer
 from gauntlet.torch._export import CONSTANT, COPY, WEIGHT_NAME
 from gauntlet.torch._partition import Partitioner
+from gauntlet.torch._shortcut import Shortcut
 from gauntlet.torch._sizes import fix_windows, free_sizes_from_tensors
 from gauntlet.torch._support import main_device
 from gauntlet.torch._translator import Translator
@@ -78,12 +79,15 @@ def _trace_and_compile(
             keep_layers_whole(module.graph)
             blocks.outline(module.graph)
             module.recompile()
-        return aot_autograd(
-            inference_compiler=functools.partial(_compile, settings, translator, weights),
+        compiler = functools.partial(_compile, settings, translator, weights)
+        shortcut = Shortcut(compiler, len(example_inputs))
+        wrapped = aot_autograd(
+            inference_compiler=shortcut.compile,
             fw_compiler=functools.partial(_leave_to_pytorch, settings),
             bw_compiler=lambda traced, _: make_boxed_func(traced.forward),
             keep_inference_input_mutations=True,
         )(module, example_inputs)
+    return shortcut.compiled or wrapped
 
 
 def _has_gradient(node: fx.Node) -> bool:
@@ -116,8 +120,7 @@ def _compile(
     translator: Translator,
     weights: dict[int, str],
     traced: fx.GraphModule,
-    _: object,
-) -> Any:
+) -> Callable[..., Any]:
     # Tracing's fake mode is still on, and constants have to be read.
     with _disable_current_modes():
         inline_blocks(traced)
@@ -129,7 +132,7 @@ def _compile(
         Decomposer(translator, device).decompose(traced)
         _label_constants(traced)
         free_sizes_from_tensors(graph)
-        return make_boxed_func(Partitioner(settings, translator, device).compile(traced))
+        return Partitioner(settings, translator, device).compile(traced)
 
 
 def _label_arguments(traced: fx.GraphModule, weights: dict[int, str]) -> None:

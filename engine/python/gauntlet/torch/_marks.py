@@ -8,7 +8,7 @@ only while the memory is the marked one. Each way of marking is first tried on a
 import contextlib
 import ctypes
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import torch
@@ -39,19 +39,25 @@ def _mark_plainly(tensor: torch.Tensor) -> None:
 
 
 def _mark_with_guard(tensor: torch.Tensor) -> None:
-    functions = _hook_and_deleter()
+    hook = function_in("libc10.so", "_ZN3c104impl3cow15materialize_cowEPNS_11StorageImplE")
     _mark_plainly(tensor)
-    _native.guard_mark(tensor.untyped_storage()._cdata, *functions)
+    _native.guard_mark(tensor.untyped_storage()._cdata, hook, _deleter())
+
+
+def _deleter() -> int:
+    return function_in("libc10.so", "_ZN3c104impl3cow11cow_deleterEPv")
 
 
 @functools.cache
-def _hook_and_deleter() -> list[int]:
-    library = ctypes.CDLL(str(Path(torch.__file__).with_name("lib") / "libc10.so"))
-    names = (
-        "_ZN3c104impl3cow15materialize_cowEPNS_11StorageImplE",
-        "_ZN3c104impl3cow11cow_deleterEPv",
-    )
-    return [ctypes.cast(library[name], ctypes.c_void_p).value or 0 for name in names]
+def function_in(library: str, name: str) -> int:
+    """Its address, in one of PyTorch's libraries. Raises OSError or AttributeError if absent."""
+    loaded = ctypes.CDLL(str(Path(torch.__file__).with_name("lib") / library))
+    return ctypes.cast(loaded[name], ctypes.c_void_p).value or 0
+
+
+def snapshot(versions: Sequence[int | None], marked: Iterable[torch.Tensor]) -> _native.Snapshot:
+    storages = [tensor.untyped_storage()._cdata for tensor in marked]
+    return _native.Snapshot(versions, storages, _deleter() if storages else 0)
 
 
 @functools.cache
@@ -61,8 +67,10 @@ def _safe_way() -> Callable[[torch.Tensor], None] | None:
             written, resized = (torch.ones(1, device="cpu") for _ in range(2))
             way(written)
             way(resized)
+            before = snapshot([], [written])
+            is_seen = before.holds(())
             written.zero_()
             resized.resize_(64).zero_()
-            if not is_marked(written):
+            if is_seen and not before.holds(()) and not is_marked(written):
                 return way
     return None

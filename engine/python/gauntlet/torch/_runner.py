@@ -13,9 +13,10 @@ import torch
 from gauntlet import _native
 from gauntlet._engine import Engine
 from gauntlet._options import native_options
-from gauntlet._torch_tensors import NUMBERS, TORCH_DTYPES, kind_on
+from gauntlet._torch_tensors import DIRECT, NUMBERS, TORCH_DTYPES, kind_on
 from gauntlet.errors import Error, InputError, MachineError, UnsupportedError
 from gauntlet.torch import _recording, _watch
+from gauntlet.torch._marks import is_marked
 from gauntlet.torch._program import Input, Output, Program
 from gauntlet.torch._settings import Settings, engine_options
 from gauntlet.torch._weights import WeightSets, check_weights
@@ -38,10 +39,10 @@ class OutOfRangeError(InputError, IndexError, RuntimeError):
     """PyTorch raises one of these last two, depending on the operator."""
 
 
-def _picker(positions: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]]:
+def _picker(positions: Sequence[int]) -> Callable[[Sequence[Any]], tuple[Any, ...]]:
     if len(positions) > 1:
         return operator.itemgetter(*positions)
-    return lambda arguments: [arguments[position] for position in positions]
+    return lambda arguments: tuple([arguments[position] for position in positions])
 
 
 class _Loaded:
@@ -76,6 +77,7 @@ class Runner:
         if device.type == "cuda" and program.is_all_fp32 and _allows_tf32():
             options.setdefault("dtype", "tf32")
         self._weights = [each for each in program.inputs if each.weight_shape is not None]
+        self._has_new_outputs = all(each.destination is None for each in program.outputs)
         self._loaded: _Loaded | None = None
         self._recipe_key: str | None = None
         self._latest_sizes: object = None
@@ -109,16 +111,13 @@ class Runner:
             raise self._interpret(error, has_started=False) from None
 
     def _run(self, arguments: Sequence[Any], outputs: list[torch.Tensor] | None) -> None:
-        stream, is_capturing = self._kind.stream()
-        if is_capturing and self._loaded is None:
-            raise InputError("call a compiled function once before capturing it in a CUDA graph")
         loaded = self._loaded or self._load(arguments)
         tensors = loaded.pick_weights(arguments)
         # The outdated set lives to the end of the call, which takes over what has not changed.
         known, is_current = loaded.sets.find(tensors)
         weights = known
         if weights is None or not is_current:
-            if is_capturing:
+            if self._is_capturing():
                 raise InputError(
                     "the weights may have changed since the latest call; make another before "
                     "capturing a CUDA graph"
@@ -130,23 +129,36 @@ class Runner:
                 return self._run(arguments, outputs)
 
         given = [self._tensor_for(each, arguments[each.position]) for each in loaded.inputs]
-        on_device = self._kind.on_device
-        # An input may be another graph's weight, whose mark `data_ptr` would clear.
-        refs = [
-            (NUMBERS[each.dtype], each.shape, _watch.address_of(each), on_device) for each in given
-        ]
-        context = loaded.engine.take_context()
+        engine, shared = loaded.engine, weights.shared
+        context = engine.take_context()
         try:
             if outputs is None:
-                context.prepare(refs, stream, weights.shared)
+                context.prepare(self._refs_of(given), self._kind.stream()[0], shared)
+                return
+            allows_graphs = not self._program.is_symbolic or self._are_steady(given)
+            # An input may be another graph's weight, whose mark DLPack would clear.
+            if (
+                self._has_new_outputs
+                and not any(map(is_marked, given))
+                and DIRECT.run(context, given, engine.device_number, outputs, shared, allows_graphs)
+            ):
+                for output, tensor in zip(self._program.outputs, outputs, strict=True):
+                    _check_shape(output, list(tensor.shape))
                 return
             allocate = lambda types: self._allocate(types, arguments, outputs)  # noqa: E731
-            allows_graphs = not self._program.is_symbolic or self._are_steady(refs)
-            context.run(
-                refs, allocate, on_device, stream, is_capturing, weights.shared, allows_graphs
-            )
+            refs, kind = self._refs_of(given), self._kind
+            context.run(refs, allocate, kind.on_device, *kind.stream(), shared, allows_graphs)
         finally:
-            loaded.engine.give_back(context)
+            engine.give_back(context)
+
+    def _is_capturing(self) -> bool:
+        return self._kind.stream()[1]
+
+    def _refs_of(self, given: Sequence[torch.Tensor]) -> list[Any]:
+        on_device = self._kind.on_device
+        return [
+            (NUMBERS[each.dtype], each.shape, _watch.address_of(each), on_device) for each in given
+        ]
 
     def _needs_weights(self) -> bool:
         """Only a layer whose weight is shared can be quantized or made sparse."""
@@ -156,6 +168,8 @@ class Runner:
         )
 
     def _load(self, arguments: Sequence[Any]) -> _Loaded:
+        if self._is_capturing():
+            raise InputError("call a compiled function once before capturing it in a CUDA graph")
         program, options = self._program, self._options
         layout = [(each.position, each.order) for each in program.inputs]
         names = [each.name for each in self._weights]
@@ -205,8 +219,7 @@ class Runner:
         self, types: list[Any], arguments: Sequence[Any], outputs: list[torch.Tensor]
     ) -> list[int]:
         for output, (dtype, shape) in zip(self._program.outputs, types, strict=True):
-            if shape != output.shape and not _fits(shape, output.shape):
-                raise RefusalError(None, f"its ONNX form gives {shape} in place of {output.shape}")
+            _check_shape(output, shape)
             tensor = None if output.destination is None else arguments[output.destination]
             if tensor is not None and output.order is not None:
                 tensor = tensor.permute(sorted(range(len(shape)), key=output.order.__getitem__))
@@ -215,8 +228,8 @@ class Runner:
             outputs.append(tensor)
         return [tensor.data_ptr() for tensor in outputs]
 
-    def _are_steady(self, refs: list[Any]) -> bool:
-        sizes = tuple(ref[1] for ref in refs)
+    def _are_steady(self, given: Sequence[torch.Tensor]) -> bool:
+        sizes = tuple([each.shape for each in given])
         if sizes in self._captured_sizes:
             self._latest_sizes = sizes
             return True
@@ -243,6 +256,11 @@ class Runner:
         ):
             return error
         return RefusalError(node, message)
+
+
+def _check_shape(output: Output, shape: list[int]) -> None:
+    if shape != output.shape and not _fits(shape, output.shape):
+        raise RefusalError(None, f"its ONNX form gives {shape} in place of {output.shape}")
 
 
 def _fits(shape: list[int], expected: list[int | None]) -> bool:

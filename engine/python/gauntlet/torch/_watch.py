@@ -8,23 +8,22 @@ Memory that others can write to, such as NumPy's, a mapped file's or another pro
 marked. Such a weight's checksum is taken at each call.
 """
 
+import contextlib
 import itertools
-import operator
+import struct
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 
 import torch
+from torch.utils._python_dispatch import _disable_current_modes
 
 from gauntlet import _native
-from gauntlet.torch._marks import is_marked, mark
+from gauntlet.torch._marks import function_in, is_marked, mark, snapshot
 
 _WORDS_AT_ONCE = 1 << 22
 _storage_address = torch._C._data_address
-# A third of the cost of a storage's address and an offset, in the releases that have it.
-_read_only_address = getattr(torch.Tensor, "const_data_ptr", None)
-_version = operator.attrgetter("_version")
 
 
 @dataclass
@@ -57,11 +56,20 @@ def address_of(tensor: torch.Tensor) -> int:
     return _storage_address(tensor) + tensor.storage_offset() * tensor.element_size()
 
 
-def key_of(tensors: Sequence[torch.Tensor]) -> tuple[int, ...]:
-    """Where they are. Dynamo's guards see to their types and shapes."""
-    if _read_only_address is not None:
-        return tuple(map(_read_only_address, tensors))
-    return (*map(_storage_address, tensors), *map(torch.Tensor.storage_offset, tensors))
+def _reader_of_addresses() -> Callable[[tuple[torch.Tensor, ...]], Hashable]:
+    """The native one, if it works on a tensor of our own."""
+    with contextlib.suppress(RuntimeError, OSError, AttributeError, TypeError):
+        with _disable_current_modes():
+            example = torch.empty(2, device="cpu")[1:]
+        function = function_in("libtorch_cpu.so", "torch_get_const_data_ptr")
+        read = _native.Addresses(function, example, example._cdata).of
+        if read((example,)) == struct.pack("P", address_of(example)):
+            return read
+    return lambda tensors: tuple(map(address_of, tensors))
+
+
+# Where some tensors are. Dynamo's guards see to their types and shapes.
+key_of = _reader_of_addresses()
 
 
 def _storage_of(tensor: torch.Tensor) -> _Storage:
@@ -137,30 +145,25 @@ def _may_have_changed(tensor: torch.Tensor) -> bool:
 class Glance:
     """The quick test that nothing has happened to some tensors since `look_at`.
 
-    It is for tensors with the same `key_of`.
+    It is for tensors with the same `key_of`, and must not outlive their storages.
     """
 
     def __init__(self, tensors: Sequence[torch.Tensor]) -> None:
-        self._has_version = [not tensor.is_inference() for tensor in tensors]
-        self._has_mark = [_storage_of(tensor).is_marked for tensor in tensors]
-        self._lacks_mark = [not has_mark for has_mark in self._has_mark]
+        has_mark = [_storage_of(tensor).is_marked for tensor in tensors]
+        self._lacks_mark = [not each for each in has_mark]
         # Those that `look_at` saw, since another process may have written meanwhile.
         self._checksums = [
             _storage_of(tensor).parts[_place_of(tensor)].checksum
             for tensor in itertools.compress(tensors, self._lacks_mark)
         ]
-        self._state = self._state_of(tensors)
+        self._renewals = _renewals
+        versions = list(map(_version_of, tensors))
+        self._snapshot = snapshot(versions, itertools.compress(tensors, has_mark))
 
-    def _state_of(self, tensors: Sequence[torch.Tensor]) -> object:
+    def finds_no_change(self, tensors: tuple[torch.Tensor, ...]) -> bool:
         return (
-            _renewals,
-            list(map(_version, itertools.compress(tensors, self._has_version))),
-        )
-
-    def finds_no_change(self, tensors: Sequence[torch.Tensor]) -> bool:
-        return (
-            self._state_of(tensors) == self._state
-            and all(map(is_marked, itertools.compress(tensors, self._has_mark)))
+            self._renewals == _renewals
+            and self._snapshot.holds(tensors)
             and (not self._checksums or self._are_unmarked_the_same(tensors))
         )
 

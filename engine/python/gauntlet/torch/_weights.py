@@ -5,7 +5,7 @@ model keeps no tensor alive: what was derived from a set goes when the memory of
 """
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -35,9 +35,9 @@ class WeightSets:
     def __init__(self, engine: Engine, inputs: Sequence[Input]) -> None:
         self._engine = engine
         self._inputs = inputs
-        self._sets: dict[tuple[int, ...], WeightSet] = {}
+        self._sets: dict[Hashable, WeightSet] = {}
 
-    def find(self, tensors: Sequence[torch.Tensor]) -> tuple[WeightSet | None, bool]:
+    def find(self, tensors: tuple[torch.Tensor, ...]) -> tuple[WeightSet | None, bool]:
         """The set of the tensors in this memory, and whether it is sure to be up to date."""
         known = self._sets.get(_watch.key_of(tensors))
         is_current = known is not None and known.glance.finds_no_change(tensors)
@@ -45,7 +45,7 @@ class WeightSets:
             known.changes, known.is_settled = [0] * len(tensors), True
         return known, is_current
 
-    def update(self, tensors: Sequence[torch.Tensor], known: WeightSet | None) -> WeightSet:
+    def update(self, tensors: tuple[torch.Tensor, ...], known: WeightSet | None) -> WeightSet:
         check_weights(self._inputs, tensors)
         revisions = [revision for revision, _ in _watch.look_at(tensors)]
         if known is not None and known.revisions == revisions:
