@@ -5,17 +5,15 @@
 #include <map>
 #include <set>
 
-#include "absl/log/check.h"
 #include "engine/compiler/concat_in_place.h"
 #include "engine/compiler/epilogues.h"
 #include "engine/compiler/kernel_builder.h"
 #include "engine/compiler/kernel_cleanup.h"
 #include "engine/compiler/operand_layouts.h"
+#include "engine/compiler/own_steps.h"
 #include "engine/compiler/updates.h"
 #include "engine/eval/evaluator.h"
-#include "engine/ir/attention.h"
 #include "engine/ir/graph_error.h"
-#include "engine/ir/packed_linear.h"
 
 namespace gauntlet {
 namespace {
@@ -24,24 +22,6 @@ namespace {
 constexpr int64_t kLargestFoldedWeight = 1 << 15;
 // Leaves room for the partial sums of an index.
 constexpr int64_t kLargestNarrowIndex = int64_t{1} << 30;
-
-View Transposed(View matrix) {
-  std::swap(matrix.shape[0], matrix.shape[1]);
-  std::swap(matrix.strides[0], matrix.strides[1]);
-  return matrix;
-}
-
-View Reshaped(View contiguous, Shape shape) {
-  contiguous.strides = ContiguousStrides(shape);
-  contiguous.shape = std::move(shape);
-  return contiguous;
-}
-
-View AroundAxis(const View& contiguous, int axis) {
-  const std::span shape = contiguous.shape;
-  return Reshaped(contiguous,
-                  {Product(shape.first(axis)), shape[axis], Product(shape.subspan(axis + 1))});
-}
 
 class Lowering {
  public:
@@ -165,7 +145,8 @@ class Lowering {
     buffers_[value] = result.buffer;
   }
 
-  // Each product can then write its own part, and no kernel is left to join them.
+  // Whether at least half of a concatenation's parts can be written by their products' epilogues.
+  // It is then stored part by part.
   bool HasPartsForEpilogues(const Node& node) const {
     return node.op == Op::kConcat && node.attributes.axis == node.type.rank() - 1 &&
            2 * std::ranges::count_if(node.operands,
@@ -178,7 +159,8 @@ class Lowering {
            FollowsProduct(graph_, placement_, value);
   }
 
-  // Fills the result of a scatter or an update with what it changes.
+  // A scatter or an update changes only some elements, so its result starts as a copy of its
+  // operand.
   void StartFromOperand(Value value, const View& result) {
     if (const auto input = updated_inputs_.find(value); input != updated_inputs_.end()) {
       plan_.in_place.push_back({*buffers_[input->second], result.buffer});
@@ -219,8 +201,8 @@ class Lowering {
 
   int LastStep() const { return static_cast<int>(plan_.steps.size()) - 1; }
 
-  // Has a kernel write `value`, and returns its step. The kernel that makes the last of the
-  // value's sources is tried first: joining it keeps that source in registers.
+  // Has a kernel write `value`, and returns its step. It first tries the kernel that makes the
+  // value's latest source, since joining that keeps the source in registers.
   int Compute(Value value, const View& destination) {
     if (options_.fusion) {
       if (const auto producer = kernels_.find(ready_after_[value]);
@@ -280,101 +262,13 @@ class Lowering {
 
   Step OwnStep(Value value, const View& result) {
     const Node& node = graph_[value];
-    const Attributes& attributes = node.attributes;
     std::vector<View> in(node.operands.size());
     for (size_t i = node.op == Op::kScatter ? 1 : 0; i < in.size(); ++i)
       in[i] = Operand(value, static_cast<int>(i));
-    const auto optional = [&](size_t i) {
-      return i < in.size() ? std::optional(in[i]) : std::nullopt;
-    };
-    const auto rows = [&] { return Reshaped(result, {in[0].shape[0], result.shape.back()}); };
-    switch (node.op) {
-      case Op::kMatMul: {
-        Shape shape = in[0].shape;
-        shape.back() = result.shape.back();
-        return {GemmStep{.a = in[0],
-                         .b = in[1],
-                         .out = Reshaped(result, shape),
-                         .allow_tf32 = options_.allow_tf32}};
-      }
-      case Op::kLinear:
-        return {GemmStep{.a = in[0],
-                         .b = Transposed(in[1]),
-                         .out = rows(),
-                         .bias = optional(2),
-                         .activation = attributes.fn,
-                         .allow_tf32 = options_.allow_tf32}};
-      case Op::kScaledLinear:
-        return {GemmStep{.a = in[0],
-                         .b = Transposed(in[1]),
-                         .out = rows(),
-                         .bias = optional(4),
-                         .activation = attributes.fn,
-                         .scaling = attributes.scaling,
-                         .a_scales = in[2],
-                         .b_scales = in[3]}};
-      case Op::kPackedLinear: {
-        const Dim decoded_rows = capabilities_.decodes_weights_in_tiles ? 0 : result.shape.back();
-        const View scratch = WholeOf(NewBuffer({result.dtype, {decoded_rows, in[0].shape[1]}}));
-        const int before_bias = OperandsBeforeBias(graph_, node.operands);
-        return {PackedGemmStep{.x = in[0],
-                               .codes = in[1],
-                               .scales = in[2],
-                               .out = rows(),
-                               .scratch = scratch,
-                               .zeros = before_bias == 4 ? optional(3) : std::nullopt,
-                               .bias = optional(before_bias),
-                               .scaling = attributes.scaling,
-                               .allow_tf32 = options_.allow_tf32}};
-      }
-      case Op::kSparseLinear:
-        return {SparseStep{
-            .x = in[0], .offsets = in[1], .columns = in[2], .values = in[3], .out = rows()}};
-      case Op::kCompress:
-        return {CompressStep{.x = in[0], .out = result}};
-      case Op::kCompressedLinear:
-        return {CompressedGemmStep{.x = in[0], .w = in[1], .out = result, .bias = optional(2)}};
-      case Op::kAttention: {
-        View out = result;
-        out.strides = StoredStrides(node);
-        const AttentionOperands at = OptionalOperandsOf(graph_, node.operands);
-        return {AttentionStep{.q = in[0],
-                              .k = in[1],
-                              .v = in[2],
-                              .out = out,
-                              .mask = optional(at.mask.value_or(in.size())),
-                              .tiles = optional(at.tiles.value_or(in.size())),
-                              .spans = optional(at.spans.value_or(in.size())),
-                              .band = BandOf(attributes),
-                              .scale = attributes.scalar,
-                              .cap = attributes.cap,
-                              .zero_empty_rows = attributes.zero_empty_rows,
-                              .zero_nan_rows = attributes.zero_nan_rows}};
-      }
-      case Op::kConv:
-        return {ConvStep{.x = in[0],
-                         .w = in[1],
-                         .out = result,
-                         .steps = attributes.steps,
-                         .dilations = attributes.dilations,
-                         .padding = attributes.dims,
-                         .groups = attributes.groups,
-                         .transposed = attributes.transposed,
-                         .channels_last = attributes.channels_last,
-                         .allow_tf32 = options_.allow_tf32}};
-      case Op::kScatter:
-        return {ScatterStep{
-            .indices = in[1], .updates = in[2], .out = result, .combiner = attributes.fn}};
-      case Op::kScan:
-        return {ScanStep{.x = AroundAxis(in[0], attributes.axis),
-                         .out = AroundAxis(result, attributes.axis),
-                         .combiner = attributes.fn}};
-      default:
-        DCHECK(node.op == Op::kArgSort) << OpName(node.op) << " has no step of its own";
-        return {SortStep{.x = AroundAxis(in[0], attributes.axis),
-                         .out = AroundAxis(result, attributes.axis),
-                         .descending = attributes.descending}};
-    }
+    return StepOfNode(graph_, node, in, result, options_.allow_tf32, [&] {
+      const Dim rows = capabilities_.decodes_weights_in_tiles ? 0 : result.shape.back();
+      return WholeOf(NewBuffer({result.dtype, {rows, in[0].shape[1]}}));
+    });
   }
 
   void AddOutput(Value output) {

@@ -23,7 +23,7 @@ constexpr int kFewUses = 8;
 constexpr int kMostInlinedNodes = 96;
 constexpr int kMostResampledNodes = 32;
 constexpr int64_t kLargeWeight = 1 << 22;
-// Movements between a step and its operand's memory. The search takes the square of this.
+// The most movement ops between a step and its operand's memory. The search is quadratic in this.
 constexpr size_t kLongestView = 16;
 // What is fused before or after a sparse product is written out for each of its columns or rows.
 constexpr int64_t kMostUnrolledNodes = 6144;
@@ -48,13 +48,7 @@ std::optional<int> AxisAfter(const Node& node, const Shape& operand, int axis) {
   if (node.op == Op::kTranspose)
     return std::ranges::find(node.attributes.axes, axis) - node.attributes.axes.begin();
   if (node.op != Op::kReshape || Product(operand) == 0) return {};
-  const std::span shape = node.type.shape;
-  for (int candidate = 0; candidate < node.type.rank(); ++candidate) {
-    if (shape[candidate] == operand[axis] &&
-        Product(shape.first(candidate)) == Product(std::span(operand).first(axis)))
-      return candidate;
-  }
-  return {};
+  return AxisAfterReshape(operand, node.type.shape, axis);
 }
 
 class Placer {
@@ -133,7 +127,8 @@ class Placer {
     }
   }
 
-  // The value furthest down the chain of movements that the step can read in place.
+  // Follows the chain of movements back, to the earliest value that the step can still read in
+  // place.
   Value SourceOf(const Node& node, int operand) const {
     std::vector<Value> chain = {node.operands[operand]};
     while (IsMovement(graph_[chain.back()].op) && chain.size() < kLongestView)
@@ -227,7 +222,8 @@ class Placer {
     }
     InlineCost& cost = costs_[value] = SumOverOperands(node);
     if (node.op == Op::kBroadcast) cost.loads = 0;
-    // A GPU computes the first axis of a bilinear resize again for both taps of the second.
+    // In a bilinear resize, it is quicker for a GPU to compute the first axis twice than to store
+    // it.
     if (uses == 2 && resamplings_[value] == 2 && cost.nodes <= kMostResampledNodes &&
         capabilities_.parallel_rows > 1)
       return;

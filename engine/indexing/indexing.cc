@@ -102,6 +102,14 @@ bool HasNestedQuotient(const Coordinates& at) {
   return std::ranges::any_of(at, [](const Dim& index) { return QuotientDepth(index) > 1; });
 }
 
+std::optional<int> AxisAfterReshape(const Shape& from, const Shape& to, int axis) {
+  const Dim outer = Product(std::span(from).first(axis));
+  for (int after = 0; after < std::ssize(to); ++after) {
+    if (to[after] == from[axis] && Product(std::span(to).first(after)) == outer) return after;
+  }
+  return {};
+}
+
 bool IsMovement(Op op) {
   return op == Op::kBroadcast || op == Op::kReshape || op == Op::kTranspose || op == Op::kSlice ||
          op == Op::kWindows;

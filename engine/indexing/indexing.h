@@ -34,6 +34,10 @@ bool IsMovement(Op op);
 Coordinates OperandCoordinates(const Graph& graph, const Node& node, const Coordinates& at,
                                const Shape& extents);
 
+// The axis of `to` that `axis` of `from` becomes, if a reshape between them keeps it whole. From
+// [2, 3, 4] to [6, 4], axis 2 becomes axis 1, and the others give nothing.
+std::optional<int> AxisAfterReshape(const Shape& from, const Shape& to, int axis);
+
 struct Strided {
   Dim offset;
   Shape shape;
@@ -43,8 +47,8 @@ struct Strided {
 // How a node is laid out when it is in memory.
 Shape StoredStrides(const Node& node);
 
-// `value` within the memory of `source`, from which only movement leads to it. Nothing if strides
-// cannot describe it.
+// Describes `value` as strides into the memory of `source`. Only movement ops may lie between the
+// two. Nothing if no strides describe it.
 std::optional<Strided> StridedWithin(const Graph& graph, Value value, Value source);
 
 // Makes one axis of those in [first, last), or gives nothing if their strides do not allow it.

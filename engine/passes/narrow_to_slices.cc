@@ -9,6 +9,7 @@
 
 #include <algorithm>
 
+#include "engine/indexing/indexing.h"
 #include "engine/ir/attention.h"
 #include "engine/passes/passes.h"
 
@@ -34,16 +35,6 @@ std::optional<Part> PartTakenBy(const Graph& graph, const Node& node, const Shap
     part = {axis, node.attributes.dims[axis], node.type.shape[axis]};
   }
   return part && 2 * env.Hint(part->count) <= env.Hint(whole[part->axis]) ? part : std::nullopt;
-}
-
-// The axis of the operand that a reshape keeps whole as `axis`.
-std::optional<int> AxisBeforeReshape(const Shape& before, const Shape& after, int axis) {
-  for (int candidate = 0; candidate < std::ssize(before); ++candidate) {
-    if (before[candidate] == after[axis] &&
-        Product(std::span(before).first(candidate)) == Product(std::span(after).first(axis)))
-      return candidate;
-  }
-  return {};
 }
 
 // For each operand, the axis along which it has the node's positions, or none if all of it is read.
@@ -76,7 +67,7 @@ std::optional<OperandAxes> AxesOfOperands(const Graph& graph, const Node& node, 
     case Op::kTranspose:
       return OperandAxes{attributes.axes[axis]};
     case Op::kReshape:
-      axes[0] = AxisBeforeReshape(operand, node.type.shape, axis);
+      axes[0] = AxisAfterReshape(node.type.shape, operand, axis);
       break;
     case Op::kLinear:
       if (axis + 1 < node.type.rank()) axes[0] = axis;
@@ -133,7 +124,7 @@ Graph NarrowToSlices(const Graph& graph, ShapeEnv& env) {
     std::optional<Part>& part = parts[value];
     const bool follows_narrowed = std::ranges::any_of(
         node.operands, [&](Value operand) { return parts[operand].has_value(); });
-    // Kernels already compute no more of the rest than is read.
+    // Only products need this. A fused kernel already computes only the elements that are read.
     if (node.op != Op::kLinear && node.op != Op::kAttention && !follows_narrowed) part.reset();
     if (!part && follows_narrowed) {
       moved[value] = moved[node.operands[0]];  // the slice itself

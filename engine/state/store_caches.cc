@@ -41,12 +41,7 @@ std::optional<int> AxisAfter(const Node& node, const Shape& operand, int axis) {
         node.op == Op::kBroadcast || (node.op == Op::kSlice && node.attributes.steps[axis] == 1);
     return is_whole && shape[axis] == operand[axis] ? std::optional(axis) : std::nullopt;
   }
-  for (int after = 0; after < node.type.rank(); ++after) {
-    if (shape[after] == operand[axis] &&
-        Product(std::span(shape).first(after)) == Product(std::span(operand).first(axis)))
-      return after;
-  }
-  return {};
+  return AxisAfterReshape(operand, shape, axis);
 }
 
 class CacheStorer {
@@ -266,7 +261,7 @@ class CacheStorer {
     a.spans = SpansOf(first + a.q.dim(2), first);
   }
 
-  // A plan knows the past only as data, which spans are and a band is not.
+  // The past is data in device memory. A band needs a size, so the past moves into the spans.
   void MovePastIntoSpans(Attention& a) {
     if (!UsesPast(a.band)) return;
     const Dim symbol = Dim::Symbol(kPastSymbol);

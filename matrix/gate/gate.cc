@@ -1,7 +1,26 @@
+// The gate's rules. It compares a change's run (the *head*) with the run before it (the *base*).
+// For one cell:
+//
+//   test   base                head                reason              blocks
+//   a      passed              failed              new-failure         yes
+//   b      failed: "timeout"   failed: "bad sum"   different-failure   yes
+//   c      passed              (absent)            vanished            yes
+//   d      passed              passed on retry     new-flake           yes
+//   e      failed: "bad sum"   failed: "bad sum"   same-failure        no
+//   f      failed              passed              fixed               no
+//
+// 1. Pair each cell of the head with the base's cell of the same suite and settings.
+// 2. Check that the cell delivered: it has results, not all skipped, on the device if the tier
+//    demands that (JudgeCompleteness).
+// 3. Apply today's waivers to the head's tests, and compare each with the base's test of that name.
+//    failures.cc decides whether two failures are the same.
+// 4. A test that only the base has has vanished, unless the cell is too incomplete to tell.
+// 5. Add what belongs to no test: weakened rules, expired waivers, failed CI jobs, and regressions.
+// 6. Group the findings by reason and message. The verdict is green if no group blocks.
+
 #include "matrix/gate/gate.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "absl/strings/str_cat.h"
@@ -20,42 +39,7 @@
 namespace gauntlet::matrix {
 namespace {
 
-struct ReasonWords {
-  std::string_view name;
-  std::string_view title;
-};
-
-// In the order of Reason.
-constexpr std::array<ReasonWords, 25> kReasons = {{
-    {"weaker-rules", "Weakens the rules"},
-    {"new-failure", "New failure"},
-    {"different-failure", "Fails differently from the base"},
-    {"no-baseline", "Failure with no baseline"},
-    {"broken-cell", "Crashed, timed out or empty"},
-    {"missing", "Missing"},
-    {"all-skipped", "Every test skipped"},
-    {"weak-evidence", "Weaker evidence than the tier demands"},
-    {"vanished", "Test vanished"},
-    {"newly-skipped", "Test became skipped"},
-    {"new-flake", "Passed only on retry, and is no known flake"},
-    {"unexpected-pass", "Unexpected pass"},
-    {"expired-waiver", "Expired waiver"},
-    {"regression", "Regression"},
-    {"failed-job", "An earlier job did not succeed"},
-    {"infrastructure", "Infrastructure fault, and no rerun has passed"},
-    {"no-comparison", "Cannot be compared"},
-    {"allowed-rules", "Weakens the rules, as allowed"},
-    {"same-failure", "Fails the same way on the base"},
-    {"known-flake", "Known flake, passed on retry"},
-    {"waived", "Waived"},
-    {"removed", "Removed or skipped, as acknowledged"},
-    {"newly-refused", "Newly refused, as the matrix expects"},
-    {"not-required", "Not run, and not required"},
-    {"fixed", "Fixed"},
-}};
-static_assert(kReasons.size() == static_cast<size_t>(Reason::kFixed) + 1);
-
-// pytest writes a test that it expects to fail as skipped, and it proves as little.
+// An expected failure proves as little as a skip, and pytest even reports it as one.
 bool IsIdle(const CaseResult& result) {
   return result.status == Status::kSkipped || result.status == Status::kXfail;
 }
@@ -224,8 +208,8 @@ class Gate {
                      on_base_too ? " (the base did not run it either)" : ""));
   }
 
-  // An adapter knows which status stands for failed tests. Of any other command, only this is
-  // known: if the same tests fail, the status should be the same.
+  // Catches a crash that hides behind failures which the base has too. Without an adapter, the only
+  // sign of one is that the same tests fail but the exit status differs.
   void JudgeExitStatus(const CellResult& cell, const CellResult& base) {
     const auto now = input_.exit_codes.find(cell.row);
     const auto then = input_.exit_codes.find(base.row);
@@ -301,7 +285,8 @@ class Gate {
     }
   }
 
-  // One that nobody watches, and that the base has no number for either, is only noted.
+  // A metric that is not a number matters only if it has a limit, or if the base has a number for
+  // it.
   void JudgeUnusable(const UnusableMetric& metric) {
     if (!metric.base && !LimitOf(input_.matrix.limits, metric.metric)) return;
     const PlannedCell cell{metric.suite, metric.cell};
@@ -338,10 +323,6 @@ class Gate {
 };
 
 }  // namespace
-
-std::string_view NameOf(Reason reason) { return kReasons[static_cast<int>(reason)].name; }
-
-std::string_view TitleOf(Reason reason) { return kReasons[static_cast<int>(reason)].title; }
 
 GateVerdict Judge(const GateInput& input) { return Gate(input).Judge(); }
 
