@@ -1,4 +1,6 @@
 // Sparse matrices for the inputs that LoadOptions::sparse_inputs names.
+//
+// The functions are thread-safe. Their results own their memory, and keep nothing of the arguments.
 
 #ifndef ENGINE_API_CSR_H_
 #define ENGINE_API_CSR_H_

@@ -19,9 +19,9 @@ namespace gauntlet {
 // registry; those with equal labels add up. Thread-safe.
 class ModelMetrics {
  public:
-  // `registry` must outlive this.
+  // `registry` must outlive this object, which keeps `model` alive.
   ModelMetrics(prometheus::Registry& registry, std::string model_label, CompiledModel model);
-  // The model's memory leaves the gauge; its counts stay.
+  // Takes the model's memory out of the gauge. Its counters stay in the registry.
   ~ModelMetrics();
 
   // Brings the series up to date. Call it before a scrape or a push, or on a timer.

@@ -1,8 +1,17 @@
 // Load a model, compile it with options, and run it. docs/api.md has examples.
 //
-// Errors: InvalidArgument, NotFound and DataLoss for bad input; Unimplemented for what the engine
-// refuses by name; Unavailable and ResourceExhausted when the machine fails. After any of them the
-// model can still be used, unless the GPU's context itself was lost.
+//   Model --Compile--> CompiledModel --NewContext--> Context --Run--> outputs
+//
+// Ownership: each object keeps alive what it was made from, so they may be destroyed in any order.
+// The engine borrows only the memory behind a TensorRef, and a model's external weight files.
+//
+// Threads: Model, CompiledModel and Weights are handles. Any number of threads may call one at
+// once, but as with a shared_ptr, none may assign to it meanwhile. Give each thread its own
+// Context.
+//
+// Errors: InvalidArgument, NotFound and DataLoss mean bad input. Unimplemented means that the
+// engine declines valid input, and says what. Unavailable and ResourceExhausted mean that the
+// machine failed. The model is still usable after any of them, unless the GPU's context was lost.
 
 #ifndef ENGINE_API_MODEL_H_
 #define ENGINE_API_MODEL_H_
@@ -26,8 +35,9 @@ class ContextImpl;
 class Engine;
 class WeightSet;
 
-// Values for the LoadOptions::weight_inputs of one compiled model, with what has been derived from
-// them. Thread-safe, and cheap to copy.
+// Values for the LoadOptions::weight_inputs of one compiled model. It keeps that model alive, and
+// owns what was derived from the values, such as quantized copies. It does not own the values
+// themselves: see CompiledModel::Share. Thread-safe, and cheap to copy.
 class Weights {
  public:
   // No values.
@@ -41,38 +51,51 @@ class Weights {
   std::shared_ptr<WeightSet> set_;
 };
 
-// One thread's way into a compiled model, with its own scratch memory and CUDA graphs. It keeps the
-// model alive. A `stream` is a cudaStream_t of the device's primary context.
+// Runs a compiled model. It owns its scratch memory and CUDA graphs, and keeps the model alive.
+//
+// One thread at a time may use a context. Its calls run in order, even on different streams, and
+// its destructor waits for them. After a move, the old object may only be assigned to or destroyed.
+//
+// A `stream` is a cudaStream_t of the device's primary context, and stays the caller's. If the
+// caller captures a call into a CUDA graph of its own, the context must outlive that graph.
 class Context {
  public:
   Context(Context&&) noexcept;
   Context& operator=(Context&&) noexcept;
   ~Context();
 
-  // The outputs are the caller's to keep.
+  // Returns when the outputs are complete. They are new memory, which the caller owns.
   absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs);
 
-  // Compiles what these inputs need, and gives the outputs' types and shapes. It reads an input's
-  // data only if that decides a shape; a model with graph breaks has to be run for the answer.
-  // With quant=auto, compiling waits for the first Run, whose inputs it is tuned on. A model that
-  // cannot run is tuned on these, unless they are null, all zeros or have a NaN.
+  // Compiles what these inputs need, and returns the outputs' types and shapes. It reads an input's
+  // data only if that data decides a shape. A model with graph breaks is run to find the answer.
+  //
+  // With quant=auto, compiling waits for the first Run, since tuning needs real inputs. A model
+  // that cannot run on this machine is tuned on these inputs, unless they are null, all zeros or
+  // have a NaN.
   absl::StatusOr<std::vector<TensorRef>> Prepare(std::span<const TensorRef> inputs,
                                                  void* stream = nullptr);
 
-  // Buffers may be new at each call, and an output may be an input's memory. If all are on the
-  // device, this returns once the work is on the stream; otherwise once it is done.
+  // Runs on the caller's buffers. They may be new at each call, and an output may use an input's
+  // memory.
+  //
+  // If every buffer is on the device, this returns as soon as the work is on the stream. The memory
+  // must then stay valid, and the inputs unchanged, until the stream has done that work. Otherwise
+  // it returns when the work is done. The TensorRef objects themselves are never kept.
   absl::Status Run(std::span<const TensorRef> inputs, std::span<const TensorRef> outputs,
                    void* stream = nullptr);
 
-  // As that, for a caller that does not know the outputs' shapes. `allocate` is given their types
-  // and shapes, and sets each one's `data` and `on_device`.
+  // Like Run, for a caller that does not know the outputs' shapes. `allocate` is called on this
+  // thread with their types and shapes, and sets each one's `data` and `on_device`. That memory
+  // stays the caller's.
   absl::Status RunAllocating(std::span<const TensorRef> inputs,
                              const std::function<absl::Status(std::span<TensorRef>)>& allocate,
                              void* stream = nullptr);
 
-  // These two hold for all later calls. With `allowed` false, no call uses a CUDA graph of the
-  // context's own: that suits sizes which will not come again.
+  // Later calls use these weights. The context keeps its own handle to them.
   absl::Status SetWeights(const Weights& weights);
+  // With `allowed` false, later calls use none of the context's CUDA graphs. That saves capturing
+  // sizes that will not come again.
   void AllowGraphs(bool allowed);
 
   // Waits for this context's calls, and reports an index that one of them found out of range.
@@ -81,7 +104,9 @@ class Context {
   // Runs once, timing each step apart.
   absl::StatusOr<std::vector<StepProfile>> Profile(std::span<const Tensor> inputs);
 
-  // The copies wait for this context's calls.
+  // Device memory for a caller with no CUDA code. The result owns its memory, and may outlive the
+  // context. Upload and Download first wait for this context's calls, and return when the copy is
+  // done.
   absl::StatusOr<DeviceTensor> Allocate(DType dtype, std::vector<int64_t> shape);
   absl::StatusOr<DeviceTensor> Upload(const Tensor& tensor);
   absl::StatusOr<Tensor> Download(const TensorRef& ref);
@@ -93,22 +118,29 @@ class Context {
   std::unique_ptr<ContextImpl> impl_;
 };
 
-// Thread-safe, and cheap to copy. Plans are built when calls first need them.
+// A model under one set of options. It owns the plans, which are built when calls first need them,
+// and their weights. Thread-safe, and cheap to copy: copies share everything.
 class CompiledModel {
  public:
   Context NewContext() const;
+  // These two return snapshots.
   Counters counters() const;
   Report report() const;
 
-  // Takes the values of LoadOptions::weight_inputs, in that order. Memory of the model's device is
-  // read in place. It must hold its values already, and keep them while calls use the result. After
-  // a change, share them again: only what depends on a new `version` is derived anew.
+  // Takes the values of LoadOptions::weight_inputs, in that order. Their memory stays the caller's.
+  // It must hold the values already, and keep them until the last call that uses the result is
+  // done. Memory on the model's device is read in place.
+  //
+  // After changing a value, share them all again with a new `version` for that one. Only what
+  // depends on it is derived again.
   absl::StatusOr<Weights> Share(std::vector<SharedWeight> values) const;
 
-  // With quant=auto, what the first call chose. As an option, it compiles with no tuning.
+  // With quant=auto, the choices that the first call made. Put them in Options::quant to compile
+  // the same model without tuning.
   Quantization quantization() const;
 
-  // Forgets the plans, and which sizes have changed. Counters keep counting.
+  // Forgets the plans, and which sizes have changed. Counters keep counting. Calls that are under
+  // way finish on their old plans.
   void Reset() const;
 
  private:
@@ -119,11 +151,14 @@ class CompiledModel {
   std::shared_ptr<Engine> engine_;
 };
 
-// Thread-safe, and cheap to copy.
+// A parsed and checked model. Thread-safe, and cheap to copy.
 class Model {
  public:
+  // External weight files are mapped into memory, not copied. They must not be overwritten or
+  // truncated while this model, or anything made from it, lives.
   static absl::StatusOr<Model> Load(const std::string& path, const LoadOptions& options = {});
-  // From the bytes of a file with no external data. `name` stands for it in messages.
+  // From the bytes of a file with no external data. `bytes` is not kept. `name` stands for the file
+  // in messages.
   static absl::StatusOr<Model> Parse(const std::string& bytes, const std::string& name,
                                      const LoadOptions& options = {});
 
@@ -134,7 +169,8 @@ class Model {
   std::vector<DeclaredTensor> inputs() const;
   std::vector<DeclaredTensor> outputs() const;
 
-  // While a compiled model lives, equal options give that same one, with its plans and counters.
+  // Copies the options. While a compiled model lives, equal options return that same one, with its
+  // plans and counters.
   absl::StatusOr<CompiledModel> Compile(const Options& options = {}) const;
 
  private:

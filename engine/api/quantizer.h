@@ -1,4 +1,4 @@
-// A quantization scheme as a value.
+// A quantization scheme as a plain value, which owns no memory. The header below declares it.
 
 #ifndef ENGINE_API_QUANTIZER_H_
 #define ENGINE_API_QUANTIZER_H_

@@ -15,8 +15,13 @@ namespace gauntlet {
 
 class StateImpl;
 
-// The caches of some sequences, each with its own length, on the model's device. It is for one
-// thread at a time, and keeps the model alive. A call that fails leaves every sequence as it was.
+// The attention caches of some sequences, each with its own length. A state owns that memory, which
+// is on the model's device, and keeps the model alive. Results are the caller's, and no argument is
+// kept.
+//
+// One thread at a time may use a state. Different states of one model may run at once. A call that
+// fails leaves every sequence as it was. After a move, the old object may only be assigned to or
+// destroyed.
 class State {
  public:
   // `model` is one step of a decoder, which takes its cache and gives it back.
@@ -34,18 +39,20 @@ class State {
   absl::Status Reset();
   absl::Status Reset(int64_t sequence);
 
-  // Appends each sequence's tokens, which may be none. Gives f32 [sequences, vocabulary]: the
-  // logits of what follows each sequence, and zeros for one that is empty.
+  // Appends each sequence's tokens; a list may be empty. Returns f32 [sequences, vocabulary]: the
+  // logits of each sequence's next token, or zeros for a sequence that has no tokens at all.
   absl::StatusOr<Tensor> Advance(const TokenLists& tokens);
 
-  // Appends each sequence's prompt, which may be empty, and continues every sequence that is not.
-  // Gives the new tokens, which are appended too.
+  // Appends each sequence's prompt, and then continues every sequence that has any tokens. Returns
+  // the new tokens, which are appended too. With an empty prompt it goes on from the last call,
+  // even past a stop token. It fails with OutOfRange if it could pass the capacity or the model's
+  // positions.
   absl::StatusOr<TokenLists> Generate(const TokenLists& prompts, const GenerateOptions& options);
 
   // Times each part of one step of Generate at the present lengths, and appends nothing.
   absl::StatusOr<std::vector<StepProfile>> Profile(const Sampling& sampling = {});
-  // The least that such a step reads: the weights, but for tables that are only looked up in, and
-  // the entries of the caches that count.
+  // The fewest bytes that such a step must read: the weights and the filled part of the caches.
+  // Lookup tables such as embeddings do not count.
   absl::StatusOr<int64_t> BytesPerStep();
 
  private:

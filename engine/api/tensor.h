@@ -1,4 +1,4 @@
-// Element types and host tensors.
+// Element types and host tensors. The header below declares them, and says who owns their memory.
 
 #ifndef ENGINE_API_TENSOR_H_
 #define ENGINE_API_TENSOR_H_

@@ -1,4 +1,4 @@
-// Memory that the caller owns.
+// Memory that the caller owns. The header below declares it, and says how long it must live.
 
 #ifndef ENGINE_API_TENSOR_REF_H_
 #define ENGINE_API_TENSOR_REF_H_

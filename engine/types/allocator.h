@@ -7,13 +7,16 @@
 
 namespace gauntlet {
 
-// Any thread may call it, with locks of the engine held, so it must not use a model. The engine
-// waits for the GPU after each Allocate and before each Free, so a pool may be ordered by streams.
+// The engine shares ownership of the allocator, and keeps it until its last block is freed.
+//
+// It must be thread-safe. It may be called while the engine holds locks, so it must not use a
+// model. The engine waits for the GPU after each Allocate and before each Free, so a stream-ordered
+// pool is safe.
 class Allocator {
  public:
   virtual ~Allocator() = default;
 
-  // Aligned to 256 bytes, on the visible GPU with this number. Null if there is no room.
+  // Memory aligned to 256 bytes, on the visible GPU with this number. Null if there is no room.
   virtual void* Allocate(int64_t bytes, int device) = 0;
   virtual void Free(void* memory) = 0;
 };

@@ -1,4 +1,5 @@
-// The inputs and outputs of a model, as it declares them.
+// The inputs and outputs of a model, as it declares them. These are plain values that may outlive
+// the model. A `default_value` may share the model's memory, so do not write to it.
 
 #ifndef ENGINE_TYPES_DECLARED_H_
 #define ENGINE_TYPES_DECLARED_H_
@@ -22,7 +23,8 @@ struct DeclaredTensor {
   std::string name;
   std::optional<DType> dtype;                      // set for a model's own inputs
   std::optional<std::vector<DeclaredAxis>> shape;  // unset if even the rank is not declared
-  std::optional<Tensor> default_value;             // of an input that overrides one
+  // For an input among LoadOptions::overridden_inputs.
+  std::optional<Tensor> default_value;
 };
 
 }  // namespace gauntlet

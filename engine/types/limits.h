@@ -10,7 +10,7 @@
 
 namespace gauntlet {
 
-// Of a tensor that is in memory whole. Broadcast, fused and sparse ones may be larger.
+// The limit for a tensor that is stored whole. Broadcast, fused and sparse ones may be larger.
 inline constexpr int64_t kMaxTensorBytes = int64_t{512} << 30;
 
 inline absl::Status TensorTooLarge(std::string_view type, int64_t bytes) {

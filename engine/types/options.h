@@ -1,5 +1,8 @@
 // Everything that changes how a model is loaded, compiled or run. No environment variable changes a
 // plan. The environment says only where NVIDIA's libraries are found, and which GPUs are visible.
+//
+// These are plain values. The engine copies them, so the caller may change or destroy its own
+// afterwards. Copies share only the `allocator`.
 
 #ifndef ENGINE_TYPES_OPTIONS_H_
 #define ENGINE_TYPES_OPTIONS_H_
@@ -41,10 +44,11 @@ struct Quantization {
   // every layer is included.
   std::vector<std::string> include;
   std::vector<std::string> exclude;
-  // Choices for single layers, which outrank the rest: a recipe.
+  // Choices for single layers, as a recipe holds them. They override the fields above.
   std::map<std::string, Quantizer> layers;
-  // Chooses per layer on the first call's inputs, keeping each output's relative error well within
-  // the budget. One call shows nothing about other inputs: `gauntlet check` tunes on many.
+  // Chooses each layer's quantizer on the first call's inputs, keeping each output's relative error
+  // well within the budget. One call says nothing about other inputs, so prefer `gauntlet check`,
+  // which tunes on many.
   bool automatic = false;
   double error_budget = 0.05;
 
@@ -77,7 +81,7 @@ struct Options {
   // GPU instead, through PTX; with `compile_only` it runs nowhere.
   bool emulate = false;
   bool compile_only = false;
-  // Among the visible GPUs; -1 for the first that is a `gpu`.
+  // The number of a visible GPU; -1 for the first one of the model that `gpu` names.
   int device = -1;
   // The most threads that a call on the CPU uses; 0 for every core that the process may use.
   // Results do not depend on it.
@@ -97,7 +101,7 @@ struct Options {
   bool prune = false;
 
   // Runs the plan of `gpu` on the CPU, whether or not that GPU is present: its kernels as PTX, and
-  // its library calls from their descriptors. `compile_only` outranks it. A call that would take
+  // its library calls from their descriptors. `compile_only` overrides this. A call that would take
   // more than `interpret_budget` seconds of one core is refused.
   bool interpret = false;
   double interpret_budget = 120;
@@ -124,23 +128,23 @@ struct WeightInput {
 struct LoadOptions {
   // Stands seeded random values in for an absent weights file.
   bool random_weights = false;
-  // Matrices among the inputs that calls give in CSR form, with a pattern that may change. Each
-  // such NAME becomes three inputs in its place: NAME.offsets, NAME.columns and NAME.values. See
-  // engine/api/csr.h.
+  // Matrix inputs that calls give in CSR form, with a pattern that may change. Each NAME is
+  // replaced by three inputs: NAME.offsets, NAME.columns and NAME.values. See engine/api/csr.h.
   std::vector<std::string> sparse_inputs;
-  // Inputs that have a default in the model, and that calls give all the same. They follow the
-  // others, in the model's order. Any other input with a default is a constant.
+  // Inputs that have a default in the model, but that calls will supply. They follow the other
+  // inputs, in the model's order. Any other input with a default is a constant.
   std::vector<std::string> overridden_inputs;
-  // Inputs that calls do not give: CompiledModel::Share does. They are fused and quantized as the
-  // model's own weights are, and one plan serves any values. The parts of a sparse input may be
-  // among them.
+  // Inputs whose values come from CompiledModel::Share, not from each call. They are fused and
+  // quantized like the model's own weights, and one plan serves any values. The parts of a sparse
+  // input may be among them.
   std::vector<WeightInput> weight_inputs;
 };
 
 struct OptionAxis {
   std::string_view name;
-  std::vector<std::string> values;  // the default first, but for `gpu`
+  std::vector<std::string> values;  // the default comes first, except for `gpu`
 };
+// The result lives as long as the process. Thread-safe.
 std::span<const OptionAxis> OptionAxes();
 
 }  // namespace gauntlet

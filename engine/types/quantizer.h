@@ -12,8 +12,8 @@
 
 namespace gauntlet {
 
-// Two quantizers are equal exactly when their texts are, however each was spelt. One owns no
-// memory.
+// A plain value that owns no memory. Two quantizers are equal exactly when ToString gives the same
+// text, however they were spelt when parsed.
 class Quantizer {
  public:
   enum class Scheme : uint8_t {

@@ -1,4 +1,5 @@
-// What a compiled model has done.
+// What a compiled model has done. These are snapshots: they own their contents, and do not change
+// when the model runs on.
 
 #ifndef ENGINE_TYPES_REPORT_H_
 #define ENGINE_TYPES_REPORT_H_
@@ -51,8 +52,8 @@ struct Report {
   std::vector<std::string> recompiles;    // the reasons for the latest ones
   std::vector<std::string> graph_breaks;  // "node: reason"
 
-  // The paths that calls have really taken, which with dynamic sizes may be other than those above.
-  // Each of Gauntlet's own GPU kernels that ran is here too, as "kernel:NAME".
+  // The paths that calls really took. With dynamic sizes these may differ from `paths`. Each of
+  // Gauntlet's own GPU kernels that ran is here too, as "kernel:NAME".
   std::set<std::string> launched;
 
   int device_number = -1;  // among the visible GPUs; -1 if no real one runs the model

@@ -44,7 +44,11 @@ enum class DType : uint8_t {
 std::string_view DTypeName(DType dtype);
 int64_t ElementBytes(DType dtype);
 
-// A dense, row-major array in host memory. Copies share their storage.
+// A dense, row-major array in host memory. Copies share their storage, which is freed with the last
+// of them. Pointers and spans into it are valid until then.
+//
+// Any number of threads may read a tensor at once. A write shows in every copy, and needs the
+// caller's own synchronization.
 class Tensor {
  public:
   // Holds nothing: f32[0].
