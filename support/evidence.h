@@ -8,8 +8,8 @@
 
 namespace gauntlet::support {
 
-// From weakest to strongest. The engine's public `gauntlet::Evidence` is a part of this scale whose
-// numbers are released, and so cannot make room for a level in between.
+// From weakest to strongest. The engine's public `gauntlet::Evidence` is a separate enum, because
+// its numbers are released and a level cannot be inserted between them.
 enum class Evidence { kNone, kCompiled, kInterpreted, kEmulated, kRan };
 
 inline constexpr std::array<std::string_view, 5> kEvidenceNames = {

@@ -36,7 +36,8 @@ std::string LossOf(const matrix::Timeline& timeline, const matrix::Track& track)
   if (!earlier) return "";
   const matrix::Point& before = track.points[*earlier];
   if (now.row == 0) {
-    // A plan may well leave a cell out. Ingested reports have no plan to say so.
+    // A plan may leave a cell out on purpose. Ingested reports have no plan, so a cell that they
+    // lack counts as lost.
     const bool expected =
         timeline.runs.back().kind == matrix::RunKind::kIngested && *earlier == timeline.last() - 1;
     return expected ? "no report has arrived" : "";

@@ -1,4 +1,4 @@
-// What the store's latest runs come to. The pages and the Prometheus metrics both show this.
+// A summary of the store's latest runs. The pages and the Prometheus metrics both show it.
 
 #ifndef DASHBOARDS_DIGEST_DIGEST_H_
 #define DASHBOARDS_DIGEST_DIGEST_H_
@@ -23,7 +23,7 @@ struct Benchmark {
     int first_bad = 0;  // a run
     double before = 0;
     double after = 0;
-    bool recent = false;  // within its last few results, since a step takes some to be sure of
+    bool recent = false;  // the step is among the last few results; it takes a few to confirm one
   };
 
   const matrix::Track* track = nullptr;
@@ -35,7 +35,7 @@ struct Benchmark {
   std::optional<Regression> regression;
 };
 
-// A cell that shows less in the latest run than it did before.
+// A cell whose latest run proves less than an earlier run did.
 struct Loss {
   const matrix::Track* track = nullptr;
   std::string what;
@@ -66,7 +66,7 @@ struct Digest {
   std::map<std::string, Runner> runners;
 };
 
-// Of the main line, or of `ref` if that is not empty. Call inside Database::Read.
+// Summarizes the main line, or `ref` if that is not empty. Call inside Database::Read.
 void MakeDigest(matrix::Database& store, const std::string& ref, double now, Digest& digest);
 
 }  // namespace gauntlet::dashboards

@@ -22,8 +22,8 @@ struct Choice {
   bool superseded = false;
 };
 
-// The latest result, unless it is a pass on weaker evidence than an earlier result has. An earlier
-// one is superseded if another commit has planned the cell since.
+// Picks the latest result, unless that is a pass on weaker evidence than an earlier result. The
+// earlier one is marked superseded if another commit has planned the cell since.
 Choice Choose(std::vector<Sighting> sightings) {
   std::ranges::sort(sightings, std::greater(), [](const Sighting& seen) {
     return std::tuple(seen.run->position, seen.run->generation, seen.run->row);

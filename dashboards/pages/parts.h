@@ -1,4 +1,4 @@
-// What the documents' sources share.
+// Helpers shared by the files that build the pages' documents.
 
 #ifndef DASHBOARDS_PAGES_PARTS_H_
 #define DASHBOARDS_PAGES_PARTS_H_
@@ -18,7 +18,7 @@ namespace gauntlet::dashboards {
 
 using matrix::Json;
 
-// The pages know these two from the index.
+// The index document passes these two limits on to the pages.
 inline constexpr int kCasesPerPage = 200;
 inline constexpr int kTestsPerSeriesDocument = 32;
 
@@ -44,7 +44,7 @@ inline Json RunJson(const matrix::RunInfo& run) {
           {"tier", TimelineOf(run)}};
 }
 
-// The name of a document about something that any text may name, such as a commit.
+// A safe document name for a thing whose own name may be any text, such as a commit's label.
 inline std::string DocumentName(std::string_view kind, std::string_view text) {
   return absl::StrCat(kind, "-", absl::BytesToHexString(text));
 }
@@ -65,7 +65,7 @@ Json SlowestDocument(matrix::Database& store, const TierDigest& tier, Links& lin
 Json ChangesDocument(matrix::Database& store, Links& links, std::set<std::string>& details);
 Json RunnersDocument(matrix::Database& store, const Digest& digest);
 
-// Details. One about something that the store lacks says so itself.
+// Detail documents. If the store lacks the subject, the document says so.
 Json CommitDocument(matrix::Database& store, const matrix::Line& line, const std::string& name);
 Json ChangeDocument(matrix::Database& store, const std::string& name);
 Json TestDocument(matrix::Database& store, const matrix::Line& line, int64_t test);

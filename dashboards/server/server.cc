@@ -13,7 +13,7 @@
 #include "matrix/http/post.h"
 #include "matrix/os/process.h"
 
-// The library's own is 5, which a pool of runners overflows.
+// The library's default is 5, which a pool of runners overflows.
 #define CPPHTTPLIB_LISTEN_BACKLOG 1024
 #include "httplib.h"
 
@@ -22,7 +22,7 @@ namespace {
 
 constexpr int kThreads = 16;
 constexpr int kMostThreads = 256;
-// Of a body that is read only to be thrown away. The service sets the limits of the others.
+// The limit for a body that is read only to be discarded. The service sets the limits for others.
 constexpr size_t kLargestBody = size_t{256} << 20;
 
 matrix::Request RequestOf(const httplib::Request& request) {
@@ -46,7 +46,7 @@ void SetFileContent(const matrix::Answer& answer, httplib::Response& response) {
       });
 }
 
-// Between the library and those who answer.
+// Passes each request from the HTTP library to the pages or to the service.
 class Front {
  public:
   Front(const ServerOptions& options, matrix::Service& service, Routes& routes)
@@ -62,7 +62,7 @@ class Front {
     return response.status;
   }
 
-  // False if it is for OnPost.
+  // Returns false if the request is left for OnPost.
   bool OnRequest(const httplib::Request& request, httplib::Response& response) {
     const double start = matrix::Now();
     std::optional<matrix::Answer> answer = Refusal(request);
@@ -96,7 +96,8 @@ class Front {
     const matrix::Request own = RequestOf(request);
     if (request.method != "GET" && request.method != "HEAD" && !service_.Handles(own))
       return matrix::Answer::Plain(405, "This address only reads.");
-    // Another site's page could otherwise reach a local server by pointing its own name here.
+    // Checks the Host header against DNS rebinding, by which another site's page could reach a
+    // local server.
     std::string host = request.get_header_value("Host");
     if (!host.ends_with(']')) host = host.substr(0, host.rfind(':'));
     if (matrix::IsLoopback(options_.host) && !host.empty() && !matrix::IsLoopback(host) &&

@@ -17,8 +17,8 @@ struct ServerOptions {
   std::string ref;          // in place of the main line
 };
 
-// Serves the pages, /api/, /metrics and `service` until interrupted. Of itself it opens no file but
-// the store and its artifacts, and those only for reading. `on_ready` is given the address.
+// Serves the pages, /api/, /metrics and `service` until interrupted. Apart from what `service`
+// does, it only reads the store and its artifacts. `on_ready` is given the address.
 absl::Status Serve(const ServerOptions& options, matrix::Service& service,
                    const std::function<void(const std::string&)>& on_ready);
 

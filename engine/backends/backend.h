@@ -26,7 +26,7 @@ class Executable {
 struct Argument {
   void* data = nullptr;
   bool on_device = false;
-  // It is a whole block from the executor's Allocate, which calls keep coming back with.
+  // It is a whole block from the executor's Allocate, and later calls will pass the same address.
   bool is_resident = false;
 };
 
@@ -40,11 +40,11 @@ struct Call {
   bool may_capture = true;  // false for sizes and addresses that are unlikely to come again
 };
 
-// Whether the caller's memory for an output is also some of its memory for an input. The input
-// that it updates in place does not count, if they are the very same memory.
+// Whether the caller's memory for an output overlaps an input's. An in-place update of exactly the
+// same memory does not count.
 bool OverlapsAnInput(const Plan& plan, const Call& call, BufferId output);
 
-// Whether the caller gave one memory for both.
+// Whether the caller passed the same memory for the pair's input and output.
 bool IsAliased(const Plan& plan, const Call& call, const InPlace& pair);
 
 // The state of one thread's calls: its arena and its graphs.
@@ -63,8 +63,8 @@ class Executor {
   // Zeroes memory of the device. It is ordered after this executor's calls, and complete on return.
   virtual absl::Status Clear(void* memory, int64_t bytes);
 
-  // A copy from the device that holds up neither the host nor later calls. It sees the memory as
-  // the calls so far leave it, which must have named no stream. One is under way at a time.
+  // Starts a copy from the device that blocks neither the host nor later calls. It sees the results
+  // of the calls so far, which must have used the default stream. Only one may be under way.
   virtual absl::Status StartDownload(const void* from, void* to, int64_t bytes);
   // Waits for that copy alone.
   virtual absl::Status FinishDownload() { return absl::OkStatus(); }

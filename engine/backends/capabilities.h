@@ -29,8 +29,8 @@ struct SparseCosts {
   bool unrolling_pays = false;
 };
 
-// The defaults are the least: fused kernels, scatters, scans and sorts at static sizes. The
-// compiler expresses the rest in those.
+// The defaults are the minimum for a back end: fused kernels, scatters, scans and sorts, at static
+// sizes. The compiler expresses everything else in those.
 struct Capabilities {
   bool symbolic_shapes = false;
 
@@ -38,8 +38,8 @@ struct Capabilities {
   std::set<std::pair<DType, DType>> gemm_types;
   int gemm_batch_axes = 1;
   bool gemm_epilogues = false;  // bias, relu and gelu_tanh
-  // Whether the step, with the Step::epilogue that it has been given, is quicker than without it
-  // and followed by that kernel. Null if the back end takes none.
+  // Whether running Step::epilogue inside the step is quicker than running it as a kernel
+  // afterwards. Null if the back end takes no epilogues.
   std::function<bool(const Plan& plan, const Step& step)> takes_epilogue;
   std::set<Scaling> gemm_scalings;
   std::set<DType> packed_gemm_types;  // of the activations

@@ -8,8 +8,8 @@
 
 namespace gauntlet {
 
-// While this lives, long work on its thread keeps asking `poll`, and ends with the first error that
-// it gives. It is asked very often, and under the engine's locks.
+// While this lives, long work on its thread calls `poll`, and stops at the first error. `poll` is
+// called very often, and under the engine's locks.
 class InterruptScope {
  public:
   explicit InterruptScope(absl::FunctionRef<absl::Status()> poll);

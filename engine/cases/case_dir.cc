@@ -74,7 +74,8 @@ absl::StatusOr<std::map<size_t, TensorInFile>> FindTensors(std::span<const Store
     files.push_back({tensor.place, &tensor, NumberAfter(role + "_", tensor.name),
                      PositionOf(tensor.name, names)});
   }
-  // Of inputs called input_1 and input_2, the files input_0 and input_1 can only be numbered.
+  // If the inputs are called input_1 and input_2, a file input_0 shows that files go by number, not
+  // by name.
   const bool is_numbered = std::ranges::any_of(
       files, [&](const File& file) { return !file.by_name && file.by_number < names.size(); });
   std::map<size_t, TensorInFile> found;
@@ -172,7 +173,8 @@ bool CouldBeAnOutput(const StoredTensor& stored, std::span<const DeclaredTensor>
   });
 }
 
-// A folder of results that is called so, or that lies within one, makes any tensor in it suspect.
+// Fails if the tensor looks like an expected output. In a folder that is named like results, any
+// tensor does.
 absl::Status RejectIfAnOutput(const StoredTensor& tensor, const Program& program,
                               bool is_among_outputs, int depth) {
   const Names outputs = NamesOf(program.outputs());
@@ -198,8 +200,8 @@ absl::Status RejectIfAnOutput(const StoredTensor& tensor, const Program& program
       "in test_data_set_N");
 }
 
-// NumPy computes in float64 unless it is told not to. A value that the model's type cannot hold
-// must not become the infinity that the model gives.
+// NumPy computes in float64 by default, so expected outputs are converted. A value too large for
+// the model's type must not become infinity, or it would match a model that overflows.
 Tensor InDeclaredType(Tensor expected, const DeclaredTensor& declared) {
   if (!declared.dtype || !IsFloat(*declared.dtype) || !IsFloat(expected.dtype()) ||
       ElementBits(*declared.dtype) < 16 ||

@@ -25,9 +25,9 @@ struct DataSet {
 
 enum class Reading : uint8_t { kInputs, kInputsAndOutputs };
 
-// A tensor goes to the input or output that it names, else to the one that its file is called
-// after, as in input_ids.npy, else by the number of its file. An input that overrides a default
-// may be left out. `folder` may also be a .npz archive, or the file of the only input.
+// Matches each tensor to an input or output: by the name in the tensor, else by its file's name, as
+// in input_ids.npy, else by its file's number. An input that overrides a default may be absent.
+// `folder` may also be a .npz archive, or the file of the only input.
 absl::StatusOr<DataSet> ReadDataSet(const std::string& folder, const Program& program,
                                     Reading reading = Reading::kInputsAndOutputs);
 
@@ -44,8 +44,8 @@ absl::StatusOr<std::string> ModelPathOf(const std::string& path);
 // The case's test_data_set_N folders and archives by number; none if `path` is not a folder.
 std::vector<std::string> DataSetFolders(const std::string& path);
 
-// Loads the model of `path` so that it takes each input with a default that one of the data sets in
-// `folders` gives.
+// Loads the model of `path`. An input with a default stays an input if a data set in `folders`
+// supplies it.
 absl::StatusOr<std::shared_ptr<const Program>> LoadForDataSets(const std::string& path,
                                                                std::span<const std::string> folders,
                                                                LoadOptions options = {});

@@ -25,7 +25,8 @@ class DataSets {
   std::string NameOf(size_t index) const;
   absl::StatusOr<DataSet> Read(size_t index) const;
 
-  // Reads each, so that bad input shows before any work is done. Returns what none of them uses.
+  // Reads every data set, so that bad input shows before any work is done. Returns the unused
+  // files.
   absl::StatusOr<std::vector<std::string>> Validate() const;
 
  private:
@@ -40,8 +41,8 @@ class DataSets {
 absl::StatusOr<std::vector<std::string>> SamplesIn(const std::string& folder,
                                                    std::vector<std::string>& unused);
 
-// What looks like data in the case folder `path` but is no data set. For a model's file, the data
-// sets beside it.
+// Lists what looks like data but will not be used: stray entries of a case folder, or data sets
+// that lie beside a model's file.
 std::vector<std::string> UnusedDataOf(const std::string& path);
 
 // "a.npy is not used", or "a.npy, b.npy, c.npy and 5 more are not used".

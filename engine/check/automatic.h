@@ -17,7 +17,8 @@ struct Chosen {
   std::vector<std::string> decisions;  // for the report
 };
 
-// Wide layers come first, if `finds_wide_layers`, and quant=auto then leaves them alone.
+// With `finds_wide_layers`, it first chooses the layers that stay fp32. quant=auto then leaves
+// those alone.
 absl::StatusOr<Chosen> ChooseOnSamples(const std::shared_ptr<const Program>& program,
                                        const Options& cell, bool finds_wide_layers,
                                        const DataSets& samples, const Criteria& criteria,

@@ -1,5 +1,5 @@
-// All that `gauntlet check` does but for reading flags and printing: models under a grid of
-// options.
+// The work of `gauntlet check`: judges models under a grid of options. It reads no flags and prints
+// nothing.
 
 #ifndef ENGINE_CHECK_CHECK_MODELS_H_
 #define ENGINE_CHECK_CHECK_MODELS_H_
@@ -28,7 +28,8 @@ struct CheckRequest {
   DataRequest data;
   Criteria criteria;
   CheckEffort effort;
-  // Models that are checked elsewhere under the same requirements, which may be for their outputs.
+  // Other models of the same suite, which are checked elsewhere. A requirement may name their
+  // outputs.
   std::vector<std::string> peers;
   // If set, gets a small case that fails as the first failing cell does.
   std::optional<std::string> reduced_folder;
@@ -59,11 +60,11 @@ class CheckObserver {
 absl::StatusOr<std::vector<CheckedCell>> CheckModels(const CheckRequest& request,
                                                      CheckObserver& observer);
 
-// Of one model's cells that computed values and passed, the fastest that ran on its own device, or
-// if none did, the smallest. Null if there is none.
+// The best of one model's cells that computed values and passed. That is the fastest one that ran
+// on its own device, or if none did, the smallest. Null if there is none.
 const CheckedCell* BestCellOf(std::span<const CheckedCell> of_one_model);
 
-// A refusal if every cell was refused, as nothing was then shown to work.
+// Returns a refusal if every cell was refused, since nothing was then shown to work.
 absl::Status RefusalIfAllRefused(std::span<const CheckedCell> checked);
 
 }  // namespace gauntlet

@@ -1,4 +1,4 @@
-// A decoder's mask covers its past and its new tokens, which its declaration seldom says.
+// A decoder's mask is as long as its past plus its new tokens. Models seldom declare that.
 
 #ifndef ENGINE_CHECK_DECODER_MASK_H_
 #define ENGINE_CHECK_DECODER_MASK_H_

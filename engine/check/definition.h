@@ -1,5 +1,6 @@
-// What a cell's types and scheme define a model's outputs to be: its graph with the products
-// narrowed and quantized, on the evaluator. No kernel, library or back end takes part.
+// The *definition* of a cell: the outputs that its types and scheme should give. It is the model's
+// graph with its products narrowed and quantized, run on the evaluator. No kernel, library or back
+// end takes part.
 
 #ifndef ENGINE_CHECK_DEFINITION_H_
 #define ENGINE_CHECK_DEFINITION_H_
@@ -16,10 +17,10 @@
 namespace gauntlet {
 
 struct DefinitionForm {
-  // After the passes, which decide what is rounded together: a bias with its product, say.
+  // Apply the passes first. They decide what is rounded together, such as a bias with its product.
   bool is_optimized = false;
-  // Unless 0, the seed by which each layer's input is moved by less than one rounding. The
-  // roundings after it then fall another way, as they do in any right implementation.
+  // Unless 0, a seed for nudging each layer's input by less than one rounding. Later roundings then
+  // fall differently, as they may in any correct implementation.
   int disturbance = 0;
   // Each f32 sum and its terms are moved by a few last places, as another order of adding would.
   bool has_f32_noise = false;

@@ -9,8 +9,8 @@
 
 namespace gauntlet {
 
-// For each output, whether a rounding can reach it: one in the graph, or one that has reached the
-// inputs which `rounded_inputs` marks.
+// For each output, whether it depends on a rounded value. `rounded_inputs` marks the inputs that
+// are rounded already.
 std::vector<bool> RoundedOutputsOf(const Graph& graph,
                                    const std::vector<bool>& rounded_inputs = {});
 

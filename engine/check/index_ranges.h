@@ -1,4 +1,4 @@
-// Sizes may import and yet conflict: 32 positions do not fit in a cache of 24.
+// Finds sizes that import but cannot run, such as 32 positions in a cache of 24.
 
 #ifndef ENGINE_CHECK_INDEX_RANGES_H_
 #define ENGINE_CHECK_INDEX_RANGES_H_
@@ -10,8 +10,8 @@
 
 namespace gauntlet {
 
-// Fails if a gather or a scatter of this static graph would pass an end. It looks only at indices
-// that are quick to work out: small ones that owe nothing to floats.
+// Fails if a gather or scatter of this static graph is out of range. It checks only indices that
+// are cheap to compute: small tensors that depend on no float.
 absl::Status CheckIndexRanges(const Graph& graph, std::span<const Tensor> inputs);
 
 }  // namespace gauntlet

@@ -1,3 +1,11 @@
+// A cell's error may be three times that of its definition, which is the reference with the same
+// types and scheme.
+//
+// One sensitive element can make an error a matter of luck. So before it blames the engine, this
+// also tries the definition on the optimized graph, and four runs with disturbed roundings. A lossy
+// cell's limit is at least 0.002, or 0.016 in bf16. An output of fewer than 64 elements has a
+// higher minimum, from 0.01 for fp16 to 0.7 for nvfp4.
+
 #include "engine/check/judge_engine.h"
 
 #include <algorithm>
@@ -37,8 +45,9 @@ class EngineJudge {
         definition_(*oracle.program(), options_),
         defined_errors_(oracle.program()->outputs().size()) {}
 
-  // The definition is slow, so it runs only on a data set whose error those before it do not
-  // explain. Going from the smallest errors up, no data set is excused by a worse one.
+  // Computing the definition is slow, so it runs only where earlier data sets do not already
+  // explain the error. Going from the smallest error up ensures that a worse data set never excuses
+  // a better one.
   absl::StatusOr<std::optional<Failure>> Judge() {
     std::vector<size_t> order(cell_.outputs.size());
     std::iota(order.begin(), order.end(), 0);
@@ -150,7 +159,8 @@ class EngineJudge {
   const ShowActivity& show_;
   Definition definition_;
   std::vector<double> defined_errors_;  // by output: the largest finite one so far
-  // The outputs that overflow by definition on the current data set, and so are the third part's.
+  // The outputs that overflow even in the definition, on this data set. The verdict's third part
+  // judges those.
   std::set<size_t> overflowing_;
 };
 

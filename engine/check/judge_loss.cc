@@ -13,7 +13,7 @@ namespace gauntlet {
 namespace {
 
 constexpr size_t kMostLayersNamed = 3;
-// Of the costliest layer's error.
+// A layer is named only if its error is at least this share of the costliest layer's.
 constexpr double kLeastShareNamed = 0.05;
 
 // The first of the data sets that have the worst value.

@@ -72,7 +72,7 @@ class ModelChecker::Attempt {
         ABSL_RETURN_IF_ERROR(PrepareEach(model));
       }
       ABSL_ASSIGN_OR_RETURN(const Survey* survey, oracle_.SurveyOf(0));
-      // The budget of quant=auto outlives its choice.
+      // The error budget of quant=auto still applies after the quantizers are chosen.
       goal = oracle_.criteria().GoalFor(oracle_.model().output_names(), cell_, survey->tolerance);
       ABSL_ASSIGN_OR_RETURN(measured,
                             MeasureCell(model, oracle_, *goal, IsLossy(result_.options), show_));
@@ -126,7 +126,7 @@ class ModelChecker::Attempt {
     for (size_t i = 0; i < oracle_.data_sets().size(); ++i) {
       show_("compiling for " + oracle_.data_sets().NameOf(i));
       ABSL_ASSIGN_OR_RETURN(const DataSet data, oracle_.data_sets().Read(i));
-      // Preparing runs a model that has graph breaks, and with expected outputs there is no hurry.
+      // Prepare would run a model that has graph breaks. With expected outputs, that can wait.
       if (model.report().evidence == Evidence::kInterpreted && !data.outputs.empty()) continue;
       ABSL_RETURN_IF_ERROR(At(data.path, context.Prepare(RefsOf(data.inputs)).status()));
     }
@@ -147,8 +147,8 @@ class ModelChecker::Attempt {
     const bool is_within = IsWithinOwnTolerance(measured);
     if (is_within && !IsLossy(trial) && trial.dtype == Precision::kModel)
       oracle_.NoteModelIsRight();
-    // A tolerance is a limit on the cell's own error. The other parts then only say whose fault it
-    // is.
+    // With --tolerance, only the cell's own error decides. The other parts then just say whose
+    // fault it is.
     if (!is_within || !oracle_.criteria().tolerance) {
       ABSL_ASSIGN_OR_RETURN(std::optional<Failure> failure, oracle_.JudgeModel(show_));
       if (failure) return failure;

@@ -27,13 +27,13 @@ struct CheckResult {
   std::optional<double> latency_ms;
   double seconds = 0;
   bool is_too_large_to_interpret = false;
-  bool has_expected_outputs = false;  // or else the reference stood in for them
+  bool has_expected_outputs = false;  // if not, the reference supplied them
 
   bool has_model = false;  // whether the options were accepted, so that the rest is filled in
   Report report;
   Counters counters;
   Options options;        // with what each `auto` chose
-  bool is_tuned = false;  // whether there was any, so that it takes a recipe to repeat the cell
+  bool is_tuned = false;  // an `auto` chose something, so repeating the cell needs a recipe
 };
 
 struct CheckEffort {
@@ -44,7 +44,8 @@ struct CheckEffort {
 
 class ModelChecker {
  public:
-  // There is at least one data set. `auto` tunes on `samples`, or if there are none, on those.
+  // `data_sets` is not empty. `auto` tunes on `samples`, or on the data sets if there are no
+  // samples.
   ModelChecker(std::shared_ptr<const Program> program, DataSets data_sets, DataSets samples,
                Criteria criteria)
       : oracle_(std::move(program), std::move(data_sets), std::move(criteria)),

@@ -10,7 +10,8 @@
 namespace gauntlet {
 namespace {
 
-// Sizes that put an index out of range give way to ones that do not, unless the user chose them.
+// If the default sizes put an index out of range, this tries others. Sizes that the user chose
+// stay.
 absl::StatusOr<std::vector<Tensor>> InputsInRange(const Program& program, const SampleSizes& sizes,
                                                   std::vector<std::string>& notes) {
   ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> inputs, GenerateInputs(program, sizes, kCheckSeed));

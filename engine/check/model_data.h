@@ -24,8 +24,8 @@ struct DataRequest {
 
 struct ModelData {
   std::shared_ptr<const Program> program;
-  // The case's own, or else the samples, or else generated ones: of the sizes asked for, or of two
-  // sizes.
+  // The case's own data sets, or else the samples, or else generated inputs. Those have the sizes
+  // asked for, or two different sizes.
   DataSets data_sets;
   DataSets samples;                // empty if there are none but `data_sets`
   std::vector<std::string> notes;  // on what is there and is not used

@@ -22,7 +22,7 @@ namespace gauntlet {
 
 // Some minutes of the evaluator's time, in multiply-adds.
 inline constexpr double kMostReferenceWork = 1e11;
-// As much of the CPU back end's.
+// The same limit for the CPU back end.
 inline constexpr double kMostCpuWork = 2e12;
 
 class Oracle {
@@ -39,13 +39,14 @@ class Oracle {
   // Whether any data set that was read so far has outputs of its own.
   bool has_expected_outputs() const { return has_expected_outputs_; }
 
-  // Where what is too large for the reference runs from now on: the CPU, until a cell has a GPU.
+  // A model too large for the reference is compared with an unfused run. That run is on the CPU
+  // until this names a GPU.
   void UseDeviceOf(const Options& trial);
 
   absl::StatusOr<const Survey*> SurveyOf(size_t data_set);
-  // With expected outputs: its own, or else the reference's.
+  // The data set with expected outputs: its own, or else the reference's.
   absl::StatusOr<DataSet> Read(size_t data_set);
-  // What the model may be off by in its own types. The data set has been surveyed.
+  // The error allowed to the model in its own types. The data set must have been surveyed.
   double ToleranceOf(size_t data_set, size_t output, DType dtype) const;
   // How an output in the model's own types has lost its small values, if it has.
   absl::StatusOr<std::optional<std::string>> DescribeLostSmallValues(size_t data_set,
@@ -55,7 +56,8 @@ class Oracle {
 
   // The first part of the verdict. It is decided once.
   absl::StatusOr<std::optional<Failure>> JudgeModel(const ShowActivity& show);
-  // Spares that, once a cell in the model's own types has given all the expected outputs.
+  // Makes that judgement unnecessary. Call it once a cell in the model's own types has given all
+  // the expected outputs.
   void NoteModelIsRight() { is_model_judged_ = true; }
 
   // For a model that is too large for the reference: its outputs with no fusion.

@@ -25,7 +25,7 @@ constexpr int64_t kMostGeneratedElements = int64_t{1} << 30;
 class SizeChooser {
  public:
   SizeChooser(const Program& program, const SampleSizes& sizes) : program_(program), sizes_(sizes) {
-    // A first axis may also count tokens, so a name that is ever further back is no batch.
+    // A first axis may count tokens. So a name is no batch if any input has it on a later axis.
     for (const DeclaredTensor& input : program.inputs()) {
       for (size_t axis = 1; input.shape && axis < input.shape->size(); ++axis)
         inner_names_.insert((*input.shape)[axis].name);

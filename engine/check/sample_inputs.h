@@ -23,7 +23,7 @@ struct SampleSizes {
 absl::StatusOr<std::vector<Tensor>> SampleInputs(const Program& program, const SampleSizes& sizes,
                                                  uint64_t seed);
 
-// The size that each dimension gets which neither the model nor `sizes.named` gives.
+// The sizes chosen for the dimensions that neither the model nor `sizes.named` fixes.
 std::map<std::string, int64_t> OpenDimensionsOf(const Program& program, const SampleSizes& sizes);
 
 // Normal floats times `scale`, or integers from 0 to `scale`.

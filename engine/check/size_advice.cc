@@ -14,9 +14,9 @@ namespace gauntlet {
 namespace {
 
 constexpr int64_t kLargestSizeTried = 4096;
-// Of the generated inputs together, so that no try takes long.
+// The limit on all generated inputs together, so that no try takes long.
 constexpr double kMostElementsTried = 1 << 22;
-// Tries, times the model's operations.
+// The limit on the number of tries times the model's operations.
 constexpr int64_t kMostOperationsImported = 200'000;
 constexpr int64_t kUsualSizes[] = {1, 3, 28, 64, 224, 256, 299, 384, 512};
 
@@ -40,8 +40,8 @@ std::set<int64_t> NumbersIn(std::string_view conflict) {
   return numbers;
 }
 
-// One dimension at a size that the conflict names, and then those that are equal, such as a height
-// and a width, together at a usual size.
+// Candidates to try. First, each dimension at a size that the error message names. Then equal
+// dimensions, such as a height and a width, together at a usual size.
 std::vector<SampleSizes> ChangesOf(const Program& program, const Attempt& attempt) {
   const std::map<std::string, int64_t> open = OpenDimensionsOf(program, attempt.sizes);
   const std::set<int64_t> numbers = NumbersIn(attempt.conflict);

@@ -1,3 +1,12 @@
+// Two rules apply to an fp32 model that the reference can run. Both use an output's *noise*: eight
+// times its change when each sum and its terms move by four units in the last place.
+//
+// - If all elements are under 0.01 and the noise exceeds the tolerance, as where values cancel, the
+//   noise becomes the tolerance. The result says so.
+// - Elements under 2^-7 of the largest are also judged as a group, as are those under 2^-10, and so
+//   on to 2^-19. A group counts if 1% of all elements are in it and reach 10^-5. If its error
+//   exceeds both 0.25 and its noise, the model or a lossless cell is wrong.
+
 #include "engine/check/small_values.h"
 
 #include <algorithm>
@@ -14,9 +23,10 @@ namespace gauntlet {
 namespace {
 
 constexpr double kTiny = 1e-2;
-// Of the largest value.
+// As shares of the largest value.
 constexpr double kCeilings[] = {0x1p-7, 0x1p-10, 0x1p-13, 0x1p-16, 0x1p-19};
-// Of all elements. Fewer are large values that came out small by chance, and are mostly rounding.
+// A group needs this share of all elements. Fewer are probably large values that cancelled by
+// chance.
 constexpr double kLeastShareOfElements = 0.01;
 // Runtimes approximate exp, erf and tanh to about 10^-7, and not relative to their results.
 constexpr double kLeastSmallValue = 1e-5;

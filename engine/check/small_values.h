@@ -12,13 +12,14 @@
 
 namespace gauntlet {
 
-// Whether it could be what is left when larger values cancel.
+// Whether the tensor is so small that it could be rounding noise from larger values that cancelled.
 bool IsTiny(const Tensor& expected);
 
-// The largest error of a group of elements that hardly count in the whole output's: those under
-// 2^-7 of the largest expected one, those under 2^-10, and so on. Groups of few are passed over.
+// Small elements hardly affect an output's relative error, so this measures them apart. It groups
+// those under 2^-7 of the largest expected value, under 2^-10, and so on, and returns the worst
+// group's error. Groups with few elements are ignored.
 Deviation ErrorOfSmallValues(const Tensor& actual, const Tensor& expected);
-// With more than this, they are as good as lost.
+// Above this error, the small values count as lost.
 inline constexpr double kRuinOfSmallValues = 0.25;
 
 // The errors that the order of its f32 sums can give an output, with a margin.

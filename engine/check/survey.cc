@@ -62,7 +62,7 @@ class RoundingTracker {
   bool subgraph_has_rounded_ = false;
 };
 
-// The expected outputs may come from a runtime that took the model at its word.
+// The expected outputs may come from a runtime that rounded as far as accuracy_level allows.
 void AllowForAccuracyLevels(const Program& program, Survey& survey) {
   for (const Block& block : program.blocks()) {
     for (const Operation& operation : block.operations) {
@@ -99,7 +99,7 @@ absl::StatusOr<Survey> SurveyModel(const Program& program, std::span<const Tenso
   };
   ABSL_RETURN_IF_ERROR(WalkPieces(program, inputs, plain, visit));
   survey.is_rounded = roundings.Finish();
-  // An operation on the host is in no graph, and may be all that there is of a type.
+  // Host operations are in no graph, so a type may show only in the model's inputs and outputs.
   for (const std::span<const DeclaredTensor> tensors : {program.inputs(), program.outputs()}) {
     for (const DeclaredTensor& tensor : tensors) {
       if (tensor.dtype && Is16BitFloat(*tensor.dtype))

@@ -13,7 +13,7 @@ Goal Criteria::GoalFor(std::vector<std::string> output_names, const Options& cel
                        double own_tolerance) const {
   std::vector<Requirement> all = requirements;
   if (tolerance) all.push_back({.limit = *tolerance, .is_default = true});
-  // A cell that loses nothing by design is the second part's alone.
+  // If a cell loses nothing by design, only the second part of the verdict judges it.
   const double limit =
       IsLossy(cell) ? std::max(DefaultLossLimit(cell), 3 * own_tolerance) : HUGE_VAL;
   return {std::move(output_names), all, limit};

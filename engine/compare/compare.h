@@ -17,10 +17,12 @@ struct Deviation {
   std::string detail;  // the worst element, or what else is wrong
 };
 
-// Of the output that is furthest off. For floats, the error is the norm of the difference over the
-// norm of what is expected, or a quarter of the largest difference over the largest expected
-// magnitude if that is more. For integers it is the share that differ, and at least 0.001 if any
-// do.
+// The deviation of the worst output. For floats, the error is the larger of
+//
+//   norm(actual - expected) / norm(expected)
+//   max|actual - expected| / max|expected| / 4
+//
+// For integers it is the share of elements that differ, and at least 0.001 if any do.
 Deviation DeviationOf(std::span<const Tensor> actual, std::span<const Tensor> expected);
 
 // An element may be off by absolute + relative * |its value| + of_largest * the largest finite

@@ -1,3 +1,9 @@
+// Two kinds of value are large enough to hide errors in the rest:
+//
+// - *Fills* are -9,000 or below, 65,504, or 10^8 and above, if all others are 64 times smaller.
+// - *Outliers* lie at least 16 times above nearly all others. The others must reach 2^-7, or they
+//   are taken for rounding noise.
+
 #include "engine/compare/dwarfing.h"
 
 #include <algorithm>
@@ -39,10 +45,12 @@ bool MarkLargestFills(std::span<const double> values, std::vector<bool>& marked)
   return has_others;
 }
 
-// Powers of two that part the values into smaller ones and outliers. Above a ceiling comes a band
-// that is nearly empty, and then something. In a smooth distribution the band of 16 times holds
-// some 15 times as many values as lie below it, so it takes a 16th as many to be no accident. Under
-// only a few values the band must be wider.
+// Finds the powers of two that separate ordinary values from outliers. Above such a ceiling comes a
+// nearly empty band, and then some values.
+//
+// In a smooth distribution, the band up to 16 times the ceiling holds about 15 times as many values
+// as lie below the ceiling. It counts as empty if it holds at most a 16th as many as lie below. If
+// only a few lie below, the band must be wider.
 std::vector<double> CeilingsOf(std::span<const double> values, const std::vector<bool>& fills) {
   std::map<int, int64_t> by_exponent;
   for (size_t i = 0; i < values.size(); ++i) {
@@ -66,7 +74,8 @@ std::vector<double> CeilingsOf(std::span<const double> values, const std::vector
   return ceilings;
 }
 
-// A channel or a row of outliers has small values too, by chance, and they carry its rounding.
+// A channel or row of outliers has some small values by chance. They carry its rounding error, so
+// they are marked too.
 void MarkStrays(int64_t row_length, std::vector<bool>& outliers) {
   const int64_t rows = std::ssize(outliers) / row_length;
   std::vector<int64_t> in_row(rows);

@@ -44,8 +44,8 @@ class Goal {
 
   bool IsMetBy(size_t output, const Loss& loss) const;
   bool IsMetBy(std::span<const Loss> losses) const;
-  // How much of its room the most pressed requirement has used: 1 at its limit. For every metric it
-  // grows about in proportion to the noise in the outputs.
+  // How close the worst requirement is to its limit: 1 means at the limit. For every metric, this
+  // grows roughly in proportion to the noise in the outputs.
   double ShareUsedBy(std::span<const Loss> losses) const;
   // That requirement's value: "output 'y' has cosine 0.998 (limit 0.99)".
   std::string Describe(std::span<const Loss> losses) const;

@@ -22,10 +22,11 @@ inline bool IsBetterWhenHigher(Metric metric) {
   return metric == Metric::kCosine || metric == Metric::kTop1;
 }
 
-// DeviationOf, or what that gives without the fills and outliers of `expected` if that is more.
+// The larger of two deviations: that of the whole tensor, and that without the fills and outliers
+// of `expected`.
 Deviation ErrorOf(const Tensor& actual, const Tensor& expected);
 
-// Of one output, on one data set or on many. A row runs along the last axis.
+// The loss of one output, on one data set or on many. A row runs along the last axis.
 struct Loss {
   // The worst for `error`, `max_abs` and `cosine`; the mean over the rows for `top1` and `kl`.
   double Of(Metric metric) const;

@@ -27,7 +27,8 @@ bool PrefersChannelsLast(const Graph& graph, const Options& options,
                          const Capabilities& capabilities) {
   if (options.layout != Layout::kAuto) return options.layout == Layout::kChannelsLast;
   if (!capabilities.prefers_channels_last) return false;
-  // A device that convolves no 16-bit floats has no tensor cores, and prefers it for its vectors.
+  // A device with no 16-bit convolutions has no tensor cores. It wants channels last for its vector
+  // units.
   if (capabilities.conv_types.contains(DType::kF32) &&
       !capabilities.conv_types.contains(DType::kF16))
     return std::ranges::find(graph.nodes, Op::kConv, &Node::op) != graph.nodes.end();

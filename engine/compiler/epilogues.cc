@@ -44,7 +44,7 @@ void AttachEpilogues(Plan& plan, const Capabilities& capabilities) {
     for (BufferId buffer : BuffersOf(steps[i])) users[buffer].insert(i);
     for (BufferId buffer : BuffersWrittenBy(steps[i])) last_writer[buffer] = i;
   }
-  // Backwards, so that of two products that a kernel adds, the later one gets it.
+  // Goes backwards, so that a kernel which adds two products becomes the epilogue of the later one.
   for (size_t i = steps.size(); i-- > 0;) {
     const View* result = ProductOf(steps[i]);
     if (result == nullptr || plan.buffers[result->buffer].kind != Buffer::Kind::kTemporary ||

@@ -26,8 +26,8 @@ class KernelBuilder {
   // Where a value is in memory, or nothing if it is to be computed in place.
   using Locator = std::function<std::optional<View>(Value)>;
 
-  // A kernel whose loops run over `value`, or over its operand if it is a reduction to compute,
-  // or over the new elements if it is an update to make. There is no loop over an unrolled axis.
+  // Starts a kernel whose loops run over the elements of `value`. For a reduction they run over its
+  // operand, and for an update over the new elements. An unrolled axis gets no loop.
   KernelBuilder(const Graph& graph, const ShapeEnv& env, Locator locate, Value value,
                 std::optional<int> unrolled_axis = {});
 
@@ -41,8 +41,8 @@ class KernelBuilder {
   // than keys. Each point then writes that many elements.
   bool TryStoreInPieces(Value value, const View& destination);
 
-  // Makes an unrolled kernel write the positions along its axis from `first` on, until it is as
-  // large as compiles quickly. Returns the first position that is left.
+  // Makes an unrolled kernel write the positions along its axis, from `first` on. It stops before
+  // the kernel gets slow to compile, and returns the first position that it did not write.
   int64_t StoreUnrolled(Value value, int axis, int64_t first, const View& destination);
 
   const Shape& extents() const { return kernel_.extents; }
@@ -69,7 +69,7 @@ class KernelBuilder {
     auto operator<=>(const Element&) const = default;
   };
 
-  // Undoes what `emit` has added if it fails, or has read what this kernel writes.
+  // Calls `emit`. Undoes its work if it fails, or if it read memory that this kernel writes.
   bool Try(absl::FunctionRef<bool()> emit);
   std::optional<Coordinates> Fit(const Shape& shape, const std::optional<Frame>& frame) const;
   std::optional<Register> Reduce(const Node& node);

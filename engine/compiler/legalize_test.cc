@@ -133,7 +133,7 @@ TEST(LegalizeTest, AFewLongRowsAreReducedInChunksOf4096) {
   EXPECT_EQ(loops("[100,40960]", "[1]"), (Shape{100, 40960}));
   EXPECT_EQ(loops("[99,40960]", "[1]"), (Shape{990, 4096}));
   EXPECT_EQ(loops("[3,160,256]", "[1,2]"), (Shape{30, 4096}));
-  // Both of the short axis go with each 2,048 of the long one.
+  // Each part has 2,048 positions of the long axis, and both of the short one.
   EXPECT_EQ(loops("[2,3,20480]", "[0,2]"), (Shape{30, 2, 2048}));
   EXPECT_EQ(loops("[20480,3,2]", "[0,2]"), (Shape{10, 3, 2048, 2}));
 }

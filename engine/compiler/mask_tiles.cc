@@ -12,8 +12,8 @@ constexpr int64_t kFewestKeys = 129;
 
 Expr WithoutBroadcast(const Expr& x) { return x.node().op == Op::kBroadcast ? x.operand(0) : x; }
 
-// A float mask is measured from the highest of its row. So a row that is all -65504, which a
-// softmax does not tell from all zeros, keeps every key.
+// Which keys count. A float mask is compared with the highest value of its row. So a row of all
+// -65504 keeps every key, just as it does in a softmax.
 Expr Counts(const Attention& attention, const Expr& mask) {
   const Expr wide = mask.Widened();
   const std::optional<Expr> in_reach = attention.KeptByPosition();

@@ -6,7 +6,7 @@ namespace gauntlet {
 namespace {
 
 constexpr int64_t kVector = 8;
-// A smaller matmul loses less to its alignment than a pass over its operand would take.
+// With fewer rows, padding the operand costs more than the misalignment does.
 constexpr int64_t kLeastRows = 256;
 constexpr int64_t kLeastProducts = 1 << 24;
 

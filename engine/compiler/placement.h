@@ -16,7 +16,7 @@ namespace gauntlet {
 struct LoweringOptions {
   bool fusion = true;
   bool allow_tf32 = false;
-  // Off within a weight's own derivation, where everything is a weight.
+  // False while lowering a weight's own derivation, since every value there is a weight.
   bool hoist_weights = true;
 };
 
@@ -39,8 +39,8 @@ struct Placement {
 // A concatenation of many parts is stored part by part, rather than selected from.
 bool IsWideConcat(const Node& node);
 
-// Whether `value` is a 16-bit product, or is computed from one elementwise with nothing stored
-// between. An epilogue may then store it for nothing.
+// Whether `value` is a 16-bit product, or an elementwise function of one with nothing stored
+// between. The product's epilogue can then store it at no extra cost.
 bool FollowsProduct(const Graph& graph, const Placement& placement, Value value);
 
 // What `value` is a reshape of, or itself.

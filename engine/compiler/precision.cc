@@ -51,7 +51,8 @@ Graph NarrowContractions(const Graph& graph, ShapeEnv& env, DType dtype,
         if (!IsContracted(graph, node, 0) || node.is_weight ||
             !IsOrdinaryFloat(b.dtype(operands[0])))
           return {};
-        // It has that type already, and if its result is wider, that is so as not to overflow.
+        // The operands have that type already. If the result is wider, the model wants that to
+        // avoid overflow.
         if (b.dtype(operands[0]) == dtype) return {};
         if (MatchesLayer(kept, graph, old)) return {};
         for (size_t i = 0; i < operands.size(); ++i) {

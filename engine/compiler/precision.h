@@ -18,7 +18,7 @@ Graph NarrowContractions(const Graph& graph, ShapeEnv& env, DType dtype,
 // Computes every 16-bit float value in f32.
 Graph WidenToF32(const Graph& graph, ShapeEnv& env);
 
-// A cast of `value` that is placed below its movement ops, which so stay free to become strides.
+// Casts `value` before its movement ops rather than after, so that those can still become strides.
 Value CastBelowMovement(Builder& builder, Value value, DType dtype);
 
 }  // namespace gauntlet

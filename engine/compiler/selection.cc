@@ -107,7 +107,8 @@ Expr DecomposeSelection(const Node& node, const Expr& x) {
   if (!is_reduction && !Selector::Pays(lines, count))
     return x.ArgSort(axis, descending).Slice(axis, 0, count);
 
-  // Where there is room, a key ends in its position, reversed so that the first of equals wins.
+  // If there are spare bits, the key ends in the reversed position, so that the first of equal
+  // values wins.
   const auto keys_of = [&](const Expr& values, const Expr& positions) {
     const Expr order = descending ? OrderOf(values) : OrderOf(values).Apply(ScalarFn::kXor, -1);
     return is_unique ? order * Dim(kPositions) + (Dim(kPositions - 1) - positions) : order;

@@ -19,7 +19,7 @@ constexpr int64_t kPartOfRow = 4096;
 constexpr int64_t kPartOfColumn = 256;
 // What one block takes when it reduces columns.
 constexpr int64_t kColumnsOfBlock = 64;
-// Fewer elements than this take no longer than a launch more does.
+// With fewer elements, a second launch costs more than it saves.
 constexpr int64_t kFewElements = 1 << 20;
 
 // The reduced axes from `begin` up to `end`, which become `parts` parts of `length` elements.

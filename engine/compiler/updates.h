@@ -13,8 +13,8 @@ namespace gauntlet {
 // For each kUpdate or kScatter that is an output, and the only reader of an input: that input.
 std::map<Value, Value> InputsUpdatedInPlace(const Graph& graph);
 
-// The graph's values in an order to lower them in. It is their own, but that the queries of an
-// attention wait until its caches are written, so that they can join that kernel.
+// The order in which to lower the graph's values. It is the graph's order, except that an
+// attention's queries come after its cache updates, so that one kernel can do both.
 std::vector<Value> LoweringOrder(const Graph& graph, const Placement& placement);
 
 }  // namespace gauntlet

@@ -37,7 +37,7 @@ struct Attention {
   Expr v;                    // [B, G, N, E]
   std::optional<Expr> mask;  // broadcasts to [B, H, M, N]
   std::optional<Expr> gate;  // the same; only with a float mask
-  // Only on the way to a back end: AttentionStep has its form, and that of a u32 mask.
+  // Set only by the compiler, shortly before lowering. AttentionStep describes tiles and u32 masks.
   std::optional<Expr> tiles;
   std::optional<Expr> spans;  // i32 [B, 2]
   Band band;

@@ -46,7 +46,7 @@ bool IsWidening(DType from, DType to) {
 }  // namespace
 
 Value Builder::Add(Node node) {
-  // Every import and pass comes by here.
+  // Every import and pass adds nodes, so this is the place to notice an interrupt.
   if (absl::Status status = CheckInterrupt(); !status.ok()) throw GraphError(std::move(status));
   if (node.origin.empty()) node.origin = origin_;
   node.attributes.dims = env_.Simplify(node.attributes.dims);

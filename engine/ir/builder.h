@@ -99,8 +99,8 @@ class Builder {
   std::unordered_map<uint64_t, Value> by_hash_;
 };
 
-// Rebuilds `graph` in order. `rewrite` sees each old value with its operands in the new graph, and
-// gives a replacement of the same type, or nothing to keep the node. Throws GraphError.
+// Rebuilds `graph` in order. `rewrite` is given each old value, with its operands in the new graph.
+// It returns a replacement of the same type, or nothing to keep the node. Throws GraphError.
 using Rewriter = std::function<std::optional<Value>(Builder& builder, Value old,
                                                     std::span<const Value> operands)>;
 Graph Rewrite(const Graph& graph, ShapeEnv& env, const Rewriter& rewrite);

@@ -111,7 +111,8 @@ Value DecomposeUpdate(Builder& b, const Node& node, std::span<const Value> opera
   const Expr at =
       Expr(b, operands[2]).Cast(DType::kI64).Along(0, 3) + Iota(b, updates.dim(axis)).Along(2, 3);
   const Expr lane = Iota(b, x.Count(0, axis)).Reshape({x.dim(0), x.Count(1, axis), 1});
-  // A position outside its own lane becomes one outside all of them, which the scatter reports.
+  // An index that is out of range for its own sequence is made out of range for all, so the scatter
+  // reports it.
   const Expr rows =
       ((at >= 0) & (at < x.dim(axis))).Select(lane * x.dim(axis) + at, x.Count(0, axis + 1));
   const Dim count = updates.Count(0, axis + 1);

@@ -80,7 +80,7 @@ enum class Op : uint8_t {
   kAttention,
 
   // Only in graphs that are on their way to a back end which has steps for them.
-  kHold,  // (x) x itself, but no weight: what is computed from it is computed at each call
+  kHold,  // (x) x itself, but not a weight, so its users run at each call
   // (x [M, K], w [N, K], x's scales, w's scales, bias [N]?) scaling: kLinear on codes. With
   // kMicro16 the operands are u8, each holding two codes. The dtype is given.
   kScaledLinear,
@@ -137,8 +137,8 @@ struct Attributes {
 // The position of a node in its graph.
 using Value = int32_t;
 
-// Gives the present values of kShared nodes, on the host. A plan serves only those values of each
-// weight that was read for it, so a pass should read none that it can do without.
+// Reads the current values of kShared nodes, on the host. Reading a weight ties the plan to its
+// values, so a pass should read one only if it must.
 class SharedValues {
  public:
   virtual ~SharedValues() = default;

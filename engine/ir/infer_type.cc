@@ -106,8 +106,8 @@ class TypeRule {
     Check(a.size() == b.size(), "ranks differ");
     for (size_t axis = 0; axis < a.size(); ++axis) Same(a[axis], b[axis]);
   }
-  // Reading in range is the caller's promise for symbolic sizes; a guard for it would only
-  // separate the empty case. It is checked for the hints.
+  // With symbolic sizes, the caller promises that reads are in range, and only the hints are
+  // checked. A guard would merely give empty tensors a plan of their own.
   void InRange(const Dim& first, const Dim& count, int64_t step, const Dim& extent) const {
     const int64_t begin = env_.Hint(first);
     const int64_t end = env_.Hint(first + (count - 1) * step);

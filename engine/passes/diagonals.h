@@ -20,8 +20,8 @@
 
 namespace gauntlet {
 
-// Elements on the diagonals from breaks[i - 1] up to breaks[i] are the scalar values[i].
-// Neighbouring values differ.
+// A mask that is constant along each diagonal. Diagonals from breaks[i - 1] up to breaks[i] hold
+// values[i]. Neighbouring values differ.
 struct Diagonals {
   std::vector<Dim> breaks;  // ascending
   std::vector<Tensor> values;

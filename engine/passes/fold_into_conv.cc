@@ -53,8 +53,8 @@ std::vector<float> PeaksOf(const Expr& w, const Attributes& conv) {
   return peaks;
 }
 
-// Whether the folded numbers survive in f16, which `dtype=fp16` may later make of any filter. A
-// weight of 300 under a variance of 0 does not, though the convolution's result may.
+// Whether the folded weights fit in f16, since `dtype=fp16` may narrow any filter later. A weight
+// of 300 divided by a tiny variance overflows, even if the convolution's result would not.
 bool StaysInRange(const Affine& affine, const std::vector<float>& peaks) {
   constexpr float kLargest = 0x1p14F;
   constexpr float kSmallestPeak = 0x1p-10F;

@@ -1,3 +1,26 @@
+// Replaces the two matmuls and the softmax of an attention, and whatever lies between them, by one
+// kAttention. The [M, N] scores then never reach memory.
+//
+//   before                              after
+//   %qs = mul(%q, 0.5)                  %mask = select(%keep, %bias, -1e9)
+//   %s  = matmul(%qs, transpose(%k))    %y = attention(%q, %k, %v, %mask, %keep)
+//   %a  = div(%s, 4)                         with a scale of 0.125
+//   %b  = add(%a, %bias)
+//   %m  = select(%keep, %b, -1e9)
+//   %p  = softmax(%m)
+//   %y  = matmul(%p, %v)
+//
+// 1. From each matmul, walk back to a softmax over the last axis (FindSoftmax).
+// 2. Walk on back to the first matmul, listing each *edit* to the scores on the way (FindScores).
+//    Here the edits are: scale by 0.25, add %bias, keep where %keep.
+// 3. Multiply the scales on %q, on %k and among the edits into one: 0.5 * 0.25.
+// 4. Fold the other edits into a mask that is added, and a *gate* that first zeroes the scores
+//    which a select replaced (CombineMasks). Here %keep is the gate.
+// 5. If the heads of %k and %v were repeated to match those of %q, use the unrepeated ones.
+//
+// Both walks look through casts and through reshapes of the leading axes. They give up at a value
+// that something else reads, since that would have to be computed anyway.
+
 #include <algorithm>
 #include <cmath>
 #include <limits>

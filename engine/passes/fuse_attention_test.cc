@@ -24,6 +24,13 @@ std::string Masked(const std::string& lines) {
   return Attention(lines + "\n%p = softmax(%m) axis=3");
 }
 
+TEST(FuseAttention, TheExampleOfItsSource) {
+  const std::string text =
+      Masked("%a = div(%s, 4)\n%b = add(%a, %bias)\n%m = select(%keep, %b, -1e9)");
+  EXPECT_EQ(After(FuseAttention, text), "attention(in0, in1, in2, select(in3, in4, -1e+09), in3)");
+  EXPECT_EQ(FindNode(GraphAfter(FuseAttention, text), Op::kAttention).attributes.scalar, 0.125);
+}
+
 TEST(FuseAttention, GathersTheScales) {
   const std::string text = Masked("%m = div(%s, 4)");
   EXPECT_EQ(After(FuseAttention, text), "attention(in0, in1, in2)");

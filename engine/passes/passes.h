@@ -35,7 +35,7 @@ Graph FuseEpilogues(const Graph& graph, ShapeEnv& env);
 
 // kLinears that share an input become slices of one.
 Graph MergeLinears(const Graph& graph, ShapeEnv& env);
-// The same, but for those that `stays_apart`, if it is set, picks.
+// The same, but it skips the layers for which `stays_apart` is true. That may be null.
 Graph MergeLinearsExcept(const Graph& graph, ShapeEnv& env,
                          const std::function<bool(const Graph&, Value)>& stays_apart);
 

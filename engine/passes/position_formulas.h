@@ -31,8 +31,8 @@ class PositionFormulas {
   // For an integer, or a bool as 0 or 1.
   std::optional<Dim> FormulaOf(const Element& element);
 
-  // The element that a movement or a gather picks. Where an index is unknown it is a new variable,
-  // so what then holds is true of any element that could be picked.
+  // The element that a movement or a gather picks. An unknown index becomes a new variable, so any
+  // later proof holds for every element that could be picked.
   std::optional<Element> SourceOf(const Element& element);
 
   // Whether it is at least 0 at every position, or at none. Nothing if neither is proven.

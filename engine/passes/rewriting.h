@@ -39,13 +39,14 @@ class NodeView {
   NodeView WithoutRounding() const;
   NodeView WithoutBroadcast() const { return Is(Op::kBroadcast) ? (*this)[0] : *this; }
 
-  // The value of every element, if this is a small constant that has but one, moved or broadcast.
+  // If this is a small constant whose elements are all equal, perhaps moved or broadcast: that
+  // value.
   std::optional<double> Uniform() const;
   // For fn(x, c), or fn(c, x) if fn is kAdd or kMul, where c is uniform: x and c.
   std::optional<NodeAndNumber> WithNumber(ScalarFn fn) const;
   // For x * c or x / c: x and the factor.
   std::optional<NodeAndNumber> Scaled() const;
-  // For a weight that varies along no axis but this one: the weight without its broadcast.
+  // If this is a weight that varies only along this axis: the weight without its broadcast.
   std::optional<NodeView> WeightAlong(int axis) const;
 
  private:
@@ -66,9 +67,9 @@ class Rewriting {
   // Applies the rule to each node in order.
   static Graph Run(const Graph& graph, ShapeEnv& env, const Rule& rule);
 
-  // What has become of a value. One that the rule has yet to see is copied as it is.
+  // The new graph's value for an old one. A value that the rule has not reached yet is copied.
   Expr Moved(NodeView old);
-  // The node as it is, on what has become of its operands.
+  // Copies the node into the new graph, on its rewritten operands.
   Expr Copy(NodeView old);
   int uses(NodeView old) const { return uses_[old.value()]; }
 

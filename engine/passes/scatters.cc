@@ -14,7 +14,8 @@ Expr ScatterAlong(const Expr& x, int axis, const Expr& indices, const Expr& upda
   if (at.dim(0) == 1 && combiner == ScalarFn::kIdentity)
     return x.Update(updates, at.BroadcastTo({x.dim(0)}), axis);
   const Expr lanes = Iota(x.builder(), x.Count(0, axis)).Along(0, 2);
-  // A position outside its own lane becomes one outside all of them, which the scatter reports.
+  // An index that is out of range for its own line is made out of range for all, so the scatter
+  // reports it.
   const Expr rows = ((at >= 0) & (at < size)).Select(lanes * size + at, x.Count(0, axis + 1));
   const Dim count = rows.Count(0, 2);
   const Dim row = x.Count(axis + 1, x.rank());

@@ -9,8 +9,9 @@
 
 namespace gauntlet {
 
-// PyTorch exports index_copy as a scatter between two transposes. If it goes into an input, this
-// scatters into that as it lies, so that the transposes cancel and a cache can be updated in place.
+// PyTorch exports index_copy as a scatter between two transposes. If its target is an input, this
+// scatters into the untransposed input instead. The transposes then cancel, and a cache can be
+// updated in place.
 std::optional<Expr> ScatterBeforeTranspose(const Expr& scatter);
 
 }  // namespace gauntlet

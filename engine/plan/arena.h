@@ -1,4 +1,18 @@
-// Lays a plan's buffers out in one block of memory, by liveness.
+// Lays a plan's buffers out in one block of memory, the arena. Buffers that are never live at the
+// same time share memory. For a chain whose values each take 512 bytes:
+//
+//   step           allocates     then frees
+//   t0 = f(x)      t0 at 0
+//   t1 = g(t0)     t1 at 512     t0
+//   t2 = h(t1)     t2 at 0       t1
+//   y  = k(t2)                   t2
+//
+// The arena takes 1,024 bytes, not 1,536. Here x and y are in the caller's memory.
+//
+// A buffer is live from the first step that touches it to the last. That order does not depend on
+// sizes, so the constructor lists the allocations and frees once. LayOut replays the list for one
+// call's sizes. A buffer takes the smallest hole that fits, or else goes at the end. Neighbouring
+// holes are joined.
 
 #ifndef ENGINE_PLAN_ARENA_H_
 #define ENGINE_PLAN_ARENA_H_
@@ -17,13 +31,13 @@ struct ArenaLayout {
   int64_t bytes = 0;
 };
 
-// Finds lifetimes once, and offsets for each set of sizes.
+// `plan` must outlive the planner.
 class ArenaPlanner {
  public:
   explicit ArenaPlanner(const Plan& plan);
 
-  // Temporaries are in the arena, and so are the inputs and outputs that `staged` marks, by
-  // buffer. Those are live from before the first step or until after the last.
+  // The arena holds the temporaries, and each input or output whose buffer `staged` marks. A staged
+  // input is live throughout, and a staged output from its first use to the end.
   ArenaLayout LayOut(const Bindings& bindings, const std::vector<bool>& staged = {}) const;
 
   // The first step that touches the buffer; the number of steps if none does. An output that is

@@ -68,7 +68,7 @@ Dim PositionVariable(Register position);
 std::optional<int> AxisOfVariable(const std::string& symbol);
 std::optional<Register> RegisterOfVariable(const std::string& symbol);
 
-// True if the sign can be seen without knowing more than that symbols are not negative.
+// True if it is evidently not negative, knowing only that no symbol is negative.
 bool IsPlainlyNonNegative(const Dim& dim);
 
 // The registers that an instruction reads: operands, predicate and positions.

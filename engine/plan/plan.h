@@ -71,8 +71,8 @@ enum MaskTile : uint8_t {
 // cap only with Capabilities::attention_has_structure.
 struct AttentionStep {
   View q, k, v, out;
-  // In a u32 mask, each element without its lowest bit is an f32. That takes the place of the score
-  // if the bit is set, and is added to it if not.
+  // A u32 mask holds an f32 and a flag in each element. The flag is the lowest bit. If it is set,
+  // the f32 replaces the score; otherwise it is added to the score.
   std::optional<View> mask;
   // u8 [B, H, M / kMaskTile, N / kMaskTile], rounded up: the MaskTile of each square of the mask.
   // They are the same for every head.
@@ -147,13 +147,14 @@ struct Weight {
   uint64_t key = 0;  // plans of one model share the weights whose keys are equal
   Tensor tensor;
   std::shared_ptr<const Plan> derivation;
-  // Among the weights that the caller shares. The runtime sets `tensor` before a back end sees it.
+  // The position among the caller's shared weights, or -1. The runtime fills in `tensor` before a
+  // back end sees it.
   int shared_index = -1;
   bool on_device = false;  // `tensor` holds an address of the device
 };
 
-// An output that is an input with some elements changed, as a cache is. Steps touch only the
-// output's buffer, into which the executor first copies the input unless they are the same memory.
+// An output that is an input with some elements changed, such as a cache. Steps touch only the
+// output's buffer. The executor first copies the input into it, unless they are the same memory.
 struct InPlace {
   BufferId input = 0;
   BufferId output = 0;

@@ -33,7 +33,8 @@ class WeightCache {
       }
       weights.push_back(std::move(memory));
     }
-    // Not after each derivation, which has no inputs: that would take quadratic time.
+    // Derivations have no inputs. They skip this clean-up, which would otherwise take quadratic
+    // time.
     if (!plan.inputs.empty()) {
       const absl::MutexLock lock(mutex_);
       std::erase_if(prepared_, [](const auto& entry) { return entry.second.expired(); });

@@ -9,7 +9,7 @@
 
 namespace gauntlet {
 
-// Each weight counts once. One that kernels only look up rows in, as an embedding, does not count.
+// Each weight counts once. A lookup table, such as an embedding, does not count.
 int64_t WeightBytesRead(const Plan& plan, const Bindings& bindings);
 
 }  // namespace gauntlet

@@ -11,9 +11,9 @@
 
 namespace gauntlet {
 
-// A value whose copies are windows on shared elements. Copying takes constant time. So does a
-// change at either end, unless it would overwrite what another copy may see. A loop that keeps a
-// list or a queue is then linear. For one thread at a time.
+// Copies are views of shared elements, so copying takes constant time. So does a change at either
+// end, unless it would overwrite an element that another copy can see. A loop that keeps a list or
+// a queue therefore takes linear time. For one thread at a time.
 class HostSequence {
  public:
   int64_t size() const { return end_ - begin_; }
@@ -30,7 +30,7 @@ class HostSequence {
     int64_t first = 0;  // the number of the front one, which falls as others are put before it
   };
 
-  // Copies the window, so that it is all there is.
+  // Gives this sequence its own copy of the elements that it sees.
   void Unshare();
 
   std::shared_ptr<Shared> shared_;

@@ -26,7 +26,8 @@ struct GraphBreak {
   std::string reason;
 };
 
-// Gives an import the inputs whose values decide a shape. What it reads joins the plan's key.
+// Lets an import read the inputs whose values decide a shape. The plan then depends on what was
+// read.
 class InputReader {
  public:
   virtual ~InputReader() = default;

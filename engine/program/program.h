@@ -44,8 +44,8 @@ class Program {
   // Fails, naming the input and the axis, if these are not inputs that the model declares. Only
   // their types and shapes are read.
   absl::Status CheckInputs(std::span<const TensorRef> given) const;
-  // Axes that share a name may differ in size, as exporters use names loosely. But if a call on
-  // such inputs fails, that is the likely cause, and this adds it to the error. `given` has passed
+  // Exporters use names loosely, so two axes with one name may differ in size. If a call on such
+  // inputs fails, that is the likely cause, and this adds it to the error. `given` has passed
   // CheckInputs.
   absl::Status NotingUnequalNamesakes(absl::Status error, std::span<const TensorRef> given) const;
 

@@ -18,8 +18,8 @@ namespace gauntlet::ptx {
 
 struct Kernel;
 
-// Fails, naming the instruction and its place, if one is unknown or `architecture` lacks it. Code
-// that NVRTC made with --generate-line-info has places in its source, and other code in its PTX.
+// Fails, naming the instruction and its place, if an instruction is unknown or `architecture` lacks
+// it. Places are source lines if NVRTC was given --generate-line-info, and else lines of the PTX.
 absl::StatusOr<std::shared_ptr<const Kernel>> Decode(std::string_view ptx, std::string_view name,
                                                      const Architecture& architecture);
 

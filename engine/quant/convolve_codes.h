@@ -7,8 +7,8 @@
 
 namespace gauntlet {
 
-// Convolves the 8-bit codes where a kConv would take them less their zero points, scaled or not.
-// The image needs one scale and zero point, and the filters one for each output channel.
+// Where a kConv reads dequantized 8-bit codes, convolves the codes themselves. The image needs a
+// single scale and zero point, and the filters one for each output channel.
 Graph ConvolveCodes(const Graph& graph, ShapeEnv& env);
 
 }  // namespace gauntlet

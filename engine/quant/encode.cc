@@ -35,7 +35,7 @@ class Encoder {
 
   Encoded Int4Groups(Value x) {
     constexpr int kGroup = 128;
-    // Each extreme is taken over padding that cannot be it.
+    // Pads with a value that cannot be the extreme.
     const auto extreme = [&](Fn fn) {
       return b_.Reduce(fn, Blocks(x, 1, kGroup, b_.Constant(CombinerIdentity(fn, DType::kF32))),
                        {1, 3});

@@ -14,8 +14,8 @@
 
 namespace gauntlet {
 
-// All that the outputs depend on, but for the nodes that are cut away. What those computed from
-// the model's inputs becomes an input, with the values that the reference gives it.
+// The nodes that the outputs depend on, without those that are cut away. A cut node's result
+// becomes an input, with the values that the reference gives it.
 struct Part {
   std::vector<std::string> outputs;
   std::set<int> cut;
@@ -34,7 +34,7 @@ class Parts {
   Parts(const ModelCutter& cutter, const ModelCase& whole);
 
   Part Whole() const;
-  // The first `count` nodes of `nodes`, giving all that the others and `outputs` read of them.
+  // The values that the first `count` of `nodes` compute, and that later nodes or `outputs` read.
   std::vector<std::string> Frontier(std::span<const int> nodes, size_t count,
                                     const std::vector<std::string>& outputs) const;
   // In order.

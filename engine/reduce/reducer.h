@@ -24,7 +24,7 @@ struct Reduced {
   ModelCase model_case;
   int nodes_before = 0;
   int nodes_after = 0;
-  std::string first_node;  // with the nodes before it the model passes, and with it, fails
+  std::string first_node;  // the model passes up to this node, and fails with it
   std::string first_pass;  // likewise; empty if it fails with every pass disabled
 
   std::string Summary() const;

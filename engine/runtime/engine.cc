@@ -258,7 +258,7 @@ absl::Status Engine::Tune(const Piece& piece, const Graph& optimized, const Shap
   return absl::OkStatus();
 }
 
-// A pattern may match only in a later piece, which then takes its note back.
+// Notes the patterns that match no layer. If one matches in a later piece, its note is removed.
 void Engine::NoteUnmatchedPatterns(const Graph& graph) {
   for (const auto& [option, patterns] :
        {std::pair("keep-fp32", &options_.keep_fp32), std::pair("include", &options_.quant.include),
@@ -287,7 +287,7 @@ absl::Status Engine::Build(const Piece& piece, Graph graph, ShapeEnv& env, CallI
   if (options_.quant.automatic && !tuned_.contains(&piece) &&
       inputs.contents() == InputContents::kFilled) {
     ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> values, inputs.AllValues());
-    // What the trials read does not end up in the plan.
+    // Weights that only the trials read must not tie the plan to their values.
     const std::map<int, uint64_t> read_for_plan = variant.read_weights;
     ABSL_RETURN_IF_ERROR(Tune(piece, graph, env, values, inputs.weights()));
     variant.read_weights = read_for_plan;

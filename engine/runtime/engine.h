@@ -45,8 +45,8 @@ class Engine {
   Backend& backend() const { return *backend_; }
   Reporter& reporter() const { return *reporter_; }
 
-  // Finds the plan for these inputs, or compiles it. If that would first need tuning and the inputs
-  // are not filled, the result has only the outputs' types, or an unquantized plan if it must run.
+  // Finds the plan for these inputs, or compiles it. Tuning needs filled inputs. Without them, the
+  // result has only the outputs' types, or an unquantized plan if the piece has to run.
   absl::StatusOr<Resolved> Resolve(const Piece& piece, CallInputs& inputs);
   void NoteGraphBreak(const GraphBreak& graph_break);
   // The quantization in effect: with `automatic`, what was chosen, once there has been a call.
@@ -81,7 +81,8 @@ class Engine {
   absl::StatusOr<Resolved> FindOrCompile(const Piece& piece, CallInputs& inputs);
   absl::StatusOr<std::optional<Resolved>> Find(const Piece& piece, CallInputs& inputs)
       ABSL_LOCKS_EXCLUDED(variants_mutex_);
-  // A copy, since matching may wait for a device, and so must hold no lock that calls take.
+  // Returns a copy. Matching may wait for a device, so it must not hold a lock that other calls
+  // need.
   std::vector<std::shared_ptr<const Variant>> VariantsOf(const Piece& piece)
       ABSL_LOCKS_EXCLUDED(variants_mutex_);
   void MarkUsed(const Piece& piece, const std::shared_ptr<const Variant>& variant)

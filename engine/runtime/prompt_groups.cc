@@ -5,7 +5,7 @@
 namespace gauntlet {
 namespace {
 
-// Up to here a call takes as long as reading the weights does, so padding is free.
+// Up to this many tokens, a call's time goes to reading the weights, so padding is free.
 constexpr int64_t kFewTokens = 256;
 
 }  // namespace

@@ -15,16 +15,16 @@ struct Unread {
   std::span<const int64_t> tokens;
 };
 
-// Neighbours, whose caches are one stretch of memory. Those with fewer tokens are padded on the
-// right, and what that writes lies past their lengths.
+// Neighbouring sequences, so that their caches are contiguous. Shorter ones are padded on the
+// right. The padding is written past their lengths, where nothing reads it.
 struct PromptGroup {
   int64_t first = 0;
   int64_t count = 0;
   int64_t tokens = 0;  // of each
 };
 
-// Nothing once all is read. A group has one past, and at most `chunk` tokens, of which padding is
-// no more than half unless they are few.
+// Nothing once every token is read. All sequences of a group have the same past. A group has at
+// most `chunk` tokens, and unless it is small, at most half of them are padding.
 std::optional<PromptGroup> NextGroup(std::span<const Unread> sequences, int64_t chunk);
 
 // The same for a model that takes all sequences or none. No call writes past `room`.

@@ -19,8 +19,8 @@ absl::Status CheckDimensionRules(const Options& options, std::span<const Declare
 absl::Status CheckBounds(const Options& options, std::span<const DeclaredTensor> inputs,
                          std::span<const TensorRef> refs);
 
-// For one piece. A dimension is known by its declared name, else by its input and axis, so two are
-// tied only if the model says so, and only until a call gives them different sizes.
+// For one piece. A dimension is identified by its declared name, or else by its input and axis. Two
+// axes with one name share a symbol, until a call gives them different sizes.
 class ShapePolicy {
  public:
   ShapePolicy(const Options& options, bool allows_symbols)

@@ -15,7 +15,7 @@ using state::kNoToken;
 using state::kRecentTokens;
 
 constexpr int64_t kMostSequences = 1 << 16;
-// Between two looks at the tokens, if someone waits for them or a sequence may stop.
+// How often the host reads the tokens, if there is a callback or a stop token.
 constexpr int64_t kStepsPerLook = 4;
 
 // Enough tokens to keep the device busy. A mask that stays in memory has a row of the whole
@@ -111,7 +111,7 @@ absl::Status StateImpl::Reset(int64_t sequence) {
   return absl::OkStatus();
 }
 
-// Calls that are still under way may have more to report, which must not reach the next one.
+// Waits for the calls under way, so that their errors are not reported by a later call.
 absl::Status StateImpl::Named(const absl::Status& status) const {
   if (!status.ok()) executor_->Synchronize().IgnoreError();
   return At(engine_->program().name(), status);
@@ -199,7 +199,8 @@ absl::StatusOr<StateImpl::Sequences> StateImpl::ReadPrompts(const TokenLists& to
     for (int64_t row = 0; row < group->count; ++row) {
       Unread& rest = unread[group->first + row];
       const int64_t taken = std::min(std::ssize(rest.tokens), plan.tokens);
-      // Padding starts with the last token, as its place may hold that already.
+      // The padding starts with the sequence's last token, since the cache may already hold that
+      // position.
       const auto padding = std::ranges::copy(rest.tokens.first(taken), &ids[row * plan.tokens]).out;
       std::fill_n(padding, plan.tokens - taken, after[group->first + row].last_token);
       pasts.push_back(rest.past);

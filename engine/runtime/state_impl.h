@@ -64,7 +64,7 @@ class StateImpl {
   std::vector<std::shared_ptr<void>> caches_;
   std::shared_ptr<void> progress_;
   std::vector<state::Progress> downloaded_;
-  // After the memory above, so that it has waited for its calls before that goes.
+  // Declared after the memory, so that its destructor waits for the calls before that is freed.
   std::unique_ptr<Executor> executor_;
   Sequences sequences_;
   std::optional<state::Sampler> latest_sampler_;  // of the step plan that ran last

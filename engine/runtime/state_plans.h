@@ -40,15 +40,15 @@ class StatePlans {
   int64_t sequences() const { return sequences_; }
   int64_t vocabulary() const { return vocabulary_; }
   const std::optional<state::Table>& token_table() const { return token_table_; }
-  // Only if it ends within the capacity.
+  // Set only if the model has fewer positions than the capacity.
   const std::optional<state::Table>& position_table() const { return position_table_; }
   const std::vector<Cache>& caches() const { return caches_; }
 
   // With quant=auto, chooses the quantizers on these tokens, unless they are chosen already.
   absl::Status TuneOn(std::span<const int64_t> tokens);
 
-  // For more tokens of some sequences that have `past`. It takes `most_tokens` of each, unless the
-  // model fixes the number or needs them one at a time.
+  // The plan that reads more tokens into sequences that already have `past`. It takes `most_tokens`
+  // of each, unless the model fixes the number or needs them one at a time.
   absl::StatusOr<Prompt> PromptPlan(int64_t sequences, int64_t most_tokens, int64_t past);
   // For one token of every sequence. With no sampler, it gives the logits.
   absl::StatusOr<Engine::Built> StepPlan(const std::optional<state::Sampler>& sampler);

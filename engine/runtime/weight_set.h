@@ -26,8 +26,8 @@ class WeightSet {
   // Equal only for equal contents.
   uint64_t KeyOf(int index) const;
 
-  // A copy of the plan whose weights are these. What is derived from values that another set also
-  // has keeps its key, so a back end does not derive it again.
+  // Returns a copy of the plan that uses these weights. A derived weight's key depends only on the
+  // values that it comes from, so two sets that share those values derive it once.
   Plan Bind(Plan plan) const;
   // Loads the bound plan at the first call. It stays loaded while both it and this set live.
   absl::StatusOr<std::shared_ptr<const Executable>> ExecutableOf(

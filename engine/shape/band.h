@@ -11,7 +11,7 @@ namespace gauntlet {
 
 // Keeps the elements with lower <= column - row <= upper.
 struct Band {
-  // Further than any sequence is long, yet a position can be added to it in 32 bits.
+  // Longer than any sequence, yet small enough that adding a position to it fits in 32 bits.
   static constexpr int64_t kNoLimit = int64_t{1} << 30;
 
   Dim lower = -kNoLimit;

@@ -1,4 +1,19 @@
 // A dimension: an integer expression over named symbols, in one canonical form.
+//
+// Models write one size in many ways. Each operation multiplies out, sorts and merges its terms, so
+// that those ways usually give the same Dim:
+//
+//   written                            stored
+//   (n + 1) * 4 - 4                    4*n
+//   FloorDiv(6 * n + 4, 2)             3*n + 2
+//   FloorDiv(n + 1, 2)                 floordiv(n + 1, 2)
+//   FloorDiv(n, 4) * 4 + Mod(n, 4)     n
+//
+// A Dim is a constant plus a sum of terms. A term is a coefficient times a product of atoms. An
+// atom is a symbol, or a floordiv, min or max that did not simplify, as in the third row.
+//
+// Kernel indices use the same algebra, with loop variables as symbols. The last row is why
+// splitting an axis and joining it again costs nothing in a kernel.
 
 #ifndef ENGINE_SHAPE_DIM_H_
 #define ENGINE_SHAPE_DIM_H_
@@ -73,8 +88,8 @@ class Dim {
   int64_t constant_;
 };
 
-// What a polynomial cannot express. There is no remainder: a % b is a - b * floordiv(a, b), so
-// that splitting an index and joining it again cancels.
+// A factor of a term: a symbol, or an operation that a polynomial cannot express. There is no atom
+// for a remainder. a % b is stored as a - b * floordiv(a, b), so that its parts can cancel.
 struct Atom {
   enum class Kind : uint8_t { kSymbol, kFloorDiv, kMin, kMax };
   Kind kind = Kind::kSymbol;
@@ -92,7 +107,7 @@ struct Term {
   std::vector<std::shared_ptr<const Atom>> factors;  // sorted, never empty
 };
 
-// A common factor cancels, as if it were not zero.
+// A factor that `a` and `b` share is cancelled, on the assumption that it is not zero.
 Dim FloorDiv(const Dim& a, const Dim& b);
 Dim CeilDiv(const Dim& a, const Dim& b);
 Dim Mod(const Dim& a, const Dim& b);

@@ -22,15 +22,34 @@ struct Bounds {
   int64_t high = kUnbounded;
 };
 
-// Each symbol has bounds and a hint: its value in the call that caused the compilation. A question
-// that the bounds cannot answer is answered by the hints, and the answer becomes a guard.
+// Answers the compiler's questions about sizes, and remembers what it assumed.
+//
+// Each symbol has bounds, and a *hint*: its value in the call that is being compiled. If the bounds
+// cannot settle a question, Decide takes the answer that is true for the hints, and records it as a
+// *guard*. The finished plan serves exactly the calls that meet all its guards.
+//
+// For a symbol n >= 0 whose hint is 8, in this order:
+//
+//   question                   answer      new guard
+//   Prove(n <= 2*n)            true
+//   Prove(n == 1)              unknown
+//   Decide(n == 1)             false       n != 1
+//   Decide(n <= 128)           true        n <= 128
+//   Prove(n <= 200)            true                     (follows from the guard above)
+//   Simplify(min(n, 512))      n
+//
+// That plan also serves n = 100. A call with n = 1 or n = 129 gets a new plan.
+//
+// To prove a <= b, it shows that b - a is not negative. It tries the bounds first, then each fact
+// learned from a guard, and then splits a min, max or floordiv into cases. A proof may fail to be
+// found, which only costs a guard.
 class ShapeEnv {
  public:
-  // The caller sees to it that the symbol's values stay within `bounds`.
+  // The caller must ensure that the symbol's values stay within `bounds`.
   Dim AddSymbol(const std::string& name, int64_t hint, Bounds bounds = {});
 
-  // Says that one plan must serve every value of the symbol, as it must for the length of a cache.
-  // Where a min or a max would do in place of a guard, lowerings then use that.
+  // Marks a symbol whose every value one plan must serve, such as the length of a cache. Lowerings
+  // then use a min or a max where they would otherwise add a guard.
   void AvoidGuardsOn(const std::string& symbol) { unguarded_.push_back(symbol); }
   bool AvoidsGuardsOn(const Dim& dim) const;
 
@@ -44,8 +63,8 @@ class ShapeEnv {
 
   // Always answers, adding a guard if it has to.
   bool Decide(const Condition& condition, std::string_view origin);
-  // For a choice between a way that needs the condition and one that always works: adds a guard
-  // only if the condition holds.
+  // For choosing between a fast way that needs the condition and a general way. It adds a guard
+  // only if the condition holds, since the general way is right for any sizes.
   bool TryAssume(const Condition& condition, std::string_view origin) {
     return condition.Holds(hints_) && Decide(condition, origin);
   }
@@ -70,7 +89,7 @@ class ShapeEnv {
   Bindings hints_;
   std::map<std::string, Bounds, std::less<>> bounds_;
   std::vector<std::string> symbols_;                // oldest first
-  std::map<std::string, Dim, std::less<>> solved_;  // in terms of symbols that are not
+  std::map<std::string, Dim, std::less<>> solved_;  // each in terms of unsolved symbols
   std::vector<Dim> non_negative_;
   std::vector<Dim> non_zero_;
   std::vector<Guard> guards_;

@@ -136,6 +136,28 @@ TEST(Dim, HasOneFormForWhatModelsWriteInManyWays) {
   EXPECT_EQ((2 * kA * kB - FloorDiv(kA + 1, 2) - 1).ToString(), "2*a*b - floordiv(a + 1, 2) - 1");
 }
 
+TEST(Dim, TheExampleOfItsHeader) {
+  const Dim n = Dim::Symbol("n");
+  EXPECT_EQ(((n + 1) * 4 - 4).ToString(), "4*n");
+  EXPECT_EQ(FloorDiv(6 * n + 4, 2).ToString(), "3*n + 2");
+  EXPECT_EQ(FloorDiv(n + 1, 2).ToString(), "floordiv(n + 1, 2)");
+  EXPECT_EQ((FloorDiv(n, 4) * 4 + Mod(n, 4)).ToString(), "n");
+}
+
+TEST(ShapeEnv, TheExampleOfItsHeader) {
+  ShapeEnv env;
+  const Dim n = env.AddSymbol("n", 8);
+  EXPECT_EQ(env.Prove(LessEqual(n, 2 * n)), true);
+  EXPECT_EQ(env.Prove(Equal(n, 1)), std::nullopt);
+  EXPECT_FALSE(env.Decide(Equal(n, 1), ""));
+  EXPECT_TRUE(env.Decide(LessEqual(n, 128), ""));
+  EXPECT_EQ(env.Prove(LessEqual(n, 200)), true);
+  EXPECT_EQ(env.Simplify(Min(n, 512)), n);
+  ASSERT_EQ(env.guards().size(), 2);
+  EXPECT_EQ(env.guards()[0].condition.ToString(), "n != 1");
+  EXPECT_EQ(env.guards()[1].condition.ToString(), "n <= 128");
+}
+
 TEST(ShapeEnv, GuardsOnlyWhatItCannotProveAndOnlyOnce) {
   ShapeEnv env = EnvWith({{"a", 4}, {"b", 4}});
   EXPECT_TRUE(env.Decide(LessEqual(CeilDiv(kA, 2), kA + kB), "provable"));

@@ -1,3 +1,10 @@
+// docs/sparse.md gives the rules for each choice.
+//
+// With `codegen`, one thread computes every row of the product for one sample. The ops that produce
+// the dense operand are fused in, so an outer product never exists in memory. Later ops are fused
+// too if they are elementwise or move whole axes, and have one reader. A large pattern is split by
+// rows into kernels that compile side by side.
+
 #include "engine/sparse/choose_sparse.h"
 
 #include <algorithm>
@@ -20,7 +27,7 @@ constexpr size_t kMostTermsWorthUnrolling = 1024;
 
 constexpr int64_t kLargestDensified = int64_t{1} << 26;
 
-// A dense weight counts as sparse at this density when a sparse form is asked for by name.
+// If the user asks for a sparse form, a dense weight is converted up to this density.
 constexpr double kSparseOnRequest = 0.5;
 
 // Sparse tensor cores gain only where arithmetic, not memory or the launch, is the limit.

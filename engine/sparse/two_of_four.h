@@ -11,8 +11,8 @@ namespace gauntlet {
 
 // These take the w [N, K] of a kLinear, and throw GraphError.
 
-// A weight that is not simply stored is evaluated only with `may_evaluate`, and else counts as not
-// following the pattern. A dense weight is seen to be so from its first rows.
+// A computed weight is evaluated only with `may_evaluate`; without that, the answer is false. A
+// dense weight is rejected after its first rows.
 bool FollowsTwoOfFour(const Graph& graph, Value weight, bool may_evaluate);
 
 // Keeps the two largest magnitudes of every four, the earlier of equal ones.

@@ -41,8 +41,8 @@ std::optional<int64_t> FixedRoomOf(const Decoder& decoder) {
   return room;
 }
 
-// Imports the model as `decoder` supposes it to be, to see if it is so. Fills in its windows, and
-// the axis along which a static cache is written.
+// Tests a guess about the model by importing it that way. Fills in its windows, and the axis along
+// which a static cache is written.
 void Probe(Decoder& decoder) {
   const int64_t tokens = decoder.signature.tokens.value_or(1);
   const std::optional<int64_t> fixed_room = FixedRoomOf(decoder);
@@ -77,8 +77,8 @@ bool HasOpenHeadSize(const DecoderInput& input) {
   return false;
 }
 
-// Neither a declaration nor a name says for sure whether a cache grows, or how large an open head
-// is. Only what is right imports.
+// Declarations and names do not say for sure whether a cache grows, or how large an open head is.
+// So this tries each guess, since only the right one imports.
 Decoder FirstThatImports(const Program& program) {
   const Signature signature = SignatureOf(program);
   std::vector<int64_t> head_sizes = {64};
@@ -95,7 +95,7 @@ Decoder FirstThatImports(const Program& program) {
         Probe(decoder);
         return decoder;
       } catch (const GraphError& failure) {
-        // A refusal comes of a graph that did import, and so says more.
+        // Prefer a refusal: it comes from a graph that did import, and so says more.
         if (error.ok() ||
             (!absl::IsUnimplemented(error) && absl::IsUnimplemented(failure.status())))
           error = failure.status();
@@ -122,8 +122,8 @@ Value TokensOf(const Graph& imported, const Decoder& decoder) {
       .inputs[std::ranges::find(inputs, Role::kTokens, &DecoderInput::role) - inputs.begin()];
 }
 
-// Copies the graph onto the standard inputs. What needs a cache as the model takes it, and not as
-// the state keeps it, has no copy.
+// Copies the graph onto the standard inputs. Nodes that only rearrange a cache for the model's own
+// interface are not copied.
 class Standardizer {
  public:
   Standardizer(const Graph& graph, const Decoder& decoder, ShapeEnv& env)

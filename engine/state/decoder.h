@@ -17,8 +17,8 @@
 
 namespace gauntlet::state {
 
-// The symbol for how many tokens of a sequence came before a call. No model's symbol is in the same
-// ShapeEnv.
+// The symbol for how many tokens of a sequence came before a call. It cannot clash with a model's
+// own symbols, which are never in the same ShapeEnv.
 inline constexpr char kPastSymbol[] = "past";
 
 struct Decoder {

@@ -159,7 +159,7 @@ std::optional<Tensor> Feed::FixedValueOf(int input) {
 std::optional<Expr> FoldUniform(const Node& node, const std::vector<Expr>& operands) {
   if (operands.empty()) return {};
   const Expr& x = operands[0];
-  // Others, such as weights of one element, may not survive the way through a double.
+  // Other constants, such as weights of one element, might not survive conversion to a double.
   const std::optional<double> number = SplatValue(x.builder().graph(), x.value());
   if (number != 0.0 && number != 1.0) return {};
   if (node.op == Op::kGather || node.op == Op::kCast)

@@ -1,4 +1,4 @@
-// Gives a decoder's inputs, other than its tokens and caches, from how many tokens came before.
+// Computes a decoder's masks, positions and other such inputs from the number of earlier tokens.
 
 #ifndef ENGINE_STATE_FEED_H_
 #define ENGINE_STATE_FEED_H_
@@ -11,9 +11,10 @@
 
 namespace gauntlet::state {
 
-// With one sequence and an open length, the model gets a cache as long as the past, which is a
-// symbol. Otherwise it gets a cache of one length, and a mask of the entries that exist: the first
-// ones in a static cache, and the last ones in any other, as in a batch that is padded on the left.
+// With one sequence and an open length, the model sees a cache exactly as long as the past.
+//
+// Otherwise it sees a cache of fixed length, and a mask of the entries that exist. In a static
+// cache those come first. In any other they come last, as in a batch that is padded on the left.
 class Feed : public InputReader {
  public:
   // Adds kPastSymbol to `env`, if it is needed.
@@ -38,8 +39,8 @@ class Feed : public InputReader {
   std::vector<TensorType> types_;
 };
 
-// `node` on `operands`, worked out if it only gathers from or adds up one repeated number. That is
-// what becomes of a mask of ones.
+// Folds `node` if it only gathers from, or sums, a tensor of one repeated number. Masks of ones
+// lead to such nodes.
 std::optional<Expr> FoldUniform(const Node& node, const std::vector<Expr>& operands);
 
 }  // namespace gauntlet::state

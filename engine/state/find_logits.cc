@@ -1,3 +1,15 @@
+// The logits are a float output of two or three axes. The first of these rules that fits any output
+// decides:
+//
+// 1. The one that --logits or StateOptions::logits names.
+// 2. The one called `logits`, or else with `logit` in its name, if it is more than half as wide as
+//    the token table has ids.
+// 3. The one that is exactly that wide, and has no `hidden` in its name.
+//
+// The token table is the weight in which the model looks up its ids. Without one, only names count.
+// If no rule fits, as in an export with no LM head, or one rule fits two outputs, the model is
+// refused with a list of them.
+
 #include "engine/state/find_logits.h"
 
 #include <algorithm>
@@ -10,7 +22,7 @@
 namespace gauntlet::state {
 namespace {
 
-// From the weakest on.
+// Reasons to take an output for the logits, from weakest to strongest.
 enum class Claim : uint8_t { kNone, kByWidth, kByPartOfName, kByName };
 
 struct Candidate {

@@ -1,4 +1,4 @@
-// Which output of a decoder scores the next token. docs/generation.md has the rule.
+// Which output of a decoder scores the next token. find_logits.cc has the rules.
 
 #ifndef ENGINE_STATE_FIND_LOGITS_H_
 #define ENGINE_STATE_FIND_LOGITS_H_

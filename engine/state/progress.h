@@ -1,4 +1,4 @@
-// All that changes from one step of a generation to the next, but for the caches. It stays on the
+// What changes from one step of a generation to the next, apart from the caches. It stays on the
 // device, as one row of i64 for each sequence.
 
 #ifndef ENGINE_STATE_PROGRESS_H_

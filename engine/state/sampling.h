@@ -13,7 +13,7 @@
 
 namespace gauntlet::state {
 
-// All of a way of sampling that shapes the graph. The default is greedy.
+// The sampling settings that change the graph. The default is greedy.
 struct Sampler {
   bool is_random = false;
   int64_t top_k = 0;  // 0 for all tokens

@@ -1,3 +1,14 @@
+// A decoder's graph becomes a state's graphs in five steps, none of which recognizes an
+// architecture:
+//
+// 1. decoder.h imports one sequence with a symbolic past, and computes the masks and positions from
+//    that. The ordinary passes follow.
+// 2. store_caches.h gives each cache its whole room, and turns appending into an update in place.
+// 3. pad_past.h gives every axis that depends on the past its largest size. Attention gets lengths,
+//    and reductions get masks.
+// 4. map_sequences.h adds an axis of sequences, each with its own past.
+// 5. This file appends the choice of a token, and the bookkeeping of positions and stops.
+
 #include "engine/state/state_graphs.h"
 
 #include <bit>

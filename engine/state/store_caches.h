@@ -21,8 +21,8 @@ namespace gauntlet::state {
 Graph StoreCaches(const DecoderGraph& imported, const Decoder& decoder,
                   const Capabilities& capabilities, ShapeEnv& env);
 
-// Whether nothing shows a token to see later tokens of its own call. A model that was traced on one
-// token may have no causal mask.
+// False if a token is shown to see later tokens of its own call. That happens when a model was
+// traced on one token, and so has no causal mask.
 bool MayBeCausal(const Graph& graph);
 
 }  // namespace gauntlet::state

@@ -31,7 +31,8 @@ absl::Status CheckIds(const std::optional<Table>& table, std::span<const int64_t
 std::optional<Table> PositionTableOf(const Graph& graph, const Bindings& hints,
                                      int64_t longest_past);
 
-// The least number above `good` that `fails`, given that `bad` and all beyond that number do.
+// Binary search for the first number above `good` that `fails`. `bad` fails, and so does every
+// number after the first that does.
 template <typename Fails>
 int64_t FirstThatFails(int64_t good, int64_t bad, Fails fails) {
   while (bad - good > 1) {

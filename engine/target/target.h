@@ -12,12 +12,12 @@
 
 namespace gauntlet {
 
-// What follows from a compute capability. These are not monotonic in it.
+// What follows from a compute capability. A later one may lack what an earlier one has.
 struct Architecture {
   int compute_capability = 0;  // 89 for 8.9
   int64_t shared_memory_per_block = 0;
   bool supported = true;    // CUDA 13 compiles for it
-  bool is_in_table = true;  // if not, what is false below is merely not known
+  bool is_in_table = true;  // if not, a false below only means unknown
   bool tf32_mma = false;
   bool bf16_mma = false;
   bool async_copy = false;           // cp.async
@@ -47,8 +47,8 @@ std::span<const Target> Catalogue();
 // Null when `name` is not catalogued.
 const Target* FindTarget(std::string_view name);
 
-// The catalogued model behind a name that the driver reports, or null. Neither a share of a GPU,
-// such as a MIG slice or a vGPU, nor a relative with other memory or speed is that model.
+// The catalogued model behind a name that the driver reports, or null. A MIG slice, a vGPU and a
+// variant with other memory or speed all give null.
 const Target* FindTargetOfDevice(std::string_view device_name, int compute_capability,
                                  int64_t memory_mib);
 

@@ -9,8 +9,8 @@
 
 namespace gauntlet {
 
-// Does items [begin, end). No two calls at the same time have the same `thread_index`, which is
-// below the loop's number of threads, so it can index scratch memory.
+// Does items [begin, end). `thread_index` is below the loop's number of threads, and no two calls
+// that run at once share it. So it can index scratch memory.
 using LoopBody = absl::FunctionRef<void(int64_t begin, int64_t end, int thread_index)>;
 
 // Covers [0, count) once, on the calling thread and on up to `threads` - 1 others that are idle.

@@ -30,8 +30,8 @@ class LayerCosts {
   // The first layer that gives them one, when it and those before it are narrowed.
   absl::StatusOr<std::string> FirstOverflow();
 
-  // About the costliest of the layers that are left, in two trials for each halving of their
-  // number. Nothing once they cost next to nothing.
+  // Finds roughly the costliest remaining layer, by bisection with two trials a level. Nothing once
+  // the remaining layers cost almost nothing.
   absl::StatusOr<std::optional<LayerCost>> Next();
 
  private:

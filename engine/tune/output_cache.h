@@ -19,7 +19,8 @@ class OutputCache {
     return found == outputs_.end() ? nullptr : &found->second;
   }
 
-  // Data sets are read in order again and again, so evicting would only lose them all.
+  // It never evicts. Data sets are read in a cycle, so each would be evicted just before its next
+  // use.
   void Offer(size_t data_set, const std::vector<Tensor>& outputs) {
     int64_t bytes = bytes_;
     for (const Tensor& output : outputs) bytes += output.bytes();

@@ -1,3 +1,19 @@
+// 1. Run the first sample unquantized, and record 16 rows of each layer's activations and 64 of its
+//    weights.
+// 2. Time each scheme that the GPU really has once per shape, including the quantizing of
+//    activations. For an absent GPU, a cost model in quant/auto/layer_trials.cc estimates the
+//    times.
+// 3. Measure each scheme's error on each layer's recorded rows. A layer stays unquantized if no
+//    scheme gains 3%, or if the sample gave it no rows.
+// 4. Try up to eight selections on the whole model, with three quarters of the samples. Take the
+//    fastest that meets the limits with a margin of (worst error / median error)^2, kept between
+//    1.25 and 4.
+// 5. Try that choice on the remaining quarter, and report the result. If the margin there is under
+//    1.25, search again with half the allowed error.
+//
+// A data set is one sample, whatever its batch. With fewer than 8, none is held out and the margin
+// is 2. Samples are read one at a time, so they need not fit in memory.
+
 #include "engine/tune/quantization_tuner.h"
 
 #include <algorithm>
@@ -22,8 +38,8 @@ constexpr int kMostRejections = 2;
 constexpr double kLeastMargin = 1.25;
 constexpr double kMostMargin = 4;
 
-// What the worst of many more samples is likely to use of the goal. The further the worst of these
-// lies from their median, the further the next worst may lie from it.
+// Estimates how much of the goal the worst of many unseen samples would use. The further the worst
+// seen sample is from the median, the more margin is added.
 double ShareOnUnseenSamples(const Goal& goal, const TrialOutcome& outcome) {
   const double worst = std::ranges::max(outcome.shares);
   if (worst == 0 || !std::isfinite(worst)) return worst;
@@ -83,7 +99,7 @@ class QuantizationSearch {
                             Search(rejections > kMostRejections ? 0 : std::ldexp(1, -rejections)));
       ABSL_ASSIGN_OR_RETURN(const TrialOutcome outcome, Try(selection, held_out_));
       const bool is_unquantized = std::ranges::count(selection, 0) == std::ssize(selection);
-      // Like the others, these stand for many more.
+      // The held-out samples need the same margin for unseen ones.
       const bool has_room = trials_.goal().ShareUsedBy(outcome.losses) * kLeastMargin <= 1;
       if (!has_room && !is_unquantized && rejections <= kMostRejections) continue;
       return absl::StrCat(

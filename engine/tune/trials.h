@@ -20,8 +20,8 @@ namespace gauntlet {
 // Is told, often, what is being worked on.
 using ShowActivity = std::function<void(std::string_view activity)>;
 
-// The cell's types and scheme where they can be computed quickly: on its device, or on the CPU if
-// the evidence is that the device is not here.
+// Options that compute the cell's types and scheme quickly: on its own device if that is here, and
+// else on the CPU.
 Options TrialOptionsOf(Options cell, Evidence evidence);
 // The model in its own types, unquantized, on the same device.
 Options PlainOptionsOf(const Options& trial);

@@ -14,7 +14,7 @@
 namespace gauntlet {
 namespace {
 
-// About as long as compiling takes.
+// Evaluating this much takes about as long as compiling would.
 constexpr double kMostEvaluatedWork = 1e9;
 
 class VisitingRunner : public PieceRunner {
@@ -60,7 +60,7 @@ class VisitingRunner : public PieceRunner {
 
 }  // namespace
 
-// Making one element of any value costs about twenty.
+// Each element of each value counts as about twenty multiply-adds.
 double WorkOf(const Graph& graph) {
   const auto elements = [](std::span<const Dim> shape) {
     return static_cast<double>(Product(shape).constant());

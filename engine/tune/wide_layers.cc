@@ -76,7 +76,7 @@ class WideLayerSearch {
     return absl::OkStatus();
   }
 
-  // The cheapest first, in runs that shorten to single layers.
+  // Tries dropping the cheapest layers first, in batches that shrink to single layers.
   absl::Status DropNeedless() {
     int trials = 0;
     for (int64_t run = std::max<int64_t>(1, std::ssize(kept_) / 4); run > 0; run /= 2) {

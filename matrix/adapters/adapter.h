@@ -38,20 +38,22 @@ class Adapter {
 
   virtual ~Adapter() = default;
 
-  // The process that lists the tests. Nothing if the process that runs them also lists them, or
-  // if this has given them to the inventory itself.
+  // The process that lists the tests. Nothing if no separate one is needed: the test process lists
+  // them, or the adapter has already told the inventory.
   virtual std::optional<ProcessSpec> Listing() { return std::nullopt; }
   // Empty if the listing is of no use.
   virtual std::vector<ListedTest> ReadListing() { return {}; }
 
-  // A process for the first of these tests or, with none, for all that the command has.
+  // A process for as many of these tests as fit. If none are given, it runs all the command's
+  // tests.
   virtual absl::StatusOr<Batch> Running(std::span<const std::string> keys) = 0;
 
   // Takes a line of the current process's output. True if it went to a test's own transcript.
   virtual bool ReadLine(std::string_view /*line*/) { return false; }
   // Takes what the process has reported by other ways. It is called often.
   virtual absl::Status Poll() { return absl::OkStatus(); }
-  // Takes the rest. The tests that are still running afterwards are held to have ended the process.
+  // Reads the remaining reports. Any test still running afterwards is blamed for ending the
+  // process.
   virtual void ProcessEnded(const ProcessExit& exit) = 0;
   // The cases of such a test. `failure` says how the process ended; this adds the stack and output.
   virtual std::vector<CaseResult> CasesOfUnfinished(const std::string& key, CaseResult failure) = 0;
@@ -60,11 +62,12 @@ class Adapter {
   virtual int FailureStatus() const = 0;
   // Whether the last process ended on its own before its framework was done.
   virtual bool EndedEarly() const = 0;
-  // When no test is left: requeues those whose reports were lost with their process, at most once.
+  // Called when no test is left. Requeues, at most once, the tests whose reports died with their
+  // process.
   virtual void RequeueUnreported() {}
   // The report that the command itself names, whose cases the inventory has already.
   virtual std::set<Path> OwnReports() const = 0;
-  // What applies to all cases, once all are there.
+  // Makes the final changes, once every case has arrived.
   virtual void Complete(std::vector<CaseResult>& /*cases*/) const {}
 };
 

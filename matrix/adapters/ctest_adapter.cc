@@ -88,7 +88,8 @@ class CtestAdapter : public Adapter {
     for (; taken < keys.size() && expression.size() < kLongestExpression; ++taken)
       absl::StrAppend(&expression, taken > 0 ? "|" : "", ExpressionFor(TestAt(keys[taken]).name));
     if (taken > 0) {
-      // These count within what -R leaves, and the listing has heeded them already.
+      // These flags count among the tests that -R leaves. The listing has applied them already, so
+      // drop them.
       for (const char* flag : {"-I", "--tests-information", "-R", "--tests-regex"})
         line.RemoveWithValue(flag);
       for (const char* flag : {"-U", "--union"}) line.Remove(flag);
@@ -258,7 +259,7 @@ class CtestAdapter : public Adapter {
     crashed.symptoms = {{.kind = verdict.fatal ? verdict.symptoms.at(0).kind : "exit"}};
     crashed.fatal = true;
     AttachOutput(printed.running()->output, crashed);
-    // If it crashed here before, its command has a filter of its own, which outranks ours.
+    // A second crash in one case means that the command has its own filter, which overrides ours.
     const bool is_news = test.settled.insert(printed.running()->key).second;
     for (const GoogleTestOutput::Test& ended : printed.ended()) test.settled.insert(ended.key);
     const bool has_more = std::ssize(printed.ended()) + 1 < printed.announced().value_or(0);
@@ -300,7 +301,7 @@ class CtestAdapter : public Adapter {
   Inventory& inventory_;
   CommandLine line_;
   std::string junit_;
-  // Whose names the cases get. They are those that the command's own reports would give.
+  // Cases are named as the command's own reports would name them.
   bool names_ctest_tests_ = false;
   bool names_google_tests_ = false;
   Path project_;

@@ -244,7 +244,7 @@ class Reporter:
         self.suite_properties = 0
         self.runs_tests = True
         self.outcomes: dict[str, Outcome] = defaultdict(Outcome)
-        # Those of the latest assert whose comparisons failed, and its code and line.
+        # The failed comparisons of the latest assert, and its code and line.
         self.differences: list[str] = []
         self.compared_at: Any = None
         self.dead_workers: list[Any] = []  # that pytest-xdist has blamed on no test

@@ -137,8 +137,8 @@ class GoogleTestAdapter : public Adapter {
   std::set<Path> OwnReports() const override { return {report_}; }
 
  private:
-  // The command's own XML file, so that it is still written; or else one of ours. With JSON asked
-  // for elsewhere there can be none.
+  // Uses the command's own XML file if it names one, and else one of ours. If it asks for JSON,
+  // there is no XML report.
   void ChooseReport() {
     const std::string asked =
         line_.ValueOf("--gtest_output")

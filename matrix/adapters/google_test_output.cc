@@ -35,8 +35,8 @@ std::string MessageIn(std::string output) {
   return std::string(absl::StripAsciiWhitespace(message));
 }
 
-// That line of the source, without its comment and layout. It also says which of the lines in its
-// test with these same words it is.
+// That line of the source, without its comment and spacing. If the test has several such lines, it
+// also says which one this is.
 std::string StatementAt(const Path& file, int line_number) {
   static const RE2* const comment = new RE2(R"(//[^"]*$)");
   static const RE2* const spaces = new RE2(R"(\s+)");

@@ -50,14 +50,14 @@ class Inventory {
   // Takes a framework's listing, and returns the keys in it that are selected and still to be run.
   std::vector<std::string> List(std::vector<ListedTest> tests);
 
-  // A key that was never listed is taken as it comes.
+  // Also accepts a key that was never listed.
   void Start(const std::string& key);
   // Most tests give one case, which may leave its name empty. A test of CTest can give many. A case
   // that comes a second time is another attempt.
   void Finish(const std::string& key, std::vector<CaseResult> cases);
-  // Makes the test one that is still to be run. The cases that it gave stay.
+  // Marks the test as still to be run. Its earlier cases stay.
   void Requeue(const std::string& key);
-  // The same, but they give way to new ones of the same status, and are no attempts.
+  // The same, but a new case with the same status replaces the earlier one, and is not a retry.
   void RequeueForDetails(const std::string& key);
   // For a case that is no listed test, such as a module that does not import.
   void AddUnlisted(CaseResult result);

@@ -1,4 +1,9 @@
-// Talks to gauntlet_pytest.py, which runs inside pytest.
+// Talks to gauntlet_pytest.py, a plug-in that is written to the job's scratch folder and runs
+// inside pytest.
+//
+// A test fails if any of its subtests does. A test that crashes or hangs keeps what pytest had
+// captured of its output. An error in a hook after the last test, or a worker that dies outside any
+// test, fails the case pytest::internal.
 
 #include <algorithm>
 #include <fstream>
@@ -78,7 +83,7 @@ class PytestAdapter : public Adapter {
     return Batch{std::move(process), keys.size()};
   }
 
-  // Each dot that pytest prints brings a call, and events cost far less in batches.
+  // Called for each dot that pytest prints. Events are far cheaper to read in batches.
   absl::Status Poll() override {
     if (Now() < next_poll_) return absl::OkStatus();
     next_poll_ = Now() + kSecondsBetweenPolls;

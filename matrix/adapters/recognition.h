@@ -21,8 +21,8 @@ struct Recognition {
 // Looks into each program once.
 class Recognizer {
  public:
-  // Where an adapter could change what the command does, or could not reach the tests, this finds
-  // no framework: in a container, under mpirun, in a shell line with pipes.
+  // Finds no framework where an adapter could change what the command does, or could not reach its
+  // tests. Examples are containers, mpirun, and shell lines with pipes.
   Recognition Recognize(const ProcessSpec& command);
 
  private:

@@ -8,8 +8,8 @@ namespace gauntlet::matrix {
 // Whoever measures with the clock reads it at least this often.
 inline constexpr double kAwakeTickSeconds = 0.2;
 
-// Seconds from an arbitrary start. A stopped or frozen process cannot tell that it was, except by
-// the gap between two readings, so a long gap counts as one tick. For one thread.
+// Seconds from an arbitrary start. A process can only detect a suspension as a long gap between two
+// readings, so such a gap counts as one tick. For one thread.
 double AwakeSeconds();
 
 }  // namespace gauntlet::matrix

@@ -1,4 +1,4 @@
-// What results are stored under.
+// The commit and branch that results are stored under.
 
 #ifndef MATRIX_BASE_REVISION_H_
 #define MATRIX_BASE_REVISION_H_
@@ -14,8 +14,8 @@ struct Revision {
   std::string commit;   // a full hash, or any label
   std::string changes;  // a digest of the uncommitted changes; empty for a clean tree
   std::string subject;  // of the commit message
-  // The commit's date, made later than its parents'. It orders a history without the clocks of the
-  // machines that ran it. 0 outside git.
+  // The commit's date, adjusted to be later than its parents'. History is ordered by this, so
+  // runners' clocks do not matter. 0 outside git.
   double committed = 0;
 };
 

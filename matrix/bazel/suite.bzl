@@ -12,7 +12,7 @@ def _placement(gpu):
         return {"tags": []}
     pool = {"gpu": gpu} if POOLS == None else POOLS.get(gpu, {})
     attributes = {
-        # A worker's paths and devices are not this machine's.
+        # A remote worker's paths and devices differ from this machine's.
         "env_inherit": _LOCAL_VARIABLES if POOLS == None else [],
         "exec_properties": {"test." + key: value for key, value in pool.items()},
     }

@@ -66,7 +66,7 @@ absl::Status Connection::ErrorOf(const absl::StatusOr<Reply>& reply,
   }
   if (reply->ok() && reply->type.starts_with(wanted)) return absl::OkStatus();
   const int status = reply->status;
-  // A proxy's own errors are pages.
+  // An error from a proxy is an HTML page, which is not worth quoting.
   const std::string words =
       reply->type.starts_with("text/plain") ? FirstLine(reply->body, 600) : "";
   const std::string why = absl::StrCat(words, words.empty() ? "" : " ", "(HTTP ", status, ")");

@@ -12,8 +12,8 @@
 
 namespace gauntlet::matrix {
 
-// An error is Unavailable for an outage, Unauthenticated for a token or a server that does not do,
-// and InvalidArgument for a request that the server will never take. Each names the server.
+// Errors name the server. Unavailable means an outage. Unauthenticated means a bad token or an
+// unsuitable server. InvalidArgument means a request that the server will never accept.
 class Connection {
  public:
   // Sends nothing yet.
@@ -21,7 +21,7 @@ class Connection {
 
   // Without a slash at its end.
   const std::string& address() const { return address_; }
-  // As the token says of itself.
+  // The role in the token's prefix. The server has not confirmed it.
   std::optional<Role> role() const;
   // How long a command goes on trying, in seconds: GAUNTLET_RETRY_FOR.
   double patience() const { return patience_; }

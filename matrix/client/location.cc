@@ -17,7 +17,7 @@ namespace {
 // Tests should not wait long for a server that they can do without.
 constexpr double kPatienceBeforeTests = 3;
 
-// What an earlier command could not send may be just what this one asks about.
+// Sends waiting results first, since this command may be asking about them.
 absl::StatusOr<Connection> ConnectAndCatchUp(const std::string& address) {
   ABSL_ASSIGN_OR_RETURN(const Connection connection, Connection::To(address));
   Spool spool(connection);
@@ -81,7 +81,7 @@ absl::Status StoreView::FetchArtifacts() const {
   ABSL_ASSIGN_OR_RETURN(const Connection connection, Connection::To(location_));
   return store_->Read([&]() -> absl::Status {
     for (const std::string& name : AllArtifacts(*store_)) {
-      // The server's word must not lead out of the folder.
+      // A name from the server must not lead out of the folder.
       const size_t slash = name.find('/');
       const Path file =
           ArtifactFolderOf(store_->path()) /

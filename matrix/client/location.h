@@ -35,8 +35,8 @@ class StoreView {
 
 // For a server:
 enum class Keeping {
-  kReadBack,  // what is kept shows in database(), and no error of the server's comes before Finish
-  kResume,    // the same, but it cannot do without what the server has
+  kReadBack,  // results also show in database(); server errors wait until Finish
+  kResume,    // the same, but it fails if the server cannot be read
   kPassOn,    // what is kept is only sent, and the receipt is the server's
 };
 
@@ -45,7 +45,7 @@ absl::StatusOr<std::unique_ptr<Keeper>> OpenKeeper(
     const std::string& location, ExcerptRequest needs, Keeping keeping,
     const std::function<void(const std::string&)>& warn);
 
-// Off the main line, it also keeps the verdict for the pages, where it may write.
+// For a run off the main line, it also stores the verdict for the pages, if it may write.
 absl::StatusOr<GateAnswer> AskGate(const std::string& location, const Repository& repository,
                                    GateQuery query);
 

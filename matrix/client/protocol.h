@@ -24,7 +24,7 @@ inline constexpr char kArtifactsPath[] = "/gauntlet-artifacts/";
 inline constexpr char kJsonType[] = "application/json";
 inline constexpr char kExcerptType[] = "application/vnd.sqlite3";
 
-// A 403 that starts with this refuses the run and not the token, which may still send others.
+// A 403 that starts with this refuses only that run. The token may still send others.
 inline constexpr char kMainLineRefusal[] = "a token of the role pr cannot write the main line";
 
 enum class Role { kRead, kPr, kMain };

@@ -44,7 +44,7 @@ std::vector<Path> WaitingIn(const Path& folder) {
   return files;
 }
 
-// A test or a command line may have got the token by some other name. True if it was there.
+// Removes the token, which a test or a command line may have printed. True if it was there.
 bool MaskToken(std::string& text) {
   return OwnToken().size() > 16 && absl::StrReplaceAll({{OwnToken(), "[token]"}}, &text) > 0;
 }
@@ -67,7 +67,7 @@ class DraftWriter : public RecordSink {
   }
 
   absl::Status Add(JobResult job) override {
-    // In the line they are Base64, where the token would not be found.
+    // Artifacts are masked before they are encoded as Base64, which would hide the token.
     for (Artifact& artifact : job.artifacts) {
       if (!artifact.content || !MaskToken(*artifact.content)) continue;
       artifact.bytes = std::ssize(*artifact.content);

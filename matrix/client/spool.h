@@ -16,8 +16,8 @@ inline constexpr size_t kUploadBytes = 2 << 20;
 
 class Spool {
  public:
-  // In GAUNTLET_SPOOL or the project's .gauntlet/spool, with a folder for each server and role. So
-  // what a pull request left is never sent with the main line's token.
+  // The spool is in GAUNTLET_SPOOL, or else in the project's .gauntlet/spool. Each server and role
+  // has its own folder, so a pull request's results are never sent with the main line's token.
   explicit Spool(Connection connection);
 
   const Connection& connection() const { return connection_; }

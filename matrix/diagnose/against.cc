@@ -112,7 +112,7 @@ absl::Status CompareWithBundledBase(const WorkOrder& order, const WorkDone& done
   ABSL_ASSIGN_OR_RETURN(Matrix base_matrix, ParseMatrix(base.matrix_text, matrix.path));
   Checkout own(matrix, matrix, order.launches, std::nullopt);
   if (!base.failure.empty()) {
-    // The gate knows by itself what follows from a base without results, but for a slowdown.
+    // Missing baselines need no refusal, as the gate notices them. Missing timings do.
     request.needs.baselines.clear();
     Checkout unbuilt(matrix, std::move(base_matrix), {}, std::nullopt);
     Run refusal = RefusalUntilCompared(request, own, unbuilt);

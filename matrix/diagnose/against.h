@@ -1,5 +1,5 @@
-// What `run --against BASE` and a bundle with its base do, so that the gate can compare like with
-// like.
+// Runs the base of a change for `run --against BASE` and for bundles, so that the gate can compare
+// results from one machine.
 
 #ifndef MATRIX_DIAGNOSE_AGAINST_H_
 #define MATRIX_DIAGNOSE_AGAINST_H_
@@ -11,12 +11,14 @@
 
 namespace gauntlet::matrix {
 
-// For the head's plan. `head_row` is its run's, if that is stored. Call inside Database::Read.
+// What the store has of the base, for the head's plan. `head_row` is the head's run, if that is
+// stored. Call inside Database::Read.
 BaseResults FindBaseResults(Database& store, const Run& head, const BaseCommit& base,
                             int64_t head_row = 0);
 
-// After the head's run, on this machine and in a worktree: runs the base in each failing cell that
-// it has no result for, and times both sides in turn in each cell that reports a timing.
+// Call this after the head's run. In a worktree on this machine, it runs the base in each failing
+// cell that has no base result. In each cell that reports a timing, it then times both sides in
+// turn.
 absl::Status CompareWithBase(Keeper& keeper, const Matrix& matrix, const StoredRun& head,
                              const BaseCommit& base, const Speaker& say);
 

@@ -103,7 +103,8 @@ class Bisector {
       seen = {.trial = Trial::kPasses};
   }
 
-  // Follows the test that got worse by most, and calls bad whatever is past half way.
+  // Picks the test that got worse by most. A commit is bad if that test is past the midpoint of the
+  // two ends.
   absl::Status ChooseThreshold(const Observation& good, const Observation& bad) {
     std::vector<Comparison> comparisons;
     for (const auto& [test, samples] : bad.samples) {

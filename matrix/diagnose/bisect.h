@@ -11,8 +11,8 @@
 
 namespace gauntlet::matrix {
 
-// Of `count` commits, the last fails and the one before the first passes. Returns those that may be
-// the first to fail: one, unless some beside it could not be tried.
+// The last of `count` commits fails, and the parent of the first passes. Returns the first failing
+// commit, or several candidates if its neighbours could not be tried.
 absl::StatusOr<std::vector<int>> FindFirstBad(
     int count, const std::function<absl::StatusOr<Trial>(int)>& trial);
 

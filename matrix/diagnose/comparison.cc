@@ -119,7 +119,7 @@ class Comparer {
     const std::optional<Cell> counterpart = AnnounceAndMatch(cell, "running the base in ");
     if (!counterpart) return absl::OkStatus();
     ABSL_ASSIGN_OR_RETURN(JobResult result, base_.RunCell(cell.suite, *counterpart));
-    // Without its build outputs, the base's failures say nothing of the commit. Its passes do.
+    // If the base lacks its build outputs, its failures mean nothing. Its passes still count.
     const auto failed = [](const CaseResult& test) { return test.status == Status::kFailed; };
     if (!request_.lacking.empty() && std::ranges::any_of(result.cases, failed))
       return absl::OkStatus();
@@ -169,7 +169,7 @@ class Comparer {
                                                     : Revision{.commit = request_.base_commit});
     run.parent = request_.head.id;
     run.origin = request_.head.origin;
-    // By this the gate knows which runs were made together.
+    // The gate pairs the runs by this time.
     run.created = started_;
     return run;
   }

@@ -13,8 +13,8 @@ namespace gauntlet::matrix {
 
 // Cells of the head.
 struct ComparisonNeeds {
-  // A cell needs a baseline if it fails and the base has no result for it, and its timing if it
-  // reports one and ran on its own device.
+  // A cell needs a baseline if it fails and the base has no result for it. It needs timing if it
+  // reports a timing and ran on its own device.
   void Consider(const CellResult& cell, bool has_timing, const BaseResults& known);
   bool empty() const { return baselines.empty() && timings.empty(); }
 
@@ -30,7 +30,7 @@ struct ComparisonRequest {
   std::string lacking;  // as in BundledBase
 };
 
-// A run that serves the head's.
+// A run made only for comparison with the head's: a baseline, or one side of a timing.
 struct Companion {
   Run run;
   std::vector<JobResult> jobs;
@@ -45,7 +45,8 @@ struct Compared {
   std::vector<std::string> untimed;  // the titles of cells that this machine is not fit for
 };
 
-// To store beforehand, in case the process is killed. What CompareSides then makes supersedes it.
+// Store this before comparing, so that a killed process leaves a refusal. The results of
+// CompareSides replace it.
 Run RefusalUntilCompared(const ComparisonRequest& request, Checkout& head, Checkout& base);
 
 Compared CompareSides(const ComparisonRequest& request, Checkout& head, Checkout& base);

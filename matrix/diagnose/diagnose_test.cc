@@ -67,8 +67,8 @@ TEST(Explain, FindsOneTwoAndThreeWayCausesInLinearlyManyReruns) {
       most_reruns = std::max(most_reruns, planted.reruns);
     }
     RecordProperty(absl::StrCat("most_reruns_", axes, "x", values), most_reruns);
-    // Each setting once. Then, for a cause of three: five repeats against flakiness, three
-    // challenges, and three looks for a cause behind it; and two steps taken again.
+    // One rerun for each setting. A cause of three settings adds five repeats against flakiness,
+    // three challenges, three searches for a hidden cause, and two repeated steps.
     EXPECT_LE(most_reruns, axes * values + 13);
   }
 }

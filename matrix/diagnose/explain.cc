@@ -57,7 +57,7 @@ class Explainer {
     return found == failing_.end() ? std::nullopt : std::optional(*found);
   }
 
-  // `row` with one setting of each known cause changed: its `choice`-th, counted round.
+  // `row` with one setting of each known cause changed. `choice` picks which, modulo their number.
   Row WithoutCauses(Row row, size_t choice) {
     for (const Row& cause : causes_) {
       std::vector<int> axes;
@@ -139,7 +139,8 @@ class Explainer {
     return other;
   }
 
-  // Takes on each setting of `target` that keeps the failure, which breaks up all causes but one.
+  // Moves the failing row towards `target` one setting at a time, as long as it still fails. That
+  // leaves only one cause in it.
   Row WalkTowards(Row failure, const Row& target) {
     for (int pass = 0; pass < 3; ++pass) {
       const Row start = failure;

@@ -31,7 +31,7 @@ struct Explanation {
   std::vector<std::string> untried;  // settings such as "gpu=l4" that might change the answer
 };
 
-// `known` is what a run found, by cell. Between them the explanations cover each failing cell that
+// `known` holds a run's results by cell. Together the explanations cover every failing cell that
 // was seen, and no passing one. Each takes about as many reruns as the axes have values.
 std::vector<Explanation> Explain(Solver& solver, const std::map<Cell, Trial>& known,
                                  const Oracle& oracle);

@@ -55,8 +55,10 @@ struct BudgetOutcome {
   std::vector<LeftOut> left_out;
 };
 
-// Keeps pinned cells, then those that failed last time, even if the plan lacked them, then those
-// that add most pairs of values per second, pairs that have not run before counting most.
+// Keeps cells in this order until the budget is spent:
+// 1. Pinned cells.
+// 2. Cells that failed last time, even if the plan lacked them.
+// 3. Cells that add most pairs of values per second. Pairs that have never run count most.
 absl::StatusOr<BudgetOutcome> FitToBudget(double seconds, const Past& past,
                                           std::vector<SuitePlan>& plans);
 

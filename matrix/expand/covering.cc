@@ -126,7 +126,7 @@ class Builder {
     AddRow(std::move(witness));
   }
 
-  // No two tuples of one set share a row.
+  // Each tuple of one set needs a row of its own, so the largest set bounds the number of rows.
   int LowerBound() const {
     std::ptrdiff_t most = 0;
     for (int set = 0; set < tuples_.sets(); ++set) {

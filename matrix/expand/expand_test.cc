@@ -98,11 +98,9 @@ void ExpectFullCoverage(const SuitePlan& plan, int strength) {
 
 TEST(Plan, PairwiseIsSmallOnTheStandardModels) {
   const std::vector<std::pair<std::vector<std::pair<int, int>>, size_t>> models = {
-      {{{3, 4}}, 9},
-      {{{3, 13}}, 17},
-      {{{4, 15}, {3, 17}, {2, 29}}, 34},
-      {{{2, 100}}, 13},
-      {{{10, 20}}, 205}};
+      {{{2, 3}}, 4},  // the example of covering.h
+      {{{3, 4}}, 9},    {{{3, 13}}, 17},  {{{4, 15}, {3, 17}, {2, 29}}, 34},
+      {{{2, 100}}, 13}, {{{10, 20}}, 205}};
   for (const auto& [sizes, most] : models) {
     const SuitePlan plan = PlanOf(MatrixOf(sizes), {.strength = 2});
     EXPECT_LE(plan.rows.size(), most);

@@ -8,8 +8,8 @@ namespace {
 
 using Kind = Expression::Kind;
 
-// In constraints and axes looked at on branches that led nowhere: a second or two. Each
-// row that is asked for earns some of it back, so that many easy searches never add up to it.
+// The effort that may go to dead ends, counted in constraints and axes looked at. It is a second or
+// two. Each requested row adds to the allowance, so that many easy searches never exhaust it.
 constexpr int64_t kMostWastedEffort = 30'000'000;
 constexpr int64_t kBranchesForgiven = 16;
 

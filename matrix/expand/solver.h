@@ -45,7 +45,7 @@ class Solver {
   // Visits the allowed rows in order, the last axis changing fastest, until `visit` says false.
   void Enumerate(const std::function<bool(const Row&)>& visit);
 
-  // Conditions can pose a puzzle that no search solves. Having given up, it finds no row.
+  // Conditions can be too hard to solve in time. Once the solver has given up, it finds no row.
   bool gave_up() const;
 
  private:

@@ -27,7 +27,7 @@ class Tuples {
     int stride;
   };
 
-  // Those of every `strength` axes, and of each group at its own strength. An error past
+  // The tuples of every set of `strength` axes, and of each group at its own strength. Fails past
   // kMaxTuples.
   static absl::StatusOr<Tuples> Of(const Solver& solver, int strength,
                                    std::span<const Group> groups = {});

@@ -12,9 +12,9 @@ namespace gauntlet::matrix {
 
 // Empty if the file is not here.
 //
-// With a remote cache or executor, Bazel names each file by its content, even one that it has
-// downloaded: bytestream://HOST/blobs/DIGEST/SIZE. That is looked for among `candidates` and in
-// `disk_cache`. Only a file with that content is taken, as a later build may have left another.
+// With a remote cache or executor, Bazel names each file by its digest, as in
+// bytestream://HOST/blobs/DIGEST/SIZE. This looks among `candidates` and in `disk_cache` for a file
+// with that digest. The path alone is not enough, since a later build may have overwritten it.
 Path FindBazelOutput(std::string_view uri, std::span<const Path> candidates,
                      const Path& disk_cache);
 

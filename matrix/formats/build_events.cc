@@ -1,3 +1,18 @@
+// How the unusual cases in Bazel's build events are read:
+//
+// - A bytestream:// address, as from a remote cache, stands for the local file with that digest. It
+//   is looked for in Bazel's test logs, in a bazel-testlogs folder here or beside the events, and
+//   in the disk cache. With BLAKE3 digests, only its size is checked.
+// - If a test.xml is not on this machine, the target is one case, with a note. A target of
+//   gauntlet_suite fails, since its cells and their evidence are unknown.
+// - A cached result gives its cases, evidence and metrics. Its timings are left out if the main
+//   line or its branch already has them.
+// - A test that a filter such as --test_tag_filters left out gives only a note.
+// - A target that is incompatible with the platform is skipped.
+// - A shard that got no test is left out, if another shard has one.
+// - A target or shard that should have run but has no result is a failure. So is a stream that is
+//   cut off.
+
 #include "matrix/formats/build_events.h"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// JUnit XML as real tools write it. docs/ingest.md states how each ambiguity is read.
+// JUnit XML as real tools write it. junit_reader.cc states how each ambiguity is read.
 
 #ifndef MATRIX_FORMATS_JUNIT_H_
 #define MATRIX_FORMATS_JUNIT_H_
@@ -31,8 +31,8 @@ struct JunitIdentity {
   std::string path;
   std::string name;
 };
-// What ReadJunit makes of <testcase classname name> in <testsuite name="suite">. Adapters name
-// their tests by this, so that a test is the same one whichever way its result came.
+// The identity that ReadJunit gives <testcase classname name> in <testsuite name="suite">. Adapters
+// use it too, so a test has one identity however its result arrives.
 JunitIdentity IdentityInJunit(std::string_view suite, std::string_view classname,
                               std::string_view name);
 

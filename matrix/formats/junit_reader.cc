@@ -1,3 +1,30 @@
+// Tools disagree on JUnit XML. This is how each ambiguity is read.
+//
+// A case has failed if it has:
+// - a `failure` or an `error`, even an empty one or one beside `skipped`. One directly in a suite
+//   counts too.
+// - status="fail", "failed", "failure" or "error", in any letter case.
+//
+// It is flaky if it has a `flakyFailure` or `flakyError`, and no failure.
+//
+// It is skipped if it has status="notrun" or "disabled", or result="skipped" or "suppressed". So is
+// a case that GoogleTest calls completed in 1970, which means that an environment skipped it.
+//
+// The whole report is a failure if:
+// - it has no case;
+// - CTest was "Unable to find executable", which it writes as a skip;
+// - pytest has nothing but collection errors;
+// - --exit-status gives a status of pytest or GoogleTest other than 0 and 1.
+//
+// A name that comes twice is:
+// - in one suite, two attempts of one test, flagged as a possible retry. Any failure fails it.
+// - in two suites, two tests. If the suites' names are equal too, the second gets " #2".
+// - in two files or shards, one test with its worse result. The overlap is shown.
+//
+// If the totals differ from the cases, the cases count and the mismatch is shown. The times "0,03"
+// and "14,029.255" are 0.03 and 14029.255 s; "1,078" is 1.078 s, and is flagged. UTF-8, UTF-16 and
+// Latin-1 are read, and so are stray Latin-1 bytes amid UTF-8.
+
 #include <algorithm>
 #include <deque>
 
@@ -119,7 +146,7 @@ class Reader : public XmlReader {
     if (element == "testsuite" && !SaysNothing(name)) {
       scope.path = NameFrom(absl::StrCat(scope.path, scope.path.empty() ? "" : "/", name));
     }
-    // The outermost element that has totals speaks for those inside it.
+    // Takes the totals from the outermost element that has them.
     if (const auto tests = NumberAttribute(attributes, "tests"); tests && header_depth_ == 0) {
       header_depth_ = depth();
       has_header_ = true;

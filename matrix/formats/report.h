@@ -25,14 +25,14 @@ struct ReportRemarks {
 
 enum class Format { kJunit, kBuildEvents, kBenchmarks, kResultFile, kOtherXml, kOtherJson };
 
-// By the start of the file. What is neither JSON nor clearly other XML counts as JUnit, whose
-// reader then says what is wrong with it. Anything but a regular file is an error.
+// Judges by the start of the file. Anything that is neither JSON nor clearly other XML counts as
+// JUnit, whose reader then reports what is wrong. Only regular files are accepted.
 absl::StatusOr<Format> FormatOf(const Path& path);
 
 // In lower case, with its dot.
 std::string ExtensionOf(const Path& path);
 
-// Adds a report's cases and notes to `job`, and returns what keeps it from counting as a pass.
+// Adds a report's cases and notes to `job`. Returns the problems that stop it counting as a pass.
 using ReportReader = absl::StatusOr<ReportRemarks> (*)(const Path&, const CaseSink&);
 std::vector<std::string> CollectCases(ReportReader read, const Path& report, JobResult& job);
 

@@ -45,7 +45,8 @@ std::vector<CellResult> BaselineCells(Database& store, const std::string& base_c
     if (run.kind != RunKind::kBaseline) continue;
     for (CellResult& cell : CellsOfRun(store, run.row)) {
       const int64_t head_row = head_rows[cell.identity];
-      // Ingested reports take the base's cells for their plan, which another run's must not widen.
+      // For ingested reports, the base's cells serve as the plan. Another run's cells must not be
+      // added to it.
       if (head_row == 0 && head.kind == RunKind::kIngested && run.parent != head.id) continue;
       if (cell.counts.Total() > 0 &&
           BestEvidenceOfCell(store, cell.row) >= BestEvidenceOfCell(store, head_row))
@@ -66,8 +67,8 @@ std::vector<TimedCell> TimedCells(Database& store, const std::string& base_commi
   const auto oldest_first = std::views::reverse(of_head);
   std::vector<TimedCell> timed;
   for (const RunInfo& run : sides(base_commit, RunKind::kBaseTiming)) {
-    // The head's side was made at the same time or, by earlier releases, a moment later. Any after
-    // that may belong to another base.
+    // The head's side has the same time, or in older stores a slightly later one. Anything later
+    // may belong to another base.
     const auto other = std::ranges::find_if(oldest_first, [&](const RunInfo& side) {
       return side.parent == run.parent && side.created >= run.created;
     });
@@ -85,8 +86,8 @@ std::string RefusalOf(Database& store, const std::string& base_commit, const Run
   for (const RunInfo& run : CompanionsOf(store, base_commit, head)) {
     std::vector<CellResult> cells = CellsOfRun(store, run.row);
     const std::string refusal = LoadHeader(store, run.row).refusal;
-    // An earlier run's stands only where it may hide a slowdown. The gate knows by itself what else
-    // follows from a base without results, and no later comparison need come to lift it.
+    // An earlier run's refusal counts only if it may hide a slowdown. The gate notices a missing
+    // baseline anyway, and no later comparison might come to clear the refusal.
     if (!refusal.empty() && run.parent != head.id) {
       std::erase_if(cells, [&](const CellResult& cell) {
         return !ReportsTiming(store, head, cell.identity);

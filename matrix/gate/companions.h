@@ -1,5 +1,5 @@
-// The runs that serve a head's: its baselines, and the two sides of its timings. Each machine that
-// runs a bundle makes its own. Call these inside Database::Read.
+// A head's *companions* are the runs made for comparison with it: its baselines, and the two sides
+// of its timings. Each machine that runs a bundle makes its own. Call these inside Database::Read.
 
 #ifndef MATRIX_GATE_COMPANIONS_H_
 #define MATRIX_GATE_COMPANIONS_H_
@@ -12,11 +12,11 @@
 
 namespace gauntlet::matrix {
 
-// Those that were made at `commit`, the latest first: for `head`, or for another attempt at its
-// commit and tier. So running a commit again forgets no comparison.
+// The companions at `commit`, latest first. Those of earlier runs of the head's commit and tier
+// count too, so running a commit again forgets no comparison.
 std::vector<RunInfo> CompanionsOf(Database& store, const std::string& commit, const RunInfo& head);
 
-// The latest first. Those of a machine that could do less than the head's are left out.
+// Latest first. Cells from a machine with weaker evidence than the head's are left out.
 std::vector<CellResult> BaselineCells(Database& store, const std::string& base_commit,
                                       const RunInfo& head, std::span<const CellResult> head_cells);
 

@@ -11,8 +11,8 @@
 
 namespace gauntlet::matrix {
 
-// A condition may test an axis that a suite lacks, and is then neither true nor false. These give
-// one over `axes` alone that is true exactly where it Holds, or MayHold.
+// A condition on an axis that a suite lacks is neither true nor false. These rewrite a condition to
+// use only `axes`. The result is true exactly where the original Holds, or MayHold.
 Expression WhereHolds(const Expression& condition, std::span<const Axis> axes);
 Expression WhereMayHold(const Expression& condition, std::span<const Axis> axes);
 

@@ -21,7 +21,8 @@ std::vector<Attempt> FailedAttempts(const CaseResult& test) {
   return attempts;
 }
 
-// Of the first attempt of `test` that is like none of `before`, or else of its latest.
+// Compares each failed attempt of `test` with those of `before`. Returns the first mismatch, or
+// else the match of the latest attempt.
 Likeness CompareAttempts(const CaseResult& test, const CaseResult& before) {
   const std::vector<Attempt> earlier = FailedAttempts(before);
   std::optional<Likeness> latest;

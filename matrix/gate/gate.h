@@ -1,4 +1,5 @@
-// The verdict for a change: a pure function of two runs, history and waivers.
+// The verdict for a change: a pure function of two runs, history and waivers. gate.cc has a worked
+// example.
 
 #ifndef MATRIX_GATE_GATE_H_
 #define MATRIX_GATE_GATE_H_
@@ -27,7 +28,7 @@ struct UnusableMetric {
   std::optional<double> base;  // the median, if the base has numbers for it
 };
 
-// What the main line has of a test that passed on retry, and that is no known flake in its cell.
+// The main line's history of a test that passed on retry, but is not a known flake in its cell.
 struct UnknownFlake {
   std::string history;
   bool is_known_elsewhere = false;
@@ -41,12 +42,12 @@ struct GateInput {
   // Tests that passed or were skipped on both sides may be left out of their cells' cases.
   std::vector<CellResult> head;
   std::vector<CellResult> base;
-  std::set<int64_t> stand_ins;          // the rows of the base's cells that can excuse nothing
+  std::set<int64_t> stand_ins;          // rows of base cells that cannot excuse a failure
   std::string stand_in_name;            // whose they are
   std::vector<std::string> weakenings;  // of the base's rules
   bool allow_rule_changes = false;
   std::set<std::pair<int64_t, std::string>> known_flakes;  // by cell identity and test id
-  // By suite and test id: where a test that is in trouble has flaked on the main line.
+  // By suite and test id: where a failing or flaky test has flaked on the main line.
   std::map<std::pair<std::string, std::string>, std::string> flake_histories;
   // By suite, cell and test id.
   std::map<std::tuple<std::string, Cell, std::string>, UnknownFlake> unknown_flakes;

@@ -59,7 +59,7 @@ class CaseLoader {
     std::set<int64_t> wanted = Notable(head, now);
     if (base != nullptr) wanted.merge(Notable(*base, then));
     AddStrictlyWaived(head, now, wanted);
-    // A new test that passes matters only as what an old one may have given way to.
+    // A new test that passes matters only if it may have replaced a stand-in that is gone.
     bool any_gone = false;
     bool bare_one_gone = false;
     for (const auto& [test, status] : only_then) {
@@ -204,7 +204,7 @@ void PairCells(std::span<const Axis> base_axes, GateInput& input) {
     std::map<std::pair<std::string, Cell>, int64_t> heads;
     for (const CellResult& cell : input.head)
       heads.emplace(AsBothSidesSeeIt(cell, input.run->axes, of_base), cell.identity);
-    // Those that are paired in this way go first, and so win over an identity alone.
+    // Cells paired by their defaults go first, so that they win over a match by identity alone.
     std::vector<CellResult> paired;
     std::vector<CellResult> others;
     for (CellResult& cell : input.base) {

@@ -10,8 +10,8 @@
 
 namespace gauntlet::matrix {
 
-// Leaves the base one cell for each identity. Where the head adds or drops an axis, the cell at
-// that axis's default is the same cell as the one without it, whatever default the store saw first.
+// Pairs each head cell with one base cell. If the head adds or drops an axis, the cell at that
+// axis's default pairs with the cell that lacks the axis.
 void PairCells(std::span<const Axis> base_axes, GateInput& input);
 
 // Only the cases that can bear on the verdict, which in a large run are few.

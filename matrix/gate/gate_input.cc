@@ -80,7 +80,7 @@ std::optional<Run> LoadBase(Database& store, const GateQuery& query, const std::
   const RunInfo judged = RunAsJudged(head);
   std::optional<Run> header;
   for (const RunInfo& companion : CompanionsOf(store, commit, judged)) {
-    // In older stores, one that is only a refusal has the head's matrix file.
+    // In older stores, a run that holds only a refusal has the head's matrix file, not the base's.
     if (!header || !header->refusal.empty()) header = LoadHeader(store, companion.row);
   }
   input.refusal = RefusalOf(store, commit, judged);
@@ -161,8 +161,8 @@ void ChooseRules(const GateQuery& query, const std::optional<Run>& base, GateInp
   if (!query.rules_path.empty()) input.matrix = *std::move(rules);
 }
 
-// Outside git, a store that has no other commit yet gives no way to name a base, and any name
-// passes.
+// Fails for an unknown base. Outside git, a store with no other commit has no base to name, so any
+// name passes.
 absl::Status CheckBaseIsKnown(Database& store, const GateQuery& query, const std::string& base,
                               const std::string& head) {
   if (!query.base.commit.hash.empty() || !RunsOfCommit(store, base).empty())
@@ -184,8 +184,8 @@ bool MayBeJudged(const RunInfo& run, const GateQuery& query) {
   return run.revision.changes.empty() || !query.head_tree.empty();
 }
 
-// The pull request that was named, or else the one whose runs the head has. What a pull request
-// uploaded never speaks for a commit that is being judged on the main line.
+// Picks the pull request that was named, or else the one that the head's runs belong to. A pull
+// request's uploads never count for a commit that is judged on the main line.
 absl::Status ChooseChange(Database& store, const GateQuery& query, Head& head) {
   head.change = Origin{.pull_request = query.pull_request}.Change();
   std::set<std::string> changes;

@@ -15,7 +15,7 @@ namespace gauntlet::matrix {
 
 struct Head {
   std::string commit;
-  std::string change;  // whose runs count, besides everyone's
+  std::string change;  // this change's own runs count, as well as the shared ones
   std::optional<RunInfo> run;
   std::vector<std::string> notes;
 };

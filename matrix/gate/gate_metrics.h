@@ -12,7 +12,7 @@
 
 namespace gauntlet::matrix {
 
-// The cell that the gate will hold each of the head's against.
+// The base cell that each head cell is compared with, by identity.
 std::map<int64_t, CellResult*> BaseByIdentity(GateInput& input);
 
 // For an input that has its cells: adds the comparisons, the metrics that are no numbers, and notes

@@ -67,6 +67,25 @@ std::string Message(const GateInput& input) {
   return Judge(input).causes.at(0).findings.at(0).message;
 }
 
+TEST(Judge, TheExampleOfItsSource) {
+  CaseResult retried = Flake("wrong");
+  retried.name = "d";
+  const GateVerdict verdict =
+      Judge(Sides({Case("a"), Case("b", kFailed, "timeout"), Case("c"), Case("d"),
+                   Case("e", kFailed, "bad sum"), Case("f", kFailed)},
+                  {Case("a", kFailed), Case("b", kFailed, "bad sum"), retried,
+                   Case("e", kFailed, "bad sum"), Case("f")}));
+  std::vector<std::string> rows;
+  for (const Cause& cause : verdict.causes) {
+    rows.push_back(absl::StrCat(cause.findings.at(0).test, " ", NameOf(cause.reason),
+                                Blocks(cause.reason) ? " blocks" : ""));
+  }
+  EXPECT_EQ(absl::StrJoin(rows, ", "),
+            "a new-failure blocks, b different-failure blocks, c vanished blocks, "
+            "d new-flake blocks, e same-failure, f fixed");
+  EXPECT_FALSE(verdict.green);
+}
+
 TEST(Judge, EachChangeOfStatusHasItsReason) {
   const std::vector<std::tuple<Status, Status, std::string>> changes = {
       {kPassed, kPassed, ""},

@@ -1,3 +1,23 @@
+// These changes to a matrix file weaken it:
+//
+//   waivers, refusals       one that is new, covers more, lasts longer, or is no longer strict
+//   exclude, axes, suites   a dropped suite or value, fewer allowed cells, or a weaker absent_gpu
+//   needs, gpus             a need that is dropped or changed, or fewer GPUs
+//   timeout, test_timeout   a longer one, or none
+//   retries                 more
+//   models, require         a dropped glob, or a requirement that is dropped or looser
+//   check_flags             any change
+//   tiers                   a dropped tier, or a suite dropped from one; less strength, groups,
+//                           pin, when, must_run, budget or timing_rounds
+//   limits                  a looser one
+//   infrastructure          a new pattern
+//   flakes_across           a new axis
+//   main_branch             any change
+//
+// Rewording a condition is no change if it holds for the same cells. The base's file comes from
+// --matrix, from git, or else from the base's run. If it cannot be read, whatever the head has
+// counts as a weakening.
+
 #include "matrix/gate/rule_changes.h"
 
 #include <algorithm>
@@ -38,7 +58,7 @@ std::string StrengthText(int strength) {
   return strength == kAllCells ? "all" : absl::StrCat(strength);
 }
 
-// Whether all that `narrow` matches, `wide` does. A `?` cannot stand for a `*`.
+// Whether `wide` matches everything that `narrow` does. A `?` cannot stand for a `*`.
 bool Covers(const std::string& wide, const std::string& narrow) {
   return wide == narrow || (!(absl::StrContains(wide, '?') && absl::StrContains(narrow, '*')) &&
                             MatchesGlob(wide, narrow));
@@ -61,7 +81,8 @@ class RuleComparer {
         Add("drops the tier ", tier.name);
       }
     }
-    // Whichever tier is first, or is judged under a new name, takes the place of the base's first.
+    // The head's first tier is compared with the base's first, even under a new name. So is a new
+    // tier that is being judged.
     CompareTier(base_.tiers.front(), head_.tiers.front());
     const Tier* now = Named(head_.tiers, judged);
     if (now != nullptr && Named(base_.tiers, judged) == nullptr)

@@ -12,8 +12,8 @@ namespace gauntlet::matrix {
 
 struct RuleChanges {
   std::vector<std::string> weakenings;  // a sentence for each
-  // The head's matrix, with the base's waivers, limits and scope of flakes where its own are
-  // weaker.
+  // The head's matrix, but with the base's waivers, limits and scope of flakes wherever those are
+  // stricter.
   Matrix held;
 };
 

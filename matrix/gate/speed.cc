@@ -14,8 +14,8 @@ std::vector<double> Logs(std::vector<double> values) {
   return values;
 }
 
-// A process that was held up once must not hide a slowdown by widening the spread, so values are
-// drawn in to within some median deviations of the median.
+// Clamps values to within a few median deviations of the median. Otherwise one stalled process
+// could widen the spread and hide a slowdown.
 std::vector<double> Winsorized(std::vector<double> values) {
   const double middle = Median(values);
   std::vector<double> deviations;

@@ -22,19 +22,20 @@ struct Comparison {
   std::vector<double> head;
 };
 
-// Whether each side has the three values without which no slowdown is beyond doubt.
+// Whether each side has at least three values. With fewer, no slowdown is significant.
 bool CanBeTested(const Comparison& timing);
 
 // The chance that a report of unchanged timings raises any alarm.
 inline constexpr double kFalseAlarmRate = 0.025;
 
-// The indices of those that are worse by more than their limit. A timing must also be so beyond
-// doubt: by Welch's test on logarithms, with Holm's correction over all the timings.
+// The indices of the metrics that are worse by more than their limit. For a timing, that must also
+// be significant by Welch's test on logarithms, with Holm's correction over all the timings.
 std::vector<size_t> FindRegressions(std::span<const Comparison> comparisons, const Limits& limits);
 
-// Which of the comparisons of one timing, given the latest first, is to be judged. A slowdown
-// stands until a later comparison is within the limit: one that is only noisier, or too short to
-// test, does not lift it. Of [+9% in doubt, +10% beyond doubt, +1%, +30%] it is the second.
+// Picks which comparison of one timing to judge, from a list with the latest first. A significant
+// slowdown stands until a later comparison is within the limit. A later one that is merely noisy,
+// or too short to test, does not clear it. From [+9% but noisy, +10% significant, +1%, +30%] it
+// picks the second.
 size_t DecisiveComparison(std::span<const Comparison> latest_first, const Limits& limits);
 
 inline constexpr int kLeastTimingRounds = 4;

@@ -23,8 +23,8 @@ struct BaseCommit {
   std::string note;                    // if it is not the commit that was named
 };
 
-// The base's latest run in that tier that counts for `change`, or else its nearest ancestor's. One
-// of a clean tree goes first, and then one that counts for everyone. It is never the run `head`.
+// The base's latest run in that tier that counts for `change`, or else its nearest ancestor's. It
+// prefers a run of a clean tree, and then a run that counts for everyone. It never returns `head`.
 // Call this inside Database::Read.
 std::optional<RunInfo> FindBaseRun(Database& store, const BaseCommit& base, const std::string& tier,
                                    const std::string& change, int64_t head = 0);

@@ -1,3 +1,6 @@
+// Finds steps by binary segmentation of the values' logarithms, once a series has five results. A
+// clear step needs only two results after it: see IsClearStep.
+
 #include "matrix/history/change_points.h"
 
 #include <algorithm>
@@ -57,7 +60,8 @@ void Split(std::span<const double> logs, int offset, double noise, double degree
   Split(logs.subspan(best), offset + best, noise, degrees, cuts);
 }
 
-// From the gaps between neighbours, of which a step spoils only one; the far ones are left out.
+// Estimates the noise from the differences between neighbours, since a step affects only one of
+// those. The largest are left out.
 double NoiseOf(std::span<const double> logs) {
   std::vector<double> gaps;
   for (size_t i = 1; i < logs.size(); ++i) gaps.push_back(std::abs(logs[i] - logs[i - 1]));

@@ -12,8 +12,8 @@ struct ChangePoint {
   double after = 0;
 };
 
-// Where a series of values that are not negative steps to a level that differs by more than
-// `least_share`, and by far more than its noise. A lone spike is no step.
+// Finds where a series steps to a new level. The step must exceed `least_share`, and be far larger
+// than the noise. A lone spike is not a step. The values must not be negative.
 std::vector<ChangePoint> FindChangePoints(std::span<const double> values, double least_share);
 
 }  // namespace gauntlet::matrix

@@ -31,8 +31,8 @@ struct ExcerptRequest {
   std::vector<std::string> sharded_suites;
   Origin origin;  // of the run being planned
 
-  // So that a token is refused before any test runs: the command is going to write, and a run of
-  // `origin` at that.
+  // Set if the command will write a run of `origin`. The server can then refuse its token before
+  // any test runs.
   bool to_write = false;
   bool to_run = false;
 };

@@ -17,8 +17,9 @@ struct Flakiness {
   int64_t identity = 0;
   Cell cell;
   int times = 0;
-  // The rows of the cells where it passed on retry, or failed in a commit that also passed. One
-  // failure between two passing commits is counted, but may have been a bug that was fixed at once.
+  // The rows of the cells that prove it flaky: it passed on retry, or both passed and failed in one
+  // commit. A lone failure between two passing commits is no proof, as it may be a bug that was
+  // fixed at once.
   std::vector<int64_t> proofs;
 };
 

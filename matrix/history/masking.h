@@ -14,10 +14,9 @@ namespace gauntlet::matrix {
 std::string MaskIds(std::string text);
 
 enum class Paths {
-  // For a message in which the checkout's folder has been renamed already: other files keep their
-  // names.
+  // For a message whose checkout folder has been replaced already. Other paths are kept.
   kKeepNames,
-  // For any other, where a worktree cannot be told from a scratch folder.
+  // For any other message, where a worktree cannot be told from a scratch folder.
   kMaskAll,
 };
 

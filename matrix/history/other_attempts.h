@@ -19,8 +19,9 @@ std::vector<RunInfo> OtherRuns(Database& store, const RunInfo& run);
 // Call this inside Database::Read.
 void AddOtherAttempts(Database& store, const RunInfo& run, std::span<CellResult> cells);
 
-// Takes the cells that those runs have on stronger evidence, if they are of the same tier, and adds
-// those that only a run which did not know of this one has. The cells have no cases yet.
+// Adds cells from the other runs of the same tier. It takes a cell that has stronger evidence
+// there, and a cell that only a run made without knowledge of this one has. The cells have no cases
+// yet.
 void AddOtherCells(Database& store, const RunInfo& run, std::vector<CellResult>& cells);
 
 }  // namespace gauntlet::matrix

@@ -1,3 +1,24 @@
+// Two failures are the same if all of these agree:
+//
+//   kind        an assertion, ValueError, a timeout
+//   phase       set-up, call or teardown
+//   statement   `assert forward_ok`, wherever it has moved, without its comment and layout
+//   subtest     n=3, or GoogleTest's SCOPED_TRACE
+//   message     without addresses, ids, times, line numbers, scratch paths and the order of a set
+//
+// In a tolerance check, errors and counts of mismatches may differ by a factor of ten, and array
+// contents and indices are ignored. A NaN always differs from a number. This covers NumPy,
+// torch.testing, pytest.approx, assertAlmostEqual, EXPECT_NEAR, `error < 1e-3`, and messages such
+// as "error 0.02 is over 0.01".
+//
+// In special cases, this is what is compared:
+// - For a GoogleTest check in a loop: how often it fails, within the message's first 16 KiB.
+// - For a date or duration in quotes, or the cause in Python's `raise ... from`: the text itself.
+// - For pytest's comparison of lists, dicts, sets, dataclasses or text: the first 100 differences,
+//   even if it prints fewer.
+// - With no message, as from CTest or Bazel: the last 20 lines of output.
+// - For a failure from a report, or from a store of format 1: the message, with all paths masked.
+
 #include "matrix/history/sameness.h"
 
 #include <algorithm>
@@ -18,7 +39,8 @@ namespace gauntlet::matrix {
 namespace {
 
 constexpr int kMostWander = 10;
-// So many failures of an assertion in a loop fit in any message, however long its paths are.
+// A message always has room for this many failures of an assertion in a loop, however long its
+// paths are.
 constexpr int kRepeatsAlwaysKept = 10;
 constexpr int kComparedLinesOfOutput = 20;
 constexpr size_t kMostLinesShown = 4;  // of each side
@@ -113,8 +135,8 @@ bool AreInSamePlace(const MaskedSymptom& base, const MaskedSymptom& head) {
 
 enum class Match { kNo, kWandered, kExact };
 
-// Each symptom of the base stands for one of the head or, as a count of mismatches may wander, for
-// `most_uses` of a tolerance check.
+// Matches a symptom of the head with one of the base. Each is normally used once. A tolerance check
+// may be used `most_uses` times, since its number of mismatches varies from run to run.
 Match TakeCounterpart(std::span<MaskedSymptom> base, const MaskedSymptom& head, int most_uses) {
   for (const Match match : {Match::kExact, Match::kWandered}) {
     for (MaskedSymptom& before : base) {
@@ -130,7 +152,7 @@ Match TakeCounterpart(std::span<MaskedSymptom> base, const MaskedSymptom& head, 
   return Match::kNo;
 }
 
-// Whether it is a late failure in a loop, which a base that omits some may have too.
+// Whether this is a late failure in a loop, which the base's truncated message may have omitted.
 bool MayBeAmongOmitted(std::span<const MaskedSymptom> before_it, const MaskedSymptom& head) {
   const auto is_repeat = [&](const MaskedSymptom& other) { return AreInSamePlace(other, head); };
   return std::ranges::count_if(before_it, is_repeat) >= kRepeatsAlwaysKept &&

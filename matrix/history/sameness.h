@@ -1,4 +1,4 @@
-// Whether two failures are the same one. docs/gate.md has the rules.
+// Whether two failures are the same one. sameness.cc has the rules.
 
 #ifndef MATRIX_HISTORY_SAMENESS_H_
 #define MATRIX_HISTORY_SAMENESS_H_
@@ -18,8 +18,8 @@ struct Likeness {
   std::vector<std::string> differences;
 };
 
-// It is the same if the base has each symptom of the head. So mending one of two failing subtests
-// is no new failure.
+// The failure is the same if the base has every symptom of the head. So mending one of two failing
+// subtests is not a new failure.
 Likeness CompareFailures(const Attempt& base, const Attempt& head);
 
 // The lines of a message that say what went wrong. pytest marks them with "E", amid the test's

@@ -31,8 +31,8 @@ struct Reply {
   double retry_after = 0;  // in seconds
 };
 
-// Unavailable if no whole answer came and another try may get one. Any other error will not pass,
-// such as a certificate that does not verify. No message holds the address, which may be a secret.
+// Unavailable means that no whole answer came, and a retry may help. Other errors, such as a bad
+// certificate, are permanent. Messages omit the address, which may be a secret.
 absl::StatusOr<Reply> Send(const Post& post);
 
 // An http or https address, in parts.

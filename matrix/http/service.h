@@ -1,5 +1,5 @@
-// What `serve` offers besides its pages. The pages' server owns the sockets, and knows of the rest
-// only this, so it still cannot write the store.
+// What `serve` offers besides its pages. The pages' server owns the sockets and sees only this
+// interface, so it cannot write the store itself.
 
 #ifndef MATRIX_HTTP_SERVICE_H_
 #define MATRIX_HTTP_SERVICE_H_
@@ -44,12 +44,12 @@ class Service {
  public:
   virtual ~Service() = default;
 
-  // Is asked of every request, perhaps twice, before its body is read.
+  // Called for every request, perhaps twice, before its body is read.
   virtual std::optional<Answer> Refusal(const Request& request) = 0;
   virtual bool Handles(const Request& request) const = 0;
   virtual Answer Handle(const Request& request, const BodyReader& read_body) = 0;
 
-  // Is told of every answer, its own or not.
+  // Called for every answer, including those of the pages.
   virtual void Count(const Request& request, int status, double seconds) = 0;
   // For Prometheus.
   virtual std::string MetricsText() = 0;

@@ -87,7 +87,7 @@ void Ingester::Relabel(const Path& path, Run& run) {
   if (options_.gave_ref && run.origin.ref != options_.origin.ref)
     label += run.origin.ref = options_.origin.ref;
   if (options_.gave_pull_request) run.origin.pull_request = options_.origin.pull_request;
-  // It is another run than the one that the same file gives without these flags.
+  // With these flags, the same file gives a different run, which needs its own id.
   const std::string suffix = suffixes_.contains(run.parent) ? suffixes_.at(run.parent)
                              : label.empty()                ? ""
                                                             : "-" + HexDigest(label).substr(0, 4);

@@ -21,7 +21,8 @@ struct IngestTotals {
   std::vector<std::string> notes;
 };
 
-// A folder stands for the reports in it. An empty one stays, and is then named as a bad file.
+// Replaces each folder by the reports in it. An empty folder is kept, so that it is reported as a
+// bad file.
 std::vector<Path> ExpandFolders(const std::vector<std::string>& arguments);
 
 class Ingester {
@@ -30,9 +31,9 @@ class Ingester {
     options_.origin.confined = keeper.Confines();
   }
 
-  // A report is stored whole or not at all. One that cannot be read leaves a failure in its place,
-  // until a file of the same path can. A result file keeps its undamaged jobs. A store is checked
-  // whole before any of it is taken.
+  // A report is stored whole or not at all. An unreadable one is stored as a failure, until a
+  // readable file with the same path replaces it. A damaged result file keeps its undamaged jobs. A
+  // store is checked whole before any of it is taken.
   absl::Status Ingest(const Path& path);
   const IngestTotals& totals() const { return totals_; }
 

@@ -20,7 +20,7 @@ inline constexpr char kIngestedTier[] = "ingested";
 struct IngestOptions {
   Revision revision;
   Origin origin;
-  // What the user gave, and so also replaces what a result file or a store says.
+  // Which fields the user gave. Those also override what a result file or a store says.
   bool gave_commit = false;
   bool gave_ref = false;
   bool gave_pull_request = false;

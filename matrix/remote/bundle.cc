@@ -109,8 +109,8 @@ class Packer {
     if (!base.tree.origin.has_filename()) base.tree.origin = base.tree.origin.parent_path();
     ABSL_RETURN_IF_ERROR(AddSuites(matrix, files, "base", base.launches, base.tree));
 
-    // The base may share the head's data, but with its build outputs it would be the head. So it
-    // would with data that was made from the changed files, which a `build` command would know.
+    // The base may share the head's data files. It must not get the head's build outputs, or data
+    // made from the changed files, since it would then behave like the head.
     std::set<Path> lacking = head_files_.built;
     std::set<Path> shared;
     const std::optional<fs::file_time_type> changed = FirstChangeSince(base.commit);

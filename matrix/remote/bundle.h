@@ -16,10 +16,10 @@ inline constexpr char kBundleLibrariesVariable[] = "GAUNTLET_BUNDLE_LIBRARIES";
 // Is given lines for a person.
 using Speaker = std::function<void(const std::string&)>;
 
-// Builds the suites of the order's plan, and writes a tar archive of this program, their binaries
-// and files, and every shared library of theirs but the C library's and NVIDIA's. If the order has
-// a base, with its commit, the same goes for that; one that cannot be built is taken out of the
-// order. The archive is compressed with xz unless named .tar, .gz or .tgz.
+// Builds the plan's suites and writes a tar archive. It holds this program, the suites' binaries
+// and files, and their shared libraries, except the C library's and NVIDIA's. If the order has a
+// base with a commit, that is built and packed too; a base that cannot be built is dropped from the
+// order. The archive is compressed with xz unless it is named .tar, .gz or .tgz.
 absl::Status WriteBundle(const Matrix& matrix, WorkOrder& order, const Path& archive,
                          const Speaker& say);
 

@@ -1,3 +1,18 @@
+// What git ignores may be a secret, so a bundle leaves it out, except for these:
+//
+// - What the suite's `files` names. A folder comes whole, unless it holds the matrix file.
+// - The ignored file or folder that holds the suite's `directory`, a script in its command, or an
+//   entry of its PYTHONPATH or LD_LIBRARY_PATH.
+// - The one that holds an executable which the suite's command, `env` or script names.
+// - A build tree that those name. A build tree has CMakeCache.txt or build.ninja, or a name like
+//   build, out, bin, lib, gen or target.
+// - With a `build` command, every build tree, and each file that the command wrote.
+// - Linked programs and libraries outside virtual environments, such as a Python extension.
+//
+// An ignored .env, .env.*, *.env or .envrc comes only if `files` names that very file. A link that
+// leads out of the repository comes only if `files` names it, or a folder that holds it. Outside
+// git, nothing is ignored.
+
 #include "matrix/remote/bundle_files.h"
 
 #include <sys/stat.h>

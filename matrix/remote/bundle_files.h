@@ -1,7 +1,5 @@
-// Which files a bundle carries for the suites that Bazel does not build.
-//
-// What git ignores may be a secret, and is left out, with two exceptions: what a suite's `files`
-// names, and build outputs. docs/runners.md says how those are known.
+// Which files a bundle carries for the suites that Bazel does not build. bundle_files.cc has the
+// rules.
 
 #ifndef MATRIX_REMOTE_BUNDLE_FILES_H_
 #define MATRIX_REMOTE_BUNDLE_FILES_H_

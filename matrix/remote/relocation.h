@@ -11,7 +11,8 @@
 
 namespace gauntlet::matrix {
 
-// If `file` is one of CTest's and names the folder `top`, writes a template for `to`, and is true.
+// If `file` is one of CTest's and contains the path `top`, writes a template for `to` and returns
+// true.
 absl::StatusOr<bool> WriteIfItNamesTree(const Path& file, const Path& top, const Path& to);
 
 // Writes those files from their templates, with the place where the tree is now.

@@ -14,7 +14,7 @@
 
 namespace gauntlet::matrix {
 
-// Where a bundle has the files of one commit's suites, but for those that Bazel built.
+// Where a bundle keeps one commit's files, for the suites that Bazel did not build.
 struct BundledTree {
   Path files;
   Path origin;                  // the same folder in the checkout that was bundled
@@ -24,7 +24,7 @@ struct BundledTree {
 // What the store had of the base when a plan was made.
 struct BaseResults {
   bool has_clean_run = false;  // of the base or an ancestor
-  // Of the head's cells, by suite, for which the base itself has a whole result.
+  // By suite: the head's cells for which the base already has a complete result.
   std::map<std::string, std::map<Cell, Evidence>> evidence;
 };
 

@@ -29,8 +29,8 @@ void SetBundleLibrariesAside() {
   rest.empty() ? unsetenv("LD_LIBRARY_PATH") : setenv("LD_LIBRARY_PATH", rest.c_str(), 1);
 }
 
-// Those that can run here. A machine with GPUs leaves the CPU's to one without, unless they need
-// something of it.
+// Keeps the jobs that can run here. A machine with GPUs leaves the CPU's cells to other machines,
+// unless those cells need something that it has.
 absl::Status KeepJobsOfMachine(const Matrix& matrix, const Machine& machine,
                                const WorkerOptions& options, std::vector<Job>& jobs) {
   std::map<std::string, int> passed_over;  // by reason

@@ -11,11 +11,11 @@
 
 namespace gauntlet::matrix {
 
-// The kind of a symptom that stands for those which a message of limited length had to leave out.
+// The kind of a placeholder symptom, which stands for those cut from a long message.
 inline constexpr char kOmittedSymptoms[] = "(omitted)";
 
-// If the failure is one that code cannot cause, or matches one of the matrix file's
-// `infrastructure` patterns, holds it against `host`.
+// Marks the failure as the fault of `host` if code cannot cause it, or if it matches one of the
+// matrix file's `infrastructure` patterns.
 void MarkInfrastructureFault(std::span<const std::string> patterns, std::string_view host,
                              CaseResult& result);
 

@@ -57,8 +57,8 @@ inline constexpr char kWaiverProperty[] = "gauntlet.waiver";
 
 // For a case that CTest ran: the identity of CTest's own test, which may hold many cases.
 inline constexpr char kCtestProperty[] = "gauntlet.ctest";
-// Set on the failures of a suite that asks for no report. Without an adapter it would have the one
-// case kCommandCase, whose waivers so apply to these.
+// Set on the failures of a suite that asks for no report. Without an adapter, such a suite has only
+// the case kCommandCase. So a waiver of that case also covers these failures.
 inline constexpr char kWholeCommandProperty[] = "gauntlet.whole_command";
 
 // "path::name"
@@ -120,7 +120,8 @@ struct Artifact {
 };
 
 struct JobResult {
-  // Equal where one file takes the place of another: it has that path, and was given for that cell.
+  // Equal for two files if the later replaces the earlier: they have one path, and were given for
+  // one cell.
   std::string SourceKey() const;
 
   std::string suite;
@@ -198,8 +199,8 @@ struct Run {
   int left_out = 0;                                        // cells that did not fit the budget
   std::vector<PlannedCell> plan;
   std::map<std::string, TestDurations> durations;  // by suite, for those with shards
-  // For an ad hoc run: no argument was added to the suites' commands, so its results are attempts
-  // at the commit like those of a tier.
+  // For an ad hoc run: the suites' commands got no extra arguments. Its results then count as
+  // attempts at the commit, as a tier's do.
   bool own_commands = false;
   std::string refusal;  // for a baseline: why the base could not be run
   Origin origin;

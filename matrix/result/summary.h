@@ -49,8 +49,7 @@ struct JobSummary {
   std::string partition;
 };
 
-// The same of all its jobs so far. The store keeps this, so that one more job takes no look at the
-// others.
+// The sum of a cell's jobs so far. The store keeps it, so that adding a job reads no other job.
 struct JobTotals {
   void Add(const JobSummary& job);
 

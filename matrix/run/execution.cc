@@ -44,8 +44,8 @@ absl::StatusOr<StoredRun> StartOrResume(Keeper& keeper, const Run& run,
                              " to resume, so this one is new."));
   }
   if (!options.shard) return StoredRun::Add(keeper, run);
-  // A rotating or budgeted plan changes once its first part has run, and would then join nothing.
-  // So a stored run that still lacks this part is taken, with the plan that it has.
+  // A rotating or budgeted plan changes once its first part has run, so later parts would not join
+  // it. Instead, take a stored run that still lacks this part, with its plan.
   if (const std::optional<StoredRun> earlier =
           StoredRun::FindToResume(keeper, run).value_or(std::nullopt)) {
     ABSL_ASSIGN_OR_RETURN(const std::vector<Job> unfinished, UnfinishedShare(*earlier, options));
@@ -128,8 +128,8 @@ absl::Status RunAndStore(Keeper& keeper, const Matrix& matrix, const std::vector
   return RunOnCluster(keeper, matrix, order, options, sink, adds_to_results, execution.undone);
 }
 
-// A run of its own needs a result from each shard of a cell, and each takes those of the tests that
-// it is dealt.
+// A separate run needs a result from each shard of a cell. So every shard runs, with its share of
+// the chosen tests.
 std::vector<Job> AsWholeCells(std::span<const Job> failed, const Matrix& matrix, Run& run) {
   std::vector<Job> jobs;
   for (const Job& job : failed) {

@@ -28,7 +28,7 @@ struct Execution {
   absl::Status status;
   // False if `status` came before any result, as a failed build does.
   bool has_results = false;
-  // Why, if no machine was fit for any cell, or no node of Slurm's for a cell that must run.
+  // Says why, if no machine could run any cell, or no Slurm node could run a cell that must run.
   std::string undone;
 };
 

@@ -30,7 +30,7 @@ TestDurations DurationsIn(Database& store, std::span<const int64_t> cells) {
     std::string id;
   };
   std::vector<Timed> tests;
-  // No test is free, whatever its report rounds to.
+  // Every test gets some duration, even if its report rounds that to zero.
   for (const auto& [id, seconds] : means)
     tests.push_back({std::ceil(seconds * 1e3 + 0.5) / 1e3, id});
   std::ranges::stable_sort(tests, std::greater(), &Timed::seconds);

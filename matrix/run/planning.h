@@ -24,12 +24,12 @@ enum class Joining { kMayJoin, kOnItsOwn };
 // Whether a stored run belongs where a new run of `origin` would.
 bool IsOfOrigin(const RunInfo& run, const Origin& origin);
 
-// That of the commit's latest run of the tier, if `run` may join it and has its plan, or else a new
-// one. Call this inside a transaction.
+// If `run` may join the commit's latest run of the tier and has the same plan, returns that run's
+// generation. Otherwise returns a new one. Call this inside a transaction.
 int GenerationOf(Database& store, Joining joining, const Run& run);
 
-// Gives each suite of `run` that has shards the stored durations of its tests. A run that may join
-// another takes that one's, so that the shards of both are cut alike.
+// Gives each sharded suite the stored durations of its tests. A run that may join another copies
+// that one's durations, so that both cut their shards alike.
 absl::Status AddTestDurations(Database& store, Joining joining, Run& run);
 
 // Selects with the stored durations and failures, and rotates by how often the tier has run.

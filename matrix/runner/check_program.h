@@ -8,11 +8,11 @@
 
 namespace gauntlet::matrix {
 
-// This program, unless it is one of a checkout's that lack the engine: then the whole one beside
-// it.
+// Usually this program. A checkout also has a smaller program without the engine; that one returns
+// the full program beside it.
 Path CheckProgram();
 
-// Has a checkout's launcher build that one, if it must.
+// In a checkout, has the launcher build the full program if it is needed.
 absl::Status PrepareCheckProgram();
 
 }  // namespace gauntlet::matrix

@@ -29,8 +29,8 @@ class Isolation {
   // Points the absolute paths in a suite at the worktree, where that has the same file.
   void Redirect(Suite& suite) const;
 
-  // FailedPrecondition if, since the last call, a test needed what only the checkout has built or
-  // installed.
+  // FailedPrecondition if a test, since the last call, needed something that is built or installed
+  // only in the user's checkout.
   absl::Status CheckNothingWasBorrowed() const;
 
  private:

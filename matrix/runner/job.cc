@@ -84,7 +84,7 @@ absl::StatusOr<ProcessSpec> ProcessFor(const Matrix& matrix, const Launch& launc
   ProcessSpec spec{.directory = launch.directory,
                    .environment = EnvironmentFor(matrix, *suite, job, placement),
                    .timeout_seconds = suite->timeout_seconds};
-  // What says which cell and shard this is goes before the rule's own variables.
+  // The variables that identify the cell and shard override the rule's own.
   spec.environment.insert(launch.environment.begin(), launch.environment.end());
   if (!launch.label.empty()) {
     ABSL_RETURN_IF_ERROR(AddBazelTestEnvironment(launch, placement, spec));

@@ -10,7 +10,8 @@
 namespace gauntlet::matrix {
 namespace {
 
-// Naming a report after the shard is no splitting, and nor is restating GoogleTest's variables.
+// Whether the command shards its own tests. Naming a report after the shard does not count, nor
+// does restating GoogleTest's variables.
 bool SplitsItself(const Suite& suite, Framework framework) {
   const auto splits = [](const std::string& text) {
     return absl::StrContainsIgnoreCase(text, "{shard") &&

@@ -36,7 +36,7 @@ class JobAttempt {
   // "unit gpu=l4: 120/900 tests, at test_a::test_b"
   std::string Activity() const;
 
-  // A process that timed out may be stuck in the driver, and yet write to its scratch folder.
+  // A process that timed out may be stuck in the driver, and may still write to its scratch folder.
   bool has_timed_out() const { return has_timed_out_; }
 
   JobResult Finish(ArtifactBudget& budget);

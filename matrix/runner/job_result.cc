@@ -70,8 +70,8 @@ CaseResult CommandCase(const ProcessExit& exit, std::string_view log) {
   return result;
 }
 
-// Without an adapter, nothing says which status stands for failed cases, so they explain any but
-// a crash's. The gate still notices a status that differs from the base's.
+// Without an adapter, we do not know which exit status means failed tests. So failed cases explain
+// any status but a crash's. The gate still notices one that differs from the base's.
 void JudgePlainExit(const Suite& suite, const Placement& placement, int reports,
                     bool promises_report, DriverFindings& findings, JobResult& result) {
   const ProcessExit& exit = findings.last_exit;
@@ -127,7 +127,8 @@ void ConfirmDriver(const Facts& needs, CaseResult& test) {
   }
 }
 
-// The same failure names other folders in a worktree, in a bundle and on another runner.
+// Replaces the folders in messages by fixed names, so that a failure reads the same in a worktree,
+// in a bundle and on another runner.
 void NameFoldersAlike(const Placement& placement, const Path& directory, JobResult& job) {
   if (!HasFailure(job) && std::ranges::all_of(job.cases, [](const CaseResult& result) {
         return result.attempts.empty();

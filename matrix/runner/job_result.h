@@ -8,10 +8,10 @@
 
 namespace gauntlet::matrix {
 
-// Holds the cases against the exit, the probe and the matrix's refusals. No waiver is applied,
-// and its start is left to the caller.
-// `directory` is where the processes started. `may_write_no_report` is for a test rule of no known
-// framework, which Bazel too would judge by its exit status.
+// Checks the cases against the exit status, the probe and the matrix's refusals. It applies no
+// waiver, and the caller sets the start time. `directory` is where the processes started.
+// `may_write_no_report` is for a test rule of unknown framework, which Bazel too would judge by its
+// exit status.
 JobResult ResultOf(const Matrix& matrix, const Job& job, const Placement& placement,
                    const Path& directory, bool may_write_no_report, DriverFindings findings);
 

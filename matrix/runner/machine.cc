@@ -70,7 +70,8 @@ std::string Machine::Shortfall(const Demands& demands) const {
 Evidence Machine::BestEvidence(const Suite& suite, const Cell& cell) const {
   const Demands demands = DemandsOf(suite, cell);
   if (Shortfall(demands).empty()) return Evidence::kRan;
-  // Too few GPUs, or another driver, are as good as none. Nothing stands in for a label.
+  // With too few GPUs or the wrong driver, the cell can still be compiled or interpreted. With a
+  // missing label it cannot.
   if (!NeedsGpu(cell) || std::ranges::any_of(demands.needs, [&](const auto& need) {
         return !IsProbed(need.first) && !Meets(Fact(need.first), need.second);
       }))

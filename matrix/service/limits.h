@@ -26,7 +26,7 @@ class RateLimit {
   std::map<int64_t, double> full_at_ ABSL_GUARDED_BY(mutex_);
 };
 
-// An amount, such as bytes of memory, that requests borrow from in the order of their coming.
+// A resource, such as bytes of memory, that requests borrow on a first-come basis.
 class Allowance {
  public:
   explicit Allowance(int64_t total) : total_(total), free_(total) {}

@@ -1,3 +1,8 @@
+// Tests that begin to fail at one commit with similar messages get one post. Past ten such causes
+// at once, one post sums up the rest. A post is not repeated, even after a restart, unless the
+// failure is mended and comes back, the test gets a message that it has not had, or the metric
+// worsens again. Dirty runs are never posted.
+
 #include "matrix/service/notices.h"
 
 #include <map>

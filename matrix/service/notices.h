@@ -1,4 +1,4 @@
-// What is worth telling of the main line: its failures and regressions, once for each cause.
+// Finds the main line's new failures and regressions, so that each cause is announced once.
 
 #ifndef MATRIX_SERVICE_NOTICES_H_
 #define MATRIX_SERVICE_NOTICES_H_
@@ -19,9 +19,9 @@ struct Affliction {
   std::string commit;   // the first bad one
 
   bool is_regression = false;
-  // Those that the test has failed with since it last passed. Going back to one is no news.
+  // The causes that the test has failed with since it last passed. Returning to one is not news.
   std::set<std::string> past_causes;
-  // A step may be placed at a neighbour once more results are in. One further away is another step.
+  // More results may move a step to a neighbouring commit. It is still the same step.
   std::set<std::string> near_commits;
   std::string owner;
   std::string tier;
@@ -37,9 +37,9 @@ using Notice = std::vector<Affliction>;
 // Call this inside Database::Read.
 std::vector<Affliction> FindAfflictions(Database& store);
 
-// Forgets what has been mended, so that it is news if it comes back, and returns the causes that
-// nobody has been told of. The first call on a store finds nothing new, so that a webhook does not
-// begin with every old failure.
+// Returns the causes that have not been announced. It forgets mended ones, so they are news if they
+// return. The first call on a store returns nothing, so that a new webhook is not flooded with old
+// failures.
 absl::StatusOr<std::vector<Notice>> FindNews(Database& store,
                                              const std::vector<Affliction>& afflictions);
 absl::Status MarkAsTold(Database& store, const Notice& notice);

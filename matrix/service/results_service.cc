@@ -20,11 +20,11 @@ namespace gauntlet::matrix {
 namespace {
 
 constexpr uint64_t kLargestQuery = 16 << 20;
-// A result has about five.
+// One result has about five JSON values.
 constexpr int kMostValuesOfUpload = 1'000'000;
 constexpr int kMostValuesOfQuery = 100'000;
-// A body takes its own size while it arrives, which may take long, and about ten times that while
-// it is parsed. A small one arrives without asking.
+// A body takes its own size in memory while it arrives, and about ten times that while it is
+// parsed. A small one needs no allowance to arrive.
 constexpr int64_t kSmallBody = 512 << 10;
 constexpr int64_t kArrivingUploadBytes = 128 << 20;
 constexpr int64_t kArrivingQueryBytes = 32 << 20;

@@ -21,7 +21,7 @@ class Webhook {
     std::string pages;
   };
 
-  // Has taken note of the failures that are there already when it returns.
+  // Notes the existing failures before it returns, so that they are not announced.
   static absl::StatusOr<std::unique_ptr<Webhook>> Start(Options options, Writer& writer,
                                                         ServerMetrics& metrics);
   ~Webhook();
@@ -31,7 +31,7 @@ class Webhook {
       : options_(std::move(options)), writer_(writer), metrics_(metrics) {}
 
   void Watch();
-  // Nothing if the main line is as it was when all its news had been told.
+  // Nothing if the main line has not changed since all its news was sent.
   absl::StatusOr<std::vector<Notice>> Look();
   absl::Status Tell(const std::string& message, std::span<const Notice> notices);
   absl::Status TellNews();

@@ -14,7 +14,7 @@ namespace gauntlet::matrix {
 absl::Status CheckIsOffTheMainLine(Database& store, const Origin& origin) {
   const std::string main = LineOf(store).ref;
   const std::string& ref = origin.ref;
-  // Until the store has a main line, any name that could become it stands for it.
+  // Until the store has a main line, every name that could become one is protected.
   const bool is_main = !main.empty()
                            ? ref == main
                            : ref == "main" || ref == "master" || ref == origin.main_branch ||

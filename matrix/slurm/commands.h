@@ -13,8 +13,8 @@
 
 namespace gauntlet::matrix {
 
-// `cluster` is empty for the local one. The command sees none of the user's variables that would
-// filter its answer, such as SQUEUE_PARTITION, nor those that SbatchOptions has read.
+// `cluster` is empty for the local one. Two kinds of variable are hidden from the command: those
+// that would filter its answer, such as SQUEUE_PARTITION, and those that SbatchOptions has read.
 absl::StatusOr<ProcessExit> CallSlurm(const std::string& cluster, std::vector<std::string> command);
 
 // Its output on one line, without the command's own name.
@@ -47,7 +47,7 @@ enum class Obstacle {
   kForbidden,
   kHeldAfterFailures,
   kHeldBySomeone,
-  kUnknown,  // it may pass, and sbatch may even have succeeded
+  kUnknown,  // it may be temporary, and sbatch may even have succeeded
 };
 
 Obstacle ObstacleOfRefusal(std::string_view sbatch_output);

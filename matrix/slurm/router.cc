@@ -13,8 +13,8 @@
 namespace gauntlet::matrix {
 namespace {
 
-// Nodes that look alike may differ in their drivers, and even in their GPUs. Once this many have
-// not done, the rest of their kind are not tried.
+// Nodes that look alike may differ in their drivers, or even their GPUs. After this many have
+// proved unfit, the rest of their kind are not tried.
 constexpr int kMostNodesTried = 8;
 constexpr int kCpusPerGpu = 4;
 constexpr int kCpusWithoutGpu = 2;
@@ -40,8 +40,8 @@ std::string Describe(const Demands& demands) {
 
 }  // namespace
 
-// Finds the route of one wish. A route is a partition and a GRES type, less the nodes that have
-// that type and yet will not do.
+// Finds the route for one wish. A route is a partition and a GRES type, without the nodes that are
+// known to be unfit.
 class Router::Search {
  public:
   Search(const Router& router, const Wish& wish)
@@ -59,7 +59,7 @@ class Router::Search {
     const auto is_named = [&](const NodeKind& kind) {
       return partitions_.contains(kind.partition);
     };
-    // For a partition that does not exist, sbatch has the best words.
+    // If the partition does not exist, let sbatch report that.
     if (site_.kinds.empty() ||
         (!partitions_.empty() && std::ranges::none_of(site_.kinds, is_named)))
       return FindBlindly();
@@ -95,8 +95,9 @@ class Router::Search {
     Facts labels;
   };
 
-  // In order: the grade of its nodes, some of them work, its time limit is enough, it is the
-  // default, no GPU is kept from others, and how many nodes it has.
+  // Routes are ranked by these, in order: the grade of the nodes, whether some are up, whether the
+  // time limit is enough, whether it is the default partition, whether it blocks no unneeded GPU,
+  // and the number of nodes.
   using Merit = std::tuple<Grade, bool, bool, bool, bool, size_t>;
 
   Routing FindBlindly() {
@@ -325,7 +326,7 @@ absl::StatusOr<SbatchOptions> Router::OptionsOf(const std::string& suite, const 
     }
   }
   SbatchOptions options = SbatchOptions::Read(arguments);
-  // As "--gres=gpu:{gpu}:1" gives it in a rule for all cells.
+  // A rule such as "--gres=gpu:{gpu}:1" gives the type "cpu" for the CPU's cells.
   if (options.gpu_type == "cpu") options.gpus = 0;
   if (options.gpus == 0) options.gpu_type.clear();
   return options;
@@ -350,7 +351,8 @@ absl::StatusOr<Routing> Router::RouteOf(const Job& job, Appetite appetite) {
   Wish wish{.demands = DemandsOf(*suite, job.cell), .appetite = appetite};
   ABSL_ASSIGN_OR_RETURN(wish.options, OptionsOf(job.suite, job.cell));
   Routing own = Place(wish);
-  // A GPU that the tier can do without is not worth a wait that may never end, or a failure.
+  // If the tier does not need this GPU, do without it rather than wait for nodes that may never
+  // come.
   if (own.is_out_of_reach && !job.must_run && NeedsGpu(job.cell)) {
     own = {.note = own.route ? "every node for " + own.route->Title() + " is down or drained"
                              : own.note};

@@ -1,4 +1,4 @@
-// Chooses where on the cluster a job should run, and learns from what comes of that.
+// Chooses where on the cluster a job should run, and learns from the tasks that fail there.
 
 #ifndef MATRIX_SLURM_ROUTER_H_
 #define MATRIX_SLURM_ROUTER_H_
@@ -27,7 +27,7 @@ struct Route {
 
   std::string cluster;
   std::vector<std::string> arguments;  // for sbatch
-  std::vector<std::string> guesses;    // of CPUs and memory, which nobody asked for
+  std::vector<std::string> guesses;    // CPU and memory flags that we added, and may drop
   std::string gpu_type;
   int gpus = 0;
   Facts labels;                     // that its nodes' features stand for
@@ -45,7 +45,7 @@ struct Routing {
   bool is_out_of_reach = false;  // its nodes are all down, or are other people's
 };
 
-// What a job's earlier tasks have shown it to need.
+// The resources that a job needs, as learned from its earlier tasks.
 struct Appetite {
   auto operator<=>(const Appetite&) const = default;
 

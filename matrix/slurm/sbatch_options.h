@@ -14,7 +14,8 @@ namespace gauntlet::matrix {
 struct SbatchOptions {
   auto operator<=>(const SbatchOptions&) const = default;
 
-  // The variables count where the arguments are silent, except for GPUs, which are each cell's own.
+  // The arguments override the variables. Variables about GPUs are ignored, since each cell chooses
+  // its own.
   static SbatchOptions Read(std::span<const std::string> arguments);
 
   // Asks for these GPUs in the way that the rules chose, along with their other resources:

@@ -152,7 +152,7 @@ class SlurmFollower {
     return absl::OkStatus();
   }
 
-  // An earlier process submitted it, or an sbatch that seemed to fail.
+  // Follows a task that an earlier process submitted, or an sbatch that only seemed to fail.
   absl::Status Adopt(const std::string& cluster, const TaskName& name, const ListedTask& listed) {
     const absl::StatusOr<WorkOrder> order = ReadWorkOrder(folder_.OrderOf(name));
     if (!order.ok() && options_.resume && IsFile(listed.script)) {
@@ -323,7 +323,7 @@ class SlurmFollower {
     for (FollowedJob* open : jobs) {
       ++(is_own_fault ? open->faults : state == "PREEMPTED" ? open->preemptions : open->losses);
       open->runs_alone |= is_own_fault && task.has_started;
-      // The jobs run in order, so the first is the one that it was at.
+      // The jobs run in order, so the first unfinished one was running when the task ended.
       if (open == jobs[0] && state == "TIMEOUT") open->appetite.minutes = task.minutes + 1;
       if (open == jobs[0] && state == "OUT_OF_MEMORY") open->appetite.memory_factor *= 4;
       if (std::max(open->faults, open->losses) >= kMostLosses ||

@@ -22,9 +22,9 @@ struct SlurmOptions {
   bool resume = false;          // take over the tasks and the files of that name
 };
 
-// Gives each of `order.jobs` a result in `sink`, once, as it comes. That of a job which no node is
-// fit for says so. So does that of a job which the cluster refused, held or kept losing, and then
-// the call fails once the others are done. An interrupt cancels the tasks.
+// Gives `sink` exactly one result for each of `order.jobs`, as it arrives. If no node fits a job,
+// its result says so. If the cluster refuses, holds or keeps losing a job, its result says that,
+// and the call fails once the other jobs are done. An interrupt cancels the tasks.
 absl::Status RunOnSlurm(const Matrix& matrix, const WorkOrder& order, const SlurmOptions& options,
                         const JobSink& sink);
 

@@ -1,5 +1,5 @@
-// Packs jobs into tasks and hands them to sbatch, within the limits of the site. It finds most of
-// those by being refused.
+// Packs jobs into tasks and hands them to sbatch, within the site's limits. It learns most of those
+// limits from sbatch's refusals.
 
 #ifndef MATRIX_SLURM_SUBMITTER_H_
 #define MATRIX_SLURM_SUBMITTER_H_
@@ -22,7 +22,7 @@ namespace gauntlet::matrix {
 struct OpenJob {
   Job job;
   Appetite appetite;
-  bool runs_alone = false;        // it may be what ends its tasks
+  bool runs_alone = false;        // it is suspected of killing its tasks
   std::set<std::string> earlier;  // tasks whose files may yet turn out to have its result
 };
 
@@ -45,8 +45,8 @@ class Submitter {
                                                     std::span<const OpenJob* const> jobs,
                                                     bool has_tasks);
 
-  // For a task that Slurm took and will never start: has the route's next ones ask for less. False
-  // if there is nothing left to give up.
+  // Call this for a task that Slurm accepted but will never start. The route's next tasks then ask
+  // for less. False if there is nothing left to drop.
   bool Yield(const Route& route, const SubmittedTask& task, Obstacle obstacle);
   // A task has ended, so a limit on their number may allow another.
   void NoteRoom();

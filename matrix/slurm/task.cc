@@ -15,7 +15,7 @@
 namespace gauntlet::matrix {
 namespace {
 
-// Under gang scheduling every attempt is suspended, and a real failure must still come out.
+// Under gang scheduling every attempt is suspended, so reruns must end for a real failure to show.
 constexpr int kMostRerunsAfterSuspension = 2;
 
 volatile std::sig_atomic_t was_suspended = 0;

@@ -25,8 +25,8 @@ inline constexpr size_t kMaxValueBytes = 4096;
 
 absl::StatusOr<int> ParseStrength(std::string_view text);
 
-// For after each value is added: fails if `axis` has grown past a limit, or is one too many after
-// `earlier` others.
+// Call this after adding each value. Fails if `axis` has too many values, or if it and the
+// `earlier` others are too many axes.
 absl::Status CheckAxisSize(const Axis& axis, size_t earlier);
 
 struct Exclusion {
@@ -115,7 +115,7 @@ struct Matrix {
   // An empty name means the first tier.
   absl::StatusOr<const Tier*> FindTier(std::string_view name) const;
   absl::StatusOr<const Suite*> FindSuite(std::string_view name) const;
-  // For reports, whose tier may be none of the file's. The first tier then says.
+  // For ingested reports. If their tier is not in the file, the first tier decides.
   bool MustRun(std::string_view tier, const Cell& cell) const;
   // Empty if the suite has none, or if there is no such suite.
   std::string OwnerOf(std::string_view suite) const;

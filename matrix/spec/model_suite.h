@@ -15,7 +15,8 @@
 
 namespace gauntlet::matrix {
 
-// The matrix does not link the engine, so a test holds these to its list.
+// A copy of the engine's axes, since the matrix does not link the engine. A test keeps the two
+// equal.
 inline constexpr std::array<std::string_view, 10> kEngineAxes = {
     "gpu",       "dtype",  "shapes",   "quant",  "sparse",
     "cudagraph", "fusion", "autotune", "layout", "fullgraph"};
@@ -43,9 +44,9 @@ absl::Status CheckModelSuitesUseAxes(const Matrix& matrix);
 // stands for any depth of folders.
 std::vector<std::string> ModelsMatching(const Path& directory, const std::string& glob);
 
-// What a bundle must carry for the suite's models, in any cell: each model, its external data, the
-// files beside it whose names start as its does, such as model.onnx.data, and a case's data sets. A
-// glob that is absolute names files which the runner has.
+// The files that a bundle must carry for the suite's models, in any cell. They are each model, its
+// external data, neighbours named after it such as model.onnx.data, and a case's data sets. An
+// absolute glob adds nothing, since it names files on the runner.
 std::set<Path> FilesOfModels(const Suite& suite, const Path& directory);
 
 }  // namespace gauntlet::matrix

@@ -12,8 +12,8 @@
 
 namespace gauntlet::matrix {
 
-// A report adds to what the cell has. A process's result is one more attempt at its shard. Returns
-// what is worth saying of a report, such as that its tests are in another too.
+// An ingested report adds to the cell's cases. A process's result is one more attempt at its shard.
+// Returns notes for the user, such as that another report has the same tests.
 std::vector<std::string> AddJobToCell(Database& store, int64_t cell, JobResult job);
 
 // Removes the failures that stand for the report's file, and returns the cells that held one.

@@ -44,8 +44,8 @@ int64_t InternDetails(Database& store, const CaseResult& result) {
   return store.Insert("INSERT INTO details (digest, body) VALUES (?, ?)", digest, body);
 }
 
-// A metric that only one of two results has is kept, since a benchmark's file and a JUnit report
-// describe the same test. `verb` says which stays where both have it.
+// Keeps the metrics of both results, since a benchmark's file and a JUnit report may describe one
+// test. `verb` says which value stays if both have a metric.
 void InsertMetrics(Database& store, std::string_view verb, int64_t cell, int64_t test,
                    const CaseResult& result) {
   for (const auto& [name, samples] : result.metrics) {

@@ -34,7 +34,7 @@ class JobWriter {
 // Moves the content of its artifacts to the folder beside the store.
 void StoreArtifacts(Database& store, int64_t cell, JobResult& job);
 
-// What its cases outranked counts again.
+// Results that this job's cases had outranked count again.
 void RemoveJob(Database& store, int64_t cell, int64_t job);
 
 }  // namespace gauntlet::matrix

@@ -107,8 +107,8 @@ class Merger : public RecordSink {
     if (CellsOfRun(store_, from).empty()) RemoveRun(store_, from);
   }
 
-  // The failure that stands for an unreadable file goes once that file has been ingested again.
-  // False if `job` is such a failure, and is out of date already.
+  // Removes the placeholder failure of an unreadable file once that file has been ingested again.
+  // False if `job` is itself such a failure, and already out of date.
   bool TakeLatestOfSource(const JobResult& job) {
     const int latest = RoundOfSource(store_, run_, job);
     if (job.round <= latest) return !job.unreadable || job.round == latest;
@@ -137,8 +137,8 @@ class Merger : public RecordSink {
     return AddCell(store_, own_, run_.axes, {job.suite, job.cell, job.shards, must_run});
   }
 
-  // A result from a cache has the timings of the run that made it, which count once. A pull
-  // request's copy does not stand for the main line's.
+  // A cached result repeats the timings of the run that made it, which must count only once. A pull
+  // request's copy does not count as the main line's.
   void DropKnownTimings(int64_t cell, JobResult& job) {
     for (CaseResult& result : job.cases) {
       if (result.metrics.empty()) continue;

@@ -4,6 +4,8 @@
 // - Runs of a tier are one if they agree in commit, tree, ref, change, plan and generation.
 // - Reports go to their commit's planned run, whichever of the two comes first.
 // - A job is taken once. Of several attempts at it, those with the strongest evidence count.
+// - A test that fails in one attempt and passes in another is flaky. But if the store already had
+//   the pass when the failing attempt was made, the test has failed.
 
 #ifndef MATRIX_STORE_MERGE_H_
 #define MATRIX_STORE_MERGE_H_

@@ -96,7 +96,7 @@ CaseResult DetailsAt(Database& store, int64_t detail) {
   return {};
 }
 
-// A seal cannot speak for a row that a damaged index or page hides.
+// Seals cannot detect a row that a damaged index or page hides, so the rows are counted too.
 void CheckCaseCount(Database& store, int64_t cell, Status least, int64_t found) {
   Rows row = store.Query("SELECT tally FROM cells WHERE id = ?", cell);
   if (!row.Next() || store.traits().is_excerpt) return;

@@ -88,7 +88,7 @@ void ForEachMetric(
     TestRange tests = {});
 std::vector<double> SamplesAt(Database& store, int64_t cell, int64_t test, const std::string& name);
 
-// Where a cell stands in the runs of a line that speak for their commits, newest first.
+// A cell's results in the tier runs and ingested runs of a line, newest first.
 struct Appearance {
   int64_t run = 0;
   int64_t cell = 0;

@@ -37,8 +37,8 @@ std::string DefaultBranch(Database& store) {
   return only.Int(1) == 1 ? only.Text(0) : "";
 }
 
-// A branch cannot make itself the main one: `main_branch` counts as the default branch has it. Only
-// while that has no runs does any other's count.
+// `main_branch` is taken from the default branch's runs, so that no branch can declare itself the
+// main one. Another branch's value counts only until the default branch has a run.
 std::string MainBranch(Database& store) {
   const std::string fallback = DefaultBranch(store);
   std::optional<std::string> named;
@@ -110,7 +110,8 @@ int64_t AddRun(Database& store, const Run& run) {
   const Origin& origin = run.origin;
   Run header = run;
   header.plan.clear();
-  // An id is only its writer's word, and gives no way into a run of another commit or change.
+  // The writer chose this id. If another commit or change has a run with it, use a new one rather
+  // than join that run.
   while (store.Number("SELECT 1 FROM runs WHERE uid = ?", header.id))
     header.id += "-" + HexDigest(run.revision.commit + origin.Change()).substr(0, 4);
   const std::string line = HeaderLine(header);

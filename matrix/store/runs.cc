@@ -46,8 +46,8 @@ std::vector<RunInfo> RunsWhere(Database& store, std::string_view condition, int6
                     .generation = static_cast<int>(column.Int()),
                     .position = column.Real()});
   }
-  // The runs of one commit, tier and kind swap places among themselves, so that a run which knew of
-  // another comes before it whatever their clocks said.
+  // Reorders the runs of one commit, tier and kind by generation. A later run then comes first,
+  // whatever the writers' clocks said.
   std::map<std::tuple<std::string, std::string, RunKind>, std::vector<size_t>> places;
   for (size_t i = 0; i < runs.size(); ++i)
     places[{runs[i].revision.commit, runs[i].tier, runs[i].kind}].push_back(i);

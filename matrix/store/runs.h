@@ -43,7 +43,8 @@ struct Line {
 
   std::string ref;  // empty for a main line whose branch is not known
   bool is_main = true;
-  // Runs that count for one change are on the line only if the ref has no others.
+  // Whether the line includes runs that count for only one change. It does only if the ref has no
+  // others.
   bool has_changes = false;
 };
 
@@ -52,7 +53,8 @@ Line LineOf(Database& store, const std::string& ref = "");
 
 // All of these are newest first.
 std::vector<RunInfo> AllRuns(Database& store);
-// The main line also gives the ad hoc runs of other branches, which stand in for nothing.
+// For the main line, this also returns other branches' ad hoc runs, since those never serve as a
+// base.
 std::vector<RunInfo> RunsOfLine(Database& store, const Line& line, int64_t limit = -1);
 std::vector<RunInfo> RunsOfCommit(Database& store, const std::string& commit);
 // Those that speak for their commits, of a pull request such as "#7" or else of a ref.
@@ -85,8 +87,8 @@ struct RunChoice {
 std::optional<RunInfo> LatestRun(Database& store, const std::string& commit,
                                  const RunChoice& choice);
 
-// The run that takes the reports of `reports`: one of that kind with the same commit, tree, tier
-// and change, and no other ref.
+// The run that `reports` should join: one of that kind, with the same commit, tree, tier and
+// change, and not of another ref.
 std::optional<RunInfo> RunForReports(Database& store, const Run& reports, RunKind kind);
 
 // The row of the last planned run of a tier to arrive, of those that count for everyone; 0 for

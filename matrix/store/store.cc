@@ -111,7 +111,8 @@ absl::Status CheckPath(const std::string& path) {
 absl::StatusOr<std::unique_ptr<Database>> OpenStoreForWriting(const std::string& path) {
   ABSL_RETURN_IF_ERROR(CheckPath(path));
   ABSL_RETURN_IF_ERROR(MakeFolder(Path(path).parent_path()));
-  // A writer that closes folds a log that was left behind into the file, even one that it refused.
+  // Check read-only first. On closing, a writer would merge a leftover log into the file, even a
+  // file that it refused.
   if (IsFile(path) && IsFile(path + "-wal")) {
     if (const auto reader = Database::Open(path, /*writable=*/false); reader.ok()) {
       const absl::Status status = VersionOf(**reader).status();

@@ -69,7 +69,7 @@ absl::StatusOr<int64_t> Prune(Database& store, double time) {
     store.Execute("DELETE FROM runner_days WHERE last_seen < ?", time);
     return absl::OkStatus();
   }));
-  // This cannot be undone, so the rows go for good before it.
+  // Deleting files cannot be rolled back, so the removal of the rows is committed first.
   ABSL_RETURN_IF_ERROR(store.Write([&] {
     RemoveUnusedArtifacts(store);
     return absl::OkStatus();

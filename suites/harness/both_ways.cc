@@ -1,3 +1,10 @@
+// After each step, the interpreter's results are compared with the GPU's, and then replaced by them
+// so that errors do not add up. The GPU runs its own plans, and emulates those of older models.
+//
+// A kernel whose every bit PTX defines must agree exactly. Any other kernel, or a library call, may
+// differ by two units in the last place of its largest result. For that, an f32 counts as having 16
+// bits, or 10 if it comes from tf32 or fp8 operands. An 8-bit integer may differ by one.
+
 #include "suites/harness/both_ways.h"
 
 #include <algorithm>

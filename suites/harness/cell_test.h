@@ -35,8 +35,7 @@ class CellTest : public ::testing::Test {
   void SetUp() override;
   void TearDown() override;
 
-  // Whether a case goes on as a compiled one once a call is too large to interpret. If not, it
-  // fails.
+  // Whether a call that is too large to interpret is only compiled. If false, the case fails.
   virtual bool MayOnlyCompileLargeCalls() const { return true; }
 
   // The cell's, with NaN-filled buffers and verified passes.
@@ -78,8 +77,8 @@ class CellTest : public ::testing::Test {
                        std::optional<double> tolerance = {});
   void ExpectClose(std::span<const Tensor> actual, std::span<const Tensor> expected,
                    double tolerance);
-  // A path that starts so was launched. Where nothing can run, and for the marks that passes leave,
-  // it only has to be in a plan.
+  // Expects that a path with this prefix was launched. If nothing can run, or the path is only a
+  // pass's mark, it is enough that a plan has it.
   static void ExpectPath(const Subject& subject, std::string_view prefix);
   // Whether a plan has such a path, or a call has taken one.
   static bool HasPath(const Subject& subject, std::string_view prefix);

@@ -1,4 +1,15 @@
 // One form of an instruction, such as add.rz.ftz.f32, with a few lines of PTX that try it.
+//
+// Each form runs on a GPU and in the interpreter, on pairs of edge values, their neighbours, ties
+// and random bits. It is assembled for the oldest target that the interpreter says has it, so the
+// driver checks that too. The results must agree bit for bit, with these exceptions:
+//
+// - Any NaN equals any other.
+// - An approximate instruction must be within the bound that the PTX ISA states.
+// - A matrix instruction must be exact on small whole numbers. On others it may differ by one unit
+//   in the last place for each term.
+//
+// recorded.tsv has a digest of a GPU's results for each exact form.
 
 #ifndef SUITES_INSTRUCTIONS_FORM_H_
 #define SUITES_INSTRUCTIONS_FORM_H_
@@ -34,10 +45,15 @@ struct Form {
   // the one before. "4*f32" is four of them.
   std::string operands;
 
-  // $0, $1 and so on are the operands, and $. is the instruction. It may also use %t, the thread's
-  // number among 128; %tile, the address of 40 KiB of shared memory; %own, that of its own 16 bytes
-  // in global memory; %map; and %r0 to %r7, %d0 to %d3, %p and %q. If it is empty, it is the
-  // instruction on all the operands.
+  // PTX for the trial. If it is empty, the instruction is applied to all the operands. It may use:
+  //
+  //   $.            the instruction
+  //   $0, $1, ..    the operands
+  //   %t            the thread's number among 128
+  //   %tile         the address of 40 KiB of shared memory
+  //   %own          the address of the thread's own 16 bytes of global memory
+  //   %map          a tensor map
+  //   %r0 to %r7, %d0 to %d3, %p, %q    scratch registers
   std::string body;
 
   Bound bound;

@@ -1,5 +1,5 @@
-// What cuDNN is told, and the convolutions that go around it or that we do ourselves. Sizes,
-// strides, dilations and padding differ by axis, so that no two can be swapped unseen.
+// What cuDNN is told, and the convolutions that do not use it. Sizes, strides, dilations and
+// padding differ by axis, so that swapping any two changes the result.
 
 #include "absl/strings/str_join.h"
 #include "suites/kernels/kernel_test.h"

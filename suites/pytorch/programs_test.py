@@ -8,8 +8,8 @@ import gauntlet.torch
 import pytest
 import torch
 
-# Relative errors against eager PyTorch, which rounds in other places. Those of the schemes are what
-# their mantissas allow: 3 bits in each of two operands give about 0.04, and 1 bit about 0.14.
+# Relative errors against eager PyTorch, which rounds in other places. A scheme's limit follows from
+# its mantissa: 3 bits in each of two operands give about 0.04, and 1 bit about 0.14.
 FP32, FP16, AUTO_BUDGET = 1e-4, 1e-2, 0.05
 SCHEMES = {"fp8-tensor": 0.05, "fp8-block": 0.05, "mxfp8": 0.05, "nvfp4": 0.18}
 

@@ -28,7 +28,8 @@ class MetricsCommand : public Command {
   absl::StatusOr<Verdict> Run() override {
     const absl::StatusOr<std::string> text = Text();
     if (!text.ok()) {
-      // In a pipe to a Pushgateway, no output at all would wipe it too. This line it refuses.
+      // Empty output piped to a Pushgateway would wipe its metrics. So print a line that it
+      // rejects.
       if (url_.empty() && isatty(STDOUT_FILENO) == 0) std::cout << "no metrics, for an error\n";
       return text.status();
     }

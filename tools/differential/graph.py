@@ -143,7 +143,8 @@ class Graph:
         feeds = {value.name: value.versions[data_set][version] for value in inputs}
         if version == 0:
             return session.run(None, feeds)
-        # Shadows come in pairs that are disturbed in opposite ways, so they lie on both sides.
+        # A shadow is a copy of a value with a small disturbance. They come in pairs that are
+        # disturbed in opposite ways, so that they lie on both sides of it.
         pair, side = divmod(version - 1, 2)
         noise = Noise(np.random.default_rng([self.seed, self.names, data_set, pair]), 2 * side - 1)
         rounds = op in ROUNDING or op in APPROXIMATE

@@ -1,4 +1,8 @@
-"""Tries a kernel's mutant on the interpreted cells of the PR tier. Nothing is rebuilt."""
+"""Tries a kernel's mutant on the interpreted cells of the PR tier. Nothing is rebuilt.
+
+The cells first run once, to see which lines each test runs. A mutant then gets the tests that ran
+its line, the quickest first, and after them those that ran any of its function or class.
+"""
 
 import json
 import os

@@ -90,7 +90,7 @@ def other_number(digits: str, suffix: str) -> str:
     if "p" in digits:
         return f"({digits}{suffix} * 2)"
     if digits.startswith("0x"):
-        # The lowest bit that is set, as a float's last bit would go unnoticed.
+        # Flips the lowest set bit. Flipping a float's last bit would go unnoticed.
         value = int(digits, 16)
         return f"0x{value ^ (value & -value or 1):X}{suffix}"
     return f"{int(digits) + 1 if digits.isdigit() else 2 * float(digits) or 1.0}{suffix}"

@@ -31,8 +31,8 @@ copy_own_files() {
   cp -RL "$environment"/include/{absl,prometheus} "$root/include/gauntlet"
 }
 
-# The environments' libraries that these files load, each name once. NVIDIA's are not among
-# them, as they are opened by name. What the headers of Abseil offer must also link.
+# Lists, once each, the environments' libraries that these files load. NVIDIA's are not among them,
+# since they are opened at run time. All of Abseil is, so that users of its headers can link.
 needed_libraries() {
   local abseil
   mapfile -t abseil < <(find "$environment/lib" -name 'libabsl_*.so.*' ! -name '*mock*' ! -name '*test*' ! -name '*matchers*')

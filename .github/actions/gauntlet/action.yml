@@ -1,7 +1,8 @@
 name: Gauntlet
 description: >-
   One stage of a GPU test matrix: bundle it once without a GPU, run the bundle on each GPU pool, and
-  judge what came back. See docs/workflows.md.
+  judge what came back. The stages bundle and judge need the checkout's history, and the permission
+  `actions: read`. See docs/workflows.md.
 
 inputs:
   stage:

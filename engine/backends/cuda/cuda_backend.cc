@@ -175,7 +175,7 @@ class CudaBackend : public Backend {
     const auto is_typical = [&](const Method& method) { return method.Serves(plan->hints); };
     for (const std::vector<Method>& methods : lowered.methods[plan.get()]) {
       reporter_->Note(&Report::paths, std::ranges::find_if(methods, is_typical)->path);
-      // No call will come to demand them.
+      // Nothing will run, so compile the on-demand kernels now to check them.
       for (const Method& method : methods) {
         if (evidence_ == Evidence::kCompiled) AddKernelsOf(method, lowered.kernels);
       }
@@ -209,7 +209,7 @@ class CudaBackend : public Backend {
  private:
   absl::Status CheckMemory(const Plan& plan) const {
     const MemoryNeed need = MemoryNeedOf(plan, plan.hints);
-    // Where the plan will run, allocating tells whether the rest fits.
+    // If the plan will run here, a failed allocation will show whether the rest fits.
     const int64_t rest_bytes = gpu_ == nullptr ? MostOverheadBytes(target_, plan) : 0;
     const int64_t needed_mib = (need.peak_bytes + rest_bytes + (1 << 20) - 1) >> 20;
     if (needed_mib <= target_.memory_mib) return absl::OkStatus();
@@ -219,7 +219,7 @@ class CudaBackend : public Backend {
                      " MiB more than its ", target_.memory_mib, " MiB"));
   }
 
-  // Adds those that `kernels_` lacks to it.
+  // Compiles and loads the kernels that `kernels_` lacks.
   absl::Status CompileAndLoad(const Kernels& needed) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     std::vector<KernelSource> missing;
     for (const auto& entry : needed) {
@@ -341,7 +341,7 @@ class CudaBackend : public Backend {
     return memory;
   }
 
-  // Static shapes make new kernels for as long as new sizes come.
+  // With static shapes, each new size makes new kernels, so unused ones must be dropped.
   void DropUnusedKernels() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     constexpr size_t kMostKernels = 2048;
     if (kernels_.size() > kMostKernels)

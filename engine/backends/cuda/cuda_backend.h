@@ -17,8 +17,8 @@ namespace gauntlet::cuda {
 // Whether `gpu` and its driver can run plans for `target`.
 absl::Status CheckRunnable(const Target& target, const ProbedGpu& gpu);
 
-// With a null `gpu` nothing can run, unless `options` say to interpret. With one of another model
-// than `target`, it emulates that.
+// If `gpu` is null, plans are only compiled, unless `options` say to interpret. If it is another
+// model than `target`, it emulates the target.
 absl::StatusOr<std::unique_ptr<Backend>> MakeBackend(const Target& target, const ProbedGpu* gpu,
                                                      const Options& options,
                                                      std::shared_ptr<Reporter> reporter,

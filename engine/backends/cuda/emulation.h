@@ -17,7 +17,7 @@ absl::Status CheckCanEmulate(const ProbedGpu& gpu, const Target& target);
 // Whether it also has the plan's library calls: a later GPU may lack a way of scaling.
 absl::Status CheckCanEmulate(const ProbedGpu& gpu, const Target& target, const Plan& plan);
 
-// The target, less the instructions that are its architecture's alone and that the GPU lacks.
+// The target without the architecture-specific instructions that this GPU lacks.
 Target AsEmulatedBy(const ProbedGpu& gpu, Target target);
 
 // A driver refuses PTX that is labelled with a later version than its own, even if the code uses

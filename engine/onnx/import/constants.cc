@@ -15,7 +15,9 @@ namespace {
 constexpr int64_t kMaxHashedBytes = 4096;
 constexpr int64_t kMaxMadeDense = int64_t{1} << 24;  // elements
 
-// Uniform values, sized so that a layer's output is about as large as its input.
+// Uniform values, seeded by the weight's name. A matrix is scaled by its fan-in, so that a layer's
+// output is about as large as its input. A vector is near 1, or near 0 if it is named as a bias,
+// beta or mean.
 Expr RandomWeight(Builder& builder, const OnnxConstant& constant, const std::string& name) {
   const Shape shape = ToShape(constant.shape);
   const int64_t count = ElementCount(constant.shape);

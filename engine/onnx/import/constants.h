@@ -13,8 +13,9 @@
 
 namespace gauntlet {
 
-// A sparse constant is an expression that would make it dense. Products find the constant behind
-// that expression and read its non-zeros, which leaves the expression unused. Throws GraphError.
+// A sparse constant is imported as an expression that would make it dense. A product looks through
+// that expression and reads the non-zeros, so the expression is usually left unused. Throws
+// GraphError.
 class Constants {
  public:
   Constants(Builder& builder, std::shared_ptr<SharedValues> shared)

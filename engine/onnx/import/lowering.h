@@ -15,14 +15,15 @@ namespace gauntlet {
 struct BodyCall {
   const OnnxGraph* body = nullptr;
   std::vector<Item> arguments;
-  // How many leading results are read only until the next call's results replace them.
+  // How many leading results are loop-carried: the next call's results replace them.
   size_t carried = 0;
   // How many trailing results are kept until the node ends, and are then all read.
   size_t collected = 0;
 };
 
-// An operator with subgraphs. It says which to run next, and leaves the running to its owner: the
-// importer copies the subgraph into the graph, and at a graph break the program runs it.
+// An operator with subgraphs. It says which subgraph comes next, and its owner runs that. The
+// importer does so by copying the subgraph into the graph. At a graph break, the program really
+// runs it.
 class ControlFlow {
  public:
   virtual ~ControlFlow() = default;

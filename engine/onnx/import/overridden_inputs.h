@@ -1,4 +1,4 @@
-// Inputs that have a default in the model, and that calls give all the same.
+// Inputs that have a default in the model, but that calls will supply.
 
 #ifndef ENGINE_ONNX_IMPORT_OVERRIDDEN_INPUTS_H_
 #define ENGINE_ONNX_IMPORT_OVERRIDDEN_INPUTS_H_

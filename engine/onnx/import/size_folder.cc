@@ -76,7 +76,8 @@ Knowledge SizeFolder::Needs(const Node& node) const {
   }
   Knowledge needs = Knowledge::kShapes;
   for (Value operand : node.operands) needs = std::max(needs, needs_[operand]);
-  // A sum over an input, or a look-up by it, treats it as data: no plan should be keyed on that.
+  // An input that is summed or used as an index is data, not a size. No plan should depend on its
+  // values.
   const bool is_arithmetic =
       node.op == Op::kMap || node.op == Op::kCast ||
       (node.op == Op::kGather ? needs_[node.operands[1]] == Knowledge::kShapes
@@ -237,8 +238,8 @@ std::optional<std::vector<Ratio>> SizeFolder::Symbolic(const Node& node, bool ma
   return result;
 }
 
-// The evaluator moves only numbers, not expressions. So number the elements, have it move the
-// numbers, and look each one up again.
+// The evaluator moves numbers, not expressions. So give each element a number, let the evaluator
+// move the numbers, and then map them back.
 std::vector<Ratio> SizeFolder::Moved(const Node& node,
                                      std::span<const std::vector<Ratio>> operands) {
   std::vector<Ratio> pool;

@@ -87,8 +87,8 @@ Expr LowerSparseInput(NodeContext& n) {
   Require(n.Decide(Less(0, rows * width)) || n.Decide(Equal(count, 0)),
           "an empty matrix has no values");
 
-  // A library that is handed bad indices reads out of bounds. So they become harmless ones, and a
-  // gather that is out of range reports them.
+  // A library would read out of bounds on bad indices. So they are replaced by harmless ones, and a
+  // deliberately out-of-range gather reports the error.
   const auto all = [](const Expr& flags) { return flags.Reduce(ScalarFn::kMin, {0}); };
   const Expr is_valid = offsets.Slice(0, 0, 1).Equals(0) & offsets.Slice(0, rows, 1).Equals(count) &
                         all(offsets.Slice(0, 0, rows) <= offsets.Slice(0, 1, rows)) &

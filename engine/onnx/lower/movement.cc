@@ -130,7 +130,7 @@ void Split(NodeContext& n) {
   for (const Expr& part : SplitInto(n, x, axis, CheckedShape(n, *sizes))) n.Give(part);
 }
 
-// Guards, rather than min and max, keep later sizes plain enough to be seen equal.
+// Uses guards rather than min and max. Later sizes then stay simple enough to be proved equal.
 Dim ClampedIndex(const NodeContext& n, Dim index, const Dim& size, const Dim& low,
                  const Dim& high) {
   if (IsBeyondAnySize(index)) return index.constant() > 0 ? high : low;

@@ -11,7 +11,7 @@ Expr Softmax(const Expr& x, int axis) { return x.Softmax(axis); }
 
 Expr LogSoftmax(const Expr& x, int axis) {
   const Expr shifted = x.Widened() - x.Widened().Reduce(kMax, {axis});
-  // The sum less the 1 of its largest term, which would swallow the others where they are small.
+  // Sums without the largest term, which is 1 and would swamp small ones.
   const Expr is_peak = shifted.Equals(0);
   const Expr rest = is_peak.Select(0, shifted.Apply(kExp)).Sum({axis}) +
                     (is_peak.Cast(shifted.dtype()).Sum({axis}) - 1);

@@ -71,7 +71,7 @@ Attention WithExtras(const NodeContext& n, const Expr& q, const Expr& k, const E
     attention.band.upper = past + Max(2 - q.dim(2), 0) * Max(k.dim(2) - 1, 0);
   if (extras.bias) attention.mask = OverAllKeys(n, *extras.bias, attention.k.dim(2), is_buffer);
   if (extras.padding) {
-    // It is added, so a sequence of only padding attends as if it had none.
+    // The penalty is added, not selected. So a sequence that is all padding attends to every key.
     const Expr penalty = KeptByPadding(n, *extras.padding, attention.k, is_buffer)
                              .Select(q.Widened().Like(0), n.Float("mask_filter_value", -10000));
     attention.mask = attention.mask ? attention.mask->Widened() + penalty : penalty;

@@ -181,7 +181,8 @@ Expr Einsum(NodeContext& n) {
             equation, "' has a letter twice, or one that no input has");
   }
 
-  // Only one contraction of two operands has no value in between that 16 bits may not hold.
+  // Any einsum but a single contraction of two operands has intermediate values, which may overflow
+  // 16 bits.
   const bool sums_alone = std::ranges::any_of(terms, [&](const Labeled& term) {
     return std::ranges::any_of(term.labels, [&](char label) {
       return result.find(label) == std::string::npos &&

@@ -194,7 +194,7 @@ Expr Resize(NodeContext& n) {
   if (mode != "nearest") x = x.Cast(real);
   std::optional<Expr> inside;
   for (const AxisScale& scale : scales) {
-    // A batch or channel axis that keeps its size now will at every call.
+    // If a batch or channel axis keeps its size in this call, assume that it always does.
     const bool keeps_size =
         scale.up == scale.down || (scale.axis < 2 && n.Decide(Equal(scale.up, scale.down)));
     if (keeps_size && !scale.crop) continue;

@@ -13,7 +13,7 @@ namespace gauntlet {
 
 inline constexpr int kMaxNesting = 64;  // of subgraphs and calls together
 
-// What inlining copies, which a few short functions can make astronomical.
+// How much inlining would copy. A few short functions that call each other can make it huge.
 struct Growth {
   double nodes = 0;
   double bytes = 0;

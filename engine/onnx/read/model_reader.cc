@@ -141,7 +141,7 @@ class ModelReader {
     throw GraphError(BadInput("'", name, "' is not defined, or depends on itself"));
   }
 
-  // Unsupported operators matter more than anything else that is refused, which therefore waits.
+  // Holds back other refusals, so that a list of unsupported operators is reported first.
   template <typename Read>
   void DeferringRefusal(Read read) {
     try {

@@ -6,7 +6,7 @@
 namespace gauntlet::ptx {
 namespace {
 
-// A register's home is the one straight stretch of code that uses it, or one of these.
+// A register's *home* is the one basic block that uses it, or one of these markers.
 constexpr int kUnused = -1;
 constexpr int kLasting = -2;
 

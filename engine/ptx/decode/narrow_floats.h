@@ -24,7 +24,7 @@ struct NarrowFloat {
 
   float Decode(uint32_t code) const {
     const uint32_t magnitude = code & (sign() - 1);
-    // With its fields moved into those of a float, it lacks only a power of two.
+    // Moving the fields into a float gives the right value, except for a power of two.
     float value = std::bit_cast<float>(magnitude << (23 - fraction_bits)) *
                   std::bit_cast<float>(static_cast<uint32_t>(254 - bias()) << 23);
     if (magnitude > largest) {

@@ -7,11 +7,11 @@
 
 namespace gauntlet::ptx {
 
-// Has the host round that way in the instruction that was emitted last.
+// Sets the rounding mode of the instruction that was emitted last.
 void RoundLatest(Form& form, Rounding rounding);
 
-// Has that instruction give zero for a result that is too small. Rounding comes first, as if the
-// exponent had no limit: (1 - 2^-24) * 2^-126 is zero, though the nearest f32 is normal.
+// Makes that instruction flush results that are too small to zero. It rounds first, as if the
+// exponent had no limit. So (1 - 2^-24) * 2^-126 gives zero, though the nearest f32 is normal.
 void FlushLatest(Form& form);
 
 // .ftz: a subnormal f32 becomes a zero of its sign.

@@ -1,3 +1,13 @@
+// To add an instruction:
+//
+// 1. Decode it in its family's file in this folder. Take only the modifiers that you implement: any
+//    that is left makes the instruction unknown.
+// 2. If sm_75 lacks it, add a row to kRequirements below.
+// 3. Add its forms to suites/instructions, and list them as `unrecorded` until you have run this on
+//    a Hopper GPU:
+//
+//      tools/bazel run //suites/instructions:record > suites/instructions/recorded.tsv
+
 #include "engine/ptx/instructions/instruction_set.h"
 
 #include <algorithm>

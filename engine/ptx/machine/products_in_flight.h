@@ -1,7 +1,7 @@
 // A warp's wgmma instructions between their issue and their wait.
 //
-// A product is computed when it is issued. This keeps the code from noticing: until the wait, its
-// sums cannot be read, and what it reads in registers or shared memory cannot be written.
+// The interpreter computes a product at once, but a GPU does so later. So until the wait, reading
+// its sums is a fault, and so is writing the registers or shared memory that it reads.
 
 #ifndef ENGINE_PTX_MACHINE_PRODUCTS_IN_FLIGHT_H_
 #define ENGINE_PTX_MACHINE_PRODUCTS_IN_FLIGHT_H_

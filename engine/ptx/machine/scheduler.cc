@@ -1,3 +1,25 @@
+// Runs a block's warps on one host thread.
+//
+// An instruction runs for up to 32 lanes at once, under a mask. When a branch splits the lanes, the
+// warp becomes several *paths*. A path is a set of lanes and their next instruction:
+//
+//                                    paths afterwards, as {next: lanes}
+//   0        setp.lt %p, %t, 8       {1: 0-31}
+//   1        @%p bra LOW             {2: 8-31} {4: 0-7}
+//   2        mov %x, 200             {3: 8-31} {4: 0-7}
+//   3        bra JOIN                {4: 0-7}  {5: 8-31}
+//   4  LOW:  mov %x, 100             {5: 0-31}
+//   5  JOIN: shfl %x from lane 0     {6: 0-31}, and every %x is 100
+//
+// 1. The path that is earliest in the code runs first. It stops when it reaches the next path, and
+//    the two merge. So lanes meet again with no analysis of the control flow.
+// 2. An instruction that must wait, such as a barrier, does nothing and returns false. The warp's
+//    other paths then get their turn, and after them the next warp.
+// 3. If a whole round over the warps does no work, the block is deadlocked.
+//
+// The order is fixed, so a race would give the same result every time. ordering.h finds races by
+// vector clocks instead.
+
 #include "engine/ptx/machine/scheduler.h"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// Runs a block to its end.
+// Runs a block to its end. scheduler.cc has a worked example of a warp that diverges.
 
 #ifndef ENGINE_PTX_MACHINE_SCHEDULER_H_
 #define ENGINE_PTX_MACHINE_SCHEDULER_H_

@@ -57,7 +57,8 @@ inline void SharedMemory::CheckWritable(const Cell& cell, uint64_t address,
   }
 }
 
-// Those readers that the new one comes after are dropped: a write after it is after them too.
+// Drops the readers that are ordered before the new one. Any write that follows it follows them
+// too.
 inline uint32_t SharedMemory::WithReader(uint32_t list, const Access& access) {
   const Stamp now = access.time.Now(kSeveralLanes, access.place);
   for (const uint32_t known : {list, readers_[list].successor}) {

@@ -53,7 +53,8 @@ class SharedMemory {
     State state = State::kOutside;
   };
 
-  // Lists share their tails, so that the cells of a tile, which have the same readers, share one.
+  // A node of a list of readers. Lists share their tails, so all cells of a tile can share one
+  // list.
   struct Reader {
     Stamp read;
     uint32_t next = 0;

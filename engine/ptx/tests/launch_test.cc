@@ -36,6 +36,22 @@ TEST(DecodeTest, AGpuRunsOnlyCodeThatIsMeantForIt) {
   EXPECT_TRUE(FailsWith({.target = "sm_80", .gpu = 75}, "which sm_75 cannot run"));
 }
 
+TEST(ControlTest, TheExampleOfTheScheduler) {
+  SmallKernel kernel{.body = R"(
+      setp.lt.u32 %p, %t, 8;
+      @%p bra LOW;
+      mov.u32 %x, 200;
+      bra JOIN;
+      LOW: mov.u32 %x, 100;
+      JOIN:)",
+                     .threads = 32};
+  std::vector<uint32_t> expected(8, 100);
+  expected.resize(32, 200);
+  EXPECT_EQ(ResultsOf(kernel).value(), expected);
+  kernel.body += " shfl.sync.idx.b32 %x, %x, 0, 31, -1;";
+  EXPECT_EQ(ResultsOf(kernel).value(), std::vector<uint32_t>(32, 100));
+}
+
 TEST(ControlTest, LanesLoopEachTheirOwnNumberOfTimesAndMeetAgain) {
   const std::vector<uint32_t> sums = ResultsOf({.body = R"(
       mov.u32 %y, %t;

@@ -14,7 +14,7 @@
 
 namespace gauntlet {
 
-// With too few samples to hold some out, their error may be only this share of the budget.
+// With too few samples to hold some out, tuning may use only this share of the error budget.
 inline constexpr double kShareOfBudgetWithFewSamples = 0.5;
 
 // `graph` is optimized but not quantized. The result lists layers, and is no longer automatic.

@@ -84,8 +84,8 @@ absl::StatusOr<SearchResult> SearchRecipe(
   for (int measured = 0; measured < kMostMeasurements && !open.empty(); ++measured) {
     auto next = std::ranges::find_if(
         open, [&](const Rated& rated) { return rated.spread * error_per_spread <= budget; });
-    // Real layers' errors add up only roughly as predicted, so after two tries it halves what is
-    // left.
+    // Layers' errors add up only roughly as predicted. So after two tries it falls back on
+    // bisection.
     if (measured >= 2) {
       const auto middle = open.begin() + std::ssize(open) / 2;
       next = has_hit || next == open.end() ? middle : std::max(next, middle);

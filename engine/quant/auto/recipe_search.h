@@ -29,9 +29,11 @@ struct SearchResult {
 // Whether the candidate is quicker than the layer as it is, by more than timing noise.
 bool Gains(const LayerTrials& layer, int candidate);
 
-// The quickest selection found whose `measure`d error is within the budget. It tries the selections
-// that trade time against squared error best, and each candidate on its own, and measures only a
-// few: the whole model's error is taken to grow as the root of the layers' summed squares.
+// Returns the quickest selection found whose error, by `measure`, is within the budget.
+//
+// It considers the selections with the best trade of time against squared error, and each candidate
+// applied alone. Measuring is slow, so it measures only a few. For the rest, it estimates the
+// model's error as the root of the sum of the layers' squared errors.
 absl::StatusOr<SearchResult> SearchRecipe(
     std::span<const LayerTrials> layers, double budget,
     const std::function<absl::StatusOr<double>(const Selection&)>& measure);

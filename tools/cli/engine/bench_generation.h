@@ -14,7 +14,7 @@ namespace gauntlet::cli {
 
 class GenerationBench {
  public:
-  // `own` followed by the flags of this.
+  // Returns `own` followed by this group's flags.
   std::vector<Flag> After(std::vector<Flag> own);
   bool is_wanted() const { return tokens_ != 0; }
   absl::Status CheckFlags() const;

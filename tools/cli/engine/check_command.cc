@@ -41,8 +41,8 @@ bool VariableIs(const char* name, std::string_view value) {
   return actual != nullptr && actual == value;
 }
 
-// For a recipe that --save-recipe does not place. Its content is in its name, so that no later
-// check changes a recipe that someone has come to rely on.
+// The path for a recipe when --save-recipe is not given. The name holds a digest of the content, so
+// a later check never changes a recipe that someone relies on.
 std::string OwnRecipePath(const CheckedCell& checked) {
   std::string name = std::filesystem::path(checked.path + "/").parent_path().stem();
   std::erase_if(name, [](char c) { return !absl::ascii_isalnum(c) && c != '_' && c != '-'; });

@@ -53,7 +53,7 @@ absl::Status AddToReportOfCell(const CheckOutcome& outcome, const std::string& p
     // Tests share a kernel cache, so this says more about their order than about the model.
     result.metrics.erase("compile_ms");
     if (SharesAGpu(cell.cell)) result.metrics.erase("latency_ms");
-    // Such a suite was one case before `check` wrote reports, and may have waivers of that.
+    // Without a report, such a suite is a single case. Waivers of that case must keep applying.
     if (!was_asked_for && result.status == matrix::Status::kFailed)
       result.properties[matrix::kWholeCommandProperty] = "1";
   }

@@ -129,7 +129,8 @@ matrix::CaseResult CaseResultOf(const CheckedCell& checked) {
   for (const auto& [metric, value] : from.losses) {
     if (std::isfinite(value)) result.metrics[std::string(NameOf(metric))] = {value};
   }
-  // So the gate sees a change that deletes them, after which any model passes.
+  // Recorded so that the gate notices if a change deletes the expected outputs, after which any
+  // model would pass.
   if (from.verdict == CheckResult::Verdict::kPassed)
     result.metrics["without_expected_outputs"] = {from.has_expected_outputs ? 0.0 : 1.0};
   if (from.latency_ms) result.metrics["latency_ms"] = {*from.latency_ms};

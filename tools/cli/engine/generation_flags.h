@@ -14,7 +14,7 @@ namespace gauntlet::cli {
 
 class GenerationFlags {
  public:
-  // `own` followed by these.
+  // Returns `own` followed by this group's flags.
   std::vector<Flag> After(std::vector<Flag> own);
   bool operator==(const GenerationFlags&) const = default;
 

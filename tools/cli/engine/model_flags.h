@@ -37,8 +37,8 @@ class ModelFlags {
   absl::StatusOr<Options> OptionsOf(const matrix::Cell& cell) const;
   // For a command that takes one value of each axis.
   absl::StatusOr<Options> OptionsOfOnlyCell(std::string_view command) const;
-  // The flags, other than --set, that a repeating command needs. With `recipe`, which holds what
-  // each `auto` chose, it chooses nothing again.
+  // The flags, other than --set, that a command needs to repeat this one. If `recipe` is given, it
+  // holds what each `auto` chose, so nothing is tuned again.
   std::vector<std::string> Repeated(const std::string& recipe = "") const;
   // Those of them that say which layers are quantized or kept wide.
   std::vector<std::string> ChoicesOfLayers(const std::string& recipe) const;

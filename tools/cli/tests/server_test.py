@@ -83,7 +83,7 @@ def test_what_a_pr_token_uploads_counts_only_for_its_pull_request(
     team.variables["GAUNTLET_TOKEN"] = server.token("pr")
     team.gauntlet("run", "--ref", "release", "--commit", "v2", FAILING="a").expect(1)
     team.gauntlet("trends", "--ref", "release").expect(0, "The last 1 run ", "Failing: none")
-    # Its results of the base claim that the base fails too.
+    # A pull request uploads results which claim that the base fails too.
     team.gauntlet("run", "--pr", "1", FAILING="a").expect(1)
     team.gauntlet("run", "--ref", "forged", FAILING="a").expect(1)
     team.git("checkout", "-qb", "two")

@@ -25,9 +25,9 @@ struct Cudnn;
 struct Cusparse;
 struct CusparseLt;
 
-// Releasing memory or a library's handle may synchronize the whole device, which ruins a capture
-// that another thread has under way. So captures share this lock, and releases take it alone. It
-// guards no data, and only locks that come last in every order are taken under it.
+// Freeing memory or a library's handle may synchronize the whole device, which would ruin a capture
+// under way on another thread. So captures take this lock shared, and frees take it exclusively. It
+// guards no data. Only leaf locks may be taken under it.
 absl::Mutex& CaptureLock();
 
 inline Argument OnDevice(void* data) { return {.data = data, .on_device = true}; }
@@ -83,7 +83,7 @@ struct StepBounds {
     int64_t spare_bytes = 0;  // after those, which may be read and mean nothing
     bool is_writable = false;
     bool is_weight = false;
-    bool is_fresh = false;  // what it holds is left over from something else
+    bool is_fresh = false;  // its contents are stale, left by an earlier buffer
   };
   std::string origin;  // the model's node
   std::string path;
@@ -172,13 +172,13 @@ class Device : public std::enable_shared_from_this<Device> {
   virtual absl::StatusOr<const Cusparse*> cusparse() const = 0;
   virtual absl::StatusOr<const CusparseLt*> cusparselt() const = 0;
 
-  // These refuse a plan or a call that this device cannot take. A real GPU takes any.
+  // These refuse a plan or a call that this device cannot run. A real GPU refuses none.
   virtual absl::Status Admit(const Plan& /*plan*/) const { return absl::OkStatus(); }
   virtual absl::Status Admit(const Plan& /*plan*/, const Call& /*call*/) const {
     return absl::OkStatus();
   }
-  // Holds what `enqueue` puts on the stream to `bounds`. A real GPU cannot, and never asks for
-  // them.
+  // Checks that the work which `enqueue` puts on the stream stays within `bounds`. A real GPU
+  // cannot check that, and never asks for the bounds.
   virtual absl::Status Confine(CUstream /*stream*/, absl::FunctionRef<StepBounds()> /*bounds*/,
                                Enqueuer enqueue) const {
     return enqueue();

@@ -135,8 +135,8 @@ class CusparseLtGemms : public CompressedGemms {
     return ready_[problem.ToString()] = ready;
   }
 
-  // The library has no heuristic, and its first kernel is slower than a dense GEMM. So this does
-  // not wait for autotune=max, without which one timing serves all rows up to a power of two.
+  // The library has no heuristic, and its first kernel is slower than a dense GEMM. So kernels are
+  // always timed. Without autotune=max, one timing serves all row counts up to a power of two.
   absl::StatusOr<int> TimedKernel(CompressedProduct& product, int kernels, int64_t w_bytes) {
     Problem alike = product.problem();
     if (!settings_.autotune) alike.rows = std::min(PowerOfTwoFrom(alike.rows), kMostTimedRows);
@@ -152,7 +152,7 @@ class CusparseLtGemms : public CompressedGemms {
   }
 
   absl::StatusOr<int> Fastest(CompressedProduct& product, int kernels, int64_t w_bytes) const {
-    // As the places of a group's two values, this byte says the first and the second.
+    // Compressed metadata made of this byte is valid: each group keeps its first two values.
     constexpr uint8_t kValidPlaces = 0x44;
     const Problem& p = product.problem();
     const int64_t read_bytes = AlignedBytes(std::max(w_bytes, p.rows * p.x_row_bytes()));

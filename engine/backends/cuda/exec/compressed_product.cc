@@ -67,7 +67,7 @@ absl::StatusOr<int> CompressedProduct::DescribeProduct() {
                 handle_, &product_, kAsIs, CUSPARSE_OPERATION_TRANSPOSE, &w_, &x_, &out_, &out_,
                 p.operand == DType::kI8 ? CusparseLt::kCompute32I : CusparseLt::kCompute32F),
             "describing the product"));
-  // Until the real one is known, it only says that there is a bias.
+  // A placeholder address, which only tells the library that there is a bias.
   if (const void* bias = this; p.has_bias) {
     ABSL_RETURN_IF_ERROR(Check(api_.product_set(handle_, &product_, CusparseLt::kBiasPointer,
                                                 static_cast<const void*>(&bias), sizeof bias),
@@ -95,8 +95,8 @@ absl::StatusOr<int64_t> CompressedProduct::UseKernel(int number) {
   return bytes;
 }
 
-// A plan may copy the address of the bias or look it up, so each address gets both. Making one is
-// quick, and needs nothing of the device.
+// The library may read the bias's address when a plan is made or when it runs. So each address gets
+// its own plan, and is also set before the run. Making a plan is quick and needs no device work.
 absl::StatusOr<const CusparseLt::Plan*> CompressedProduct::PlanWith(const void* bias) {
   if (bias != nullptr) {
     ABSL_RETURN_IF_ERROR(Check(api_.product_set(handle_, &product_, CusparseLt::kBiasPointer,

@@ -71,7 +71,7 @@ class CompressedProduct {
   CusparseLt::Product product_;
   CusparseLt::Algorithm algorithm_;
   std::vector<std::function<void()>> releases_;
-  // The algorithm remembers every plan by its address, so none may go before it does.
+  // The algorithm keeps the address of every plan, so the plans must outlive it.
   std::deque<CusparseLt::Plan> plans_;
   std::map<const void*, const CusparseLt::Plan*> plan_by_bias_;  // for the kernel in use
 };

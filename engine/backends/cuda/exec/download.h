@@ -10,10 +10,10 @@
 
 namespace gauntlet::cuda {
 
-// It goes through pinned memory, since the driver makes a copy to any other wait for the stream.
+// It goes through pinned memory. For any other host memory, the driver waits for the stream.
 class Download {
  public:
-  // Takes the place of one that was not finished.
+  // Replaces any unfinished copy.
   absl::Status Start(const Device& device, const void* from, void* to, int64_t bytes,
                      CUstream stream);
   // Does nothing if none is under way.

@@ -22,8 +22,8 @@ struct LoadedMethod {
   std::vector<LoadedKernel> kernels;  // one for each of those in `lowered`
   std::string fingerprint;            // of their sources, if there is a choice
   std::string trace_name;             // "NODE [PATH]"
-  // Set if it was left to be compiled on demand. Until it is notified, only the back end may look
-  // at `kernels`, `fingerprint` and the kernels of `lowered`.
+  // Set if the method is compiled on demand. Until it is notified, only the back end may read
+  // `kernels`, `fingerprint` and the kernels of `lowered`.
   std::unique_ptr<absl::Notification> loaded_later;
 
   bool is_loaded() const { return loaded_later == nullptr || loaded_later->HasBeenNotified(); }

@@ -25,7 +25,8 @@ constexpr int64_t kSmallestDirectBuffer = 1 << 20;
 constexpr double kLongStepSeconds = 200e-6;
 constexpr double kFlopsPerSecond = 4e14;
 constexpr double kBytesPerSecond = 2e12;
-// With a full cache, sizes that merely take turns would evict each other at every call.
+// With a full cache, a size must come this often before it may evict a graph. Otherwise sizes that
+// take turns would evict each other at every call.
 constexpr int kCallsToEvictFor = 8;
 
 bool IsOnDevice(const Argument& argument) { return argument.on_device; }
@@ -125,7 +126,7 @@ class CudaExecutor : public Executor {
     return IsAllOnDevice(call) && call.profile == nullptr ? absl::OkStatus() : Synchronize();
   }
 
-  // The arena is the previous call's until its work is done.
+  // Calls share the arena, so one on another stream must wait for the previous call.
   absl::Status OrderAfterPreviousCall(CUstream stream) {
     ABSL_ASSIGN_OR_RETURN(const uint64_t id, device_.IdOf(stream));
     if (std::exchange(last_stream_id_, id) == id) return absl::OkStatus();
@@ -140,7 +141,7 @@ class CudaExecutor : public Executor {
           "the stream is being captured, so every buffer must be on the device, and this "
           "context must already have run a call of the same sizes");
     }
-    // Nothing tells when the caller's graph is gone, so what it refers to stays with the context.
+    // We cannot know when the caller's graph is destroyed, so the context keeps what it refers to.
     in_callers_graphs_.insert({arena_, call.executable});
     return Enqueue(call, *prepared, stream, /*may_launch_graph=*/false);
   }
@@ -210,7 +211,7 @@ class CudaExecutor : public Executor {
 
     const TraceRange range("prepare launches");
     if (calls_.NeedsEviction()) {
-      // Afterwards, an index error of an evicted call could no longer be named.
+      // Check for index errors first: after eviction, the step could no longer be named.
       ABSL_RETURN_IF_ERROR(At("an earlier call", Synchronize()));
       for (const uint64_t id : calls_.Evict()) graphs_.Erase(id);
     }
@@ -274,7 +275,8 @@ class CudaExecutor : public Executor {
         address = ArgumentOf(call, buffer).data;
       addresses.push_back(static_cast<char*>(address));
     }
-    // Such an input is copied to its output, so a graph does not mind where it was.
+    // An input that is updated in place is copied to its output. Using the output's address keeps a
+    // graph valid when the input moves.
     for (const auto [input, output] : prepared.plan->in_place) addresses[input] = addresses[output];
     addresses.push_back(arena);
     return addresses;

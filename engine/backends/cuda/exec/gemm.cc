@@ -19,8 +19,8 @@ constexpr int64_t kLargestSlice = 65280;
 constexpr size_t kMostProblems = 8192;
 constexpr int kTunedCandidates = 12;
 constexpr int kWidestSearch = 32;
-// Each kernel that the heuristic names must be loaded. So once a layer has met this many numbers of
-// rows, a new one takes the algorithm of a slightly larger one.
+// Each algorithm that the heuristic picks must be loaded, which is slow. So after a layer has seen
+// this many row counts, a new count reuses the algorithm of a slightly larger one.
 constexpr size_t kRowCountsChosenFor = 8;
 constexpr double kMostBorrowedRatio = 1.3;
 constexpr int64_t kFewestBorrowingRows = 32;
@@ -205,8 +205,7 @@ class CublasGemms : public Gemms {
           ((p.batch - 1) * stride + m.leading * (m.is_row_major ? m.rows : m.columns)) *
           ElementBytes(p.operand));
     };
-    // One block stands for every operand that is only read: no scale or bias outgrows a padded
-    // matrix.
+    // All read-only operands share one block. No scale or bias is larger than a padded matrix.
     const int64_t read_bytes = std::max(extent(p.a, p.a_stride), extent(p.b, p.b_stride)) +
                                AlignedBytes(8 * (p.a.rows + p.b.columns) + 128 * p.a.columns);
     ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<void> read, device_.Allocate(2 * read_bytes));

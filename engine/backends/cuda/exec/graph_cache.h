@@ -11,8 +11,8 @@
 
 namespace gauntlet::cuda {
 
-// A graph is launched only with the very addresses it was captured with, so it cannot hold a dead
-// pointer. When they have moved, it is captured again and updated in place.
+// A graph is launched only with the addresses that it was captured with, so it never uses a dead
+// pointer. If they have moved, it is captured again and updated in place.
 class GraphCache {
  public:
   GraphCache(const Device& device, size_t capacity) : device_(device), capacity_(capacity) {}

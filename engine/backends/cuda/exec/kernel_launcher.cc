@@ -17,7 +17,7 @@ uint32_t ParameterBytesOf(Kind kind) {
   return kind == Kind::kInt32 || kind == Kind::kFloat || kind == Kind::kStepNumber ? 4 : 8;
 }
 
-// A tensor map but for its address.
+// A tensor map without its address.
 struct MapGeometry {
   size_t argument = 0;
   TiledTensor tensor;
@@ -32,8 +32,8 @@ MapGeometry GeometryOf(const KernelLaunch& launch, size_t argument, const Bindin
                      .has_windows = !map.windows.empty()};
   for (int i = 0; i < tensor.rank; ++i) {
     const int axis = tensor.rank - 1 - i;
-    // Nothing is copied from an empty tensor or along an axis of one, but the driver checks them
-    // too.
+    // The driver checks sizes and strides even for an empty tensor or an axis of size 1, so give it
+    // valid ones.
     tensor.sizes[i] = std::max<int64_t>(shape[axis], 1);
     if (i == 0) continue;
     tensor.byte_strides[i - 1] = shape[axis] > 1 ? std::max<int64_t>(2 * strides[axis], 16) : 16;
@@ -56,7 +56,8 @@ absl::StatusOr<Launch> PrepareKernel(const Device& device, const LoadedKernel& k
   if (blocks > INT_MAX)
     return Refusal(launch.source.name, " would need ", blocks,
                    " blocks, and a grid has at most 2^31 - 1");
-  // The driver reads as many of each word's bytes as the parameter has; x86 has the low ones first.
+  // Each parameter gets a 64-bit word. The driver reads only the bytes that it needs, which on x86
+  // are the first.
   std::vector<int64_t> words;
   words.reserve(launch.arguments.size());
   std::vector<uint32_t> parameter_bytes;

@@ -45,7 +45,7 @@ struct Operand {
   }
 };
 
-// For a sum over nothing.
+// The result of a sum over no terms.
 Launch FillWithZeros(const Device& device, const View& out, const Bindings& bindings);
 
 }  // namespace gauntlet::cuda

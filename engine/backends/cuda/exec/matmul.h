@@ -47,10 +47,10 @@ class Matmul {
     int64_t workspace_bytes = 0;
     bool may_split_depth = true;
   };
-  // The likely quickest first, and at least one.
+  // At least one algorithm, with the likely quickest first.
   absl::StatusOr<std::vector<Algorithm>> Candidates(const Search& search);
 
-  // Another problem's algorithm as it would serve this one, if it can.
+  // Adapts another problem's algorithm to this problem, if that is possible.
   std::optional<Algorithm> Adapted(const cublasLtMatmulAlgo_t& other);
 
   GemmAlgorithmUse UseOf(const Algorithm& algorithm) const;

@@ -48,7 +48,8 @@ class CusparseProducts : public SparseProducts {
          offsets = Operand(step.offsets, bindings), columns = Operand(step.columns, bindings),
          values = Operand(step.values, bindings),
          out = Operand(step.out, bindings)](const LaunchContext& c) -> absl::Status {
-          // The library may scale what is there by zero, which would keep a NaN.
+          // Clear the output first. The library may multiply its old contents by zero, which keeps
+          // a NaN.
           ABSL_RETURN_IF_ERROR(clear.enqueue(c));
           ABSL_RETURN_IF_ERROR(Check(api_.cusparseSetStream(handle_.get(), c.stream)));
           return InSlices(whole, {x.In(c), offsets.In(c), columns.In(c), values.In(c), out.In(c)},
@@ -64,7 +65,7 @@ class CusparseProducts : public SparseProducts {
                               absl::StrCat("cuSPARSE: ", api_.cusparseGetErrorName(status)));
   }
 
-  // With `workspace_bytes`, only raises that to what the product needs.
+  // If `workspace_bytes` is given, this runs nothing, and only raises it to what the product needs.
   absl::Status InSlices(const Problem& whole, const Pointers& pointers, void* workspace,
                         size_t* workspace_bytes) const {
     cusparseSpMatDescr_t matrix = nullptr;

@@ -17,7 +17,7 @@ struct TuningSettings {
   int64_t workspace_bytes = 0;
 };
 
-// Repeated, it makes an ordinary number in every type.
+// Memory filled with this byte holds a finite, ordinary number in every type.
 inline constexpr uint8_t kOrdinaryByte = 0x3B;
 inline constexpr int kTimedRepeats = 8;
 // A later candidate must win by more than noise.

@@ -15,7 +15,7 @@ namespace gauntlet::cuda::interpreted {
 int64_t WorkOfSeconds(double seconds);
 double WorkOfLibraryCall(double multiply_adds, double elements);
 
-// These are rough, and err on the low side. What they let through is refused as it runs.
+// These estimates err on the low side. A call that slips through is refused while it runs.
 double EstimatedWorkOfCall(const Plan& plan, const Bindings& sizes);
 double EstimatedWorkOfWeights(const Plan& plan);
 

@@ -15,7 +15,7 @@ namespace {
 
 constexpr auto kCodeOf = CodeOf<CUBLAS_STATUS_NOT_SUPPORTED>;
 
-// It is also the algorithm: one may rely on whatever the heuristic was promised.
+// This also serves as the algorithm, which may rely on whatever the heuristic was promised.
 struct Preference {
   uint64_t workspace_bytes = 0;
   std::array<uint32_t, 4> alignments = {256, 256, 256, 256};  // of A, B, C and D

@@ -1,6 +1,6 @@
-// NVIDIA's math libraries as an interpreted GPU has them. Each function holds its arguments to the
-// library's manual, for the GPU of the current Session, and computes from the real buffers. None
-// shares code with what prepares those arguments.
+// Stand-ins for NVIDIA's math libraries on an interpreted GPU. Each function checks its arguments
+// against the library's manual, for the GPU of the current Session, and then computes the result.
+// None shares code with the engine's callers.
 
 #ifndef ENGINE_BACKENDS_CUDA_INTERPRETED_LIBRARIES_H_
 #define ENGINE_BACKENDS_CUDA_INTERPRETED_LIBRARIES_H_

@@ -20,7 +20,8 @@ namespace gauntlet::cuda::interpreted {
 // What a report has in the place of a library's version.
 inline constexpr char kLibraryVersion[] = "interpreted";
 
-// No call needs a workspace here. Each asks for this one and overwrites it, as a real one may.
+// No call needs a workspace here. Each still asks for this much and overwrites it, as a real
+// library may.
 inline constexpr size_t kWorkspaceBytes = 1024;
 
 struct Rule {
@@ -34,7 +35,8 @@ inline bool IsAligned(const void* pointer, uintptr_t bytes) {
   return reinterpret_cast<uintptr_t>(pointer) % bytes == 0;
 }
 
-// A library returns only a code. So the reason is kept, for its function that names a code.
+// A library function returns only a code. This keeps the reason, so that the library's function for
+// error strings can give it.
 void KeepReason(const absl::Status& status);
 const char* LatestReason();
 
@@ -55,7 +57,7 @@ struct LibraryCall {
 };
 absl::Status Enqueue(CUstream stream, LibraryCall call);
 
-// The libraries keep descriptions in the caller's memory, whose type they do not tell.
+// NVIDIA's libraries keep descriptors in the caller's memory, behind an opaque type.
 template <typename Description, typename Opaque>
 Description Unpack(const Opaque* opaque) {
   static_assert(sizeof(Description) <= sizeof(Opaque) && std::is_trivially_copyable_v<Description>);

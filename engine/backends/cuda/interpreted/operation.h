@@ -13,7 +13,7 @@
 
 namespace gauntlet::cuda::interpreted {
 
-// Of all interpreted GPUs, so that one model can take another's outputs, as on a real one.
+// All interpreted GPUs share one memory, so that one model can read another's outputs.
 ptx::GlobalMemory& Memory();
 
 // What an operation may use.
@@ -22,8 +22,8 @@ struct Allowance {
   int64_t work = 0;
   int threads = 1;
 
-  // The marks that tell which of these bytes are written. Fails unless they lie in one region that
-  // allows the access. `what` names them in the error.
+  // Returns the flags that say which of these bytes were written. Fails unless the bytes lie in one
+  // region that allows the access. `what` names them in the error.
   absl::StatusOr<uint8_t*> Reach(std::string_view what, const void* data, int64_t bytes,
                                  bool writes) const;
 };

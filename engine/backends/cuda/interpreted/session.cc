@@ -88,7 +88,8 @@ absl::Status Session::Confine(CUstream stream, StepBounds bounds, Device::Enqueu
   return Enqueue(stream, [bounds = std::move(bounds), operations = std::move(operations),
                           is_in_graph = graph_.has_value()](const Allowance& allowance) {
     absl::StatusOr<int64_t> work = RunStep(bounds, operations, allowance);
-    // The executor names the step of a direct launch, and cannot that of a graph.
+    // The executor adds the step's name to an error of a direct launch. It cannot do so inside a
+    // graph.
     if (!work.ok() && is_in_graph) work = At(bounds.origin, work.status());
     return work;
   });

@@ -8,7 +8,7 @@
 #include "engine/backends/cuda/kernels/prelude.cuh"
 
 // Calls start(0) to start(kCount - 1), and only then the functions that they return. The compiler
-// may not move a load above a store, so chunks taken in turn would each wait for the memory.
+// cannot move a load above a store. If chunks were finished one by one, each would wait for memory.
 template <int kCount, typename Start, typename... Rest>
 void StartAllThenFinish(Start start, Rest... rest) {
   if constexpr (sizeof...(Rest) < kCount) {

@@ -58,7 +58,8 @@ struct GroupedCodes {
     return line;
   }
 
-  // Eight codes from bit `first` of `words` on. A code in the low bits of 2^23 counts in ones.
+  // Decodes eight codes, from bit `first` of `words` on. Putting a code in the low bits of the
+  // float 2^23 gives exactly 2^23 + code.
   static void ToFloats(const U32* words, int first, float scale, float zero, float (&values)[8]) {
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
@@ -110,8 +111,8 @@ struct GroupedCodes {
   }
 };
 
-// A thread has 32 neighbours of the 128 weights of each of its two rows. The instruction adds
-// across threads, which may have different groups, so weights are scaled before it and not after.
+// For each of its two rows, a thread has 32 neighbouring weights of 128. The matrix instruction
+// adds across threads, whose groups may differ. So weights are scaled before it, not after.
 template <int kBits, int kGroupSize, typename Scales, typename Zeros>
 struct GroupShare<GroupedCodes<kBits, kGroupSize, Scales, Zeros>> {
   using Codes = GroupedCodes<kBits, kGroupSize, Scales, Zeros>;
@@ -123,7 +124,7 @@ struct GroupShare<GroupedCodes<kBits, kGroupSize, Scales, Zeros>> {
 
   static int FirstOf(int group) { return group * kGroup + threadIdx.x % 4 * 32; }
 
-  // Past the end of the depth, the last weights are read again, and meet zeros.
+  // Past the end of the depth, it reads the last weights again. They are multiplied by zeros.
   template <int kDepth>
   void Load(PackedWeights weights, const I64 (&column)[2], int group) {
     const int k = min(FirstOf(group), kDepth - 32);

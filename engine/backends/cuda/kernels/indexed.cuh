@@ -17,8 +17,7 @@ void CombineAtomically(T* target, T update, Combine combine) {
   }
 }
 
-// Where many updates meet, retrying takes the square of their number, and the hardware's sum does
-// not.
+// Uses the hardware's atomic add. With n updates to one element, a retry loop takes n^2 steps.
 template <typename T>
 void AddAtomically(T* target, T update) {
   if constexpr (kIsFloat<T>) {
@@ -64,7 +63,7 @@ void Scan(const T* x, T* out, I64 lines, I64 length, I64 inner, Combine combine)
   }
 }
 
-// A thread per line, where neighbouring lines are neighbours in memory and many enough.
+// A thread per line. It suits many lines that lie side by side in memory.
 template <typename T, typename Combine>
 void ScanColumns(const T* x, T* out, I64 lines, I64 length, I64 inner, Combine combine) {
   constexpr int kAtOnce = 16;

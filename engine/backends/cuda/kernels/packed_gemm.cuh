@@ -34,7 +34,7 @@ struct Int8Codes {
 
   static float Decode(U8 byte, int) { return static_cast<signed char>(byte); }
 
-  // A byte in the low bits of a large float's mantissa counts in ones.
+  // Putting a byte in the low mantissa bits of a large float adds exactly its value.
   template <typename Format>
   static void ToPairs(U32 word, U32* pairs) {
     word ^= 0x80808080;
@@ -88,7 +88,7 @@ struct Int4Codes {
   static void ToPairs(U32 word, U32* pairs) {
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      // (a & b) | c. Written so, it would be two instructions, since each takes one literal.
+      // (a & b) | c in one instruction. The compiler would use two, as there are two literals.
       asm("lop3.b32 %0, %1, 0x000F000F, %2, 0xEA;"
           : "=r"(pairs[i])
           : "r"(word >> 4 * i), "r"(kIsF16<Format> ? 0x64006400 : 0x43004300));

@@ -4,7 +4,7 @@
 
 #include "engine/backends/cuda/kernels/prelude.cuh"
 
-// No two entries of a line are equal, so any way of sorting them is stable.
+// Ties are broken by position. So no two entries are equal, and any sort of them is stable.
 template <typename T, bool kDescending>
 struct SortEntry {
   T key;
@@ -43,9 +43,9 @@ struct Comparator {
   }
 };
 
-// One launch of that network, in place on the positions in `out`. A block has kTile / 2 threads.
-// A `distance` of kTile or more is one layer. A smaller one is all that is left of the merge, in
-// shared memory, and with `sorted` at kTile / 2 it sorts each tile from the start.
+// One launch of that network, in place on the positions in `out`. A block has kTile / 2 threads. If
+// `distance` is kTile or more, it does one layer. Otherwise it does the rest of the merge, in
+// shared memory. If `sorted` is kTile / 2, it sorts each tile from the start.
 template <typename T, bool kDescending, int kTile>
 void SortPass(const T* x, I64* out, I64 length, I64 inner, I64 sorted, I64 distance) {
   using Entry = SortEntry<T, kDescending>;

@@ -15,10 +15,10 @@ struct LibraryFolders {
   std::vector<std::string> usual;   // after it
 };
 
-// `variable` gives an environment variable's value, or nothing. The system's own folders are
-// looked for under `root`. A relative path in a variable is ignored, so that no library is ever
-// taken from wherever the program happens to start. `own_file` is the binary that holds this code:
-// if that is part of a wheel, the wheels beside it come first among the usual folders.
+// `variable` returns an environment variable's value, or nothing. Relative paths in variables are
+// ignored, so that no library is loaded from the current folder. System folders are looked for
+// under `root`. `own_file` is the binary that holds this code. If it is in a wheel, the wheels
+// beside it come first among the usual folders.
 LibraryFolders FindLibraryFolders(const std::function<std::string(const char*)>& variable,
                                   const std::string& root = "", const std::string& own_file = "");
 

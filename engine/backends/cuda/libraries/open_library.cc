@@ -11,8 +11,8 @@
 namespace gauntlet::cuda {
 namespace {
 
-// The loader finds a library by name once it is open, wherever it came from. So what a library
-// needs and would not find is opened for it.
+// Once a library is open, the loader finds it by name. So this opens by path any dependency that
+// the loader would not find.
 class Opener {
  public:
   explicit Opener(const LibraryFolders& folders) : folders_(folders) {}

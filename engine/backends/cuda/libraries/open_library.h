@@ -1,4 +1,4 @@
-// dlopen, with more places to look and with the library's own needs met.
+// dlopen, but it searches more folders, and also finds the library's own dependencies.
 
 #ifndef ENGINE_BACKENDS_CUDA_LIBRARIES_OPEN_LIBRARY_H_
 #define ENGINE_BACKENDS_CUDA_LIBRARIES_OPEN_LIBRARY_H_

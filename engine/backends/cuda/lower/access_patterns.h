@@ -1,4 +1,4 @@
-// Along which of its loops a fused kernel finds its neighbours in memory.
+// Finds the loops along which a fused kernel's accesses are close together in memory.
 
 #ifndef ENGINE_BACKENDS_CUDA_LOWER_ACCESS_PATTERNS_H_
 #define ENGINE_BACKENDS_CUDA_LOWER_ACCESS_PATTERNS_H_
@@ -13,10 +13,12 @@ namespace gauntlet::cuda {
 // of a pool may be a few elements apart.
 bool ReducesColumns(const Kernel& kernel);
 
-// Of the arrays that are strided along the last loop, the loop along which the largest is dense.
+// Takes the largest array that is strided along the last loop, and returns the loop along which it
+// is dense.
 std::optional<int> TransposedLoop(const Plan& plan, const Kernel& kernel);
 
-// A loop along which the positions stay the same, if they change along the last, as in a resize.
+// If gathered positions change along the last loop, as in a resize, returns a loop along which they
+// do not.
 std::optional<int> LoopThatSharesPositions(const Kernel& kernel);
 
 }  // namespace gauntlet::cuda

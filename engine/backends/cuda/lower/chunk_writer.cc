@@ -10,8 +10,8 @@ namespace {
 using absl::StrCat;
 using Kind = Instruction::Kind;
 
-// The part of an offset that is a multiple of this goes into the pointer, where it changes neither
-// the source nor the alignment.
+// The part of an offset that is a multiple of this is added to the pointer argument. Steps that
+// differ only in that part then share one source, and alignment is kept.
 constexpr int64_t kHoistedMultiple = 64;
 
 bool UsesLoops(const Dim& index) {
@@ -252,7 +252,7 @@ void ChunkWriter::Store(const Instruction& instruction) {
   }
 }
 
-// Or else its halves.
+// Stores one vector if the lanes allow it, and else each half in the same way.
 void ChunkWriter::StoreVector(const Instruction& instruction, const Access& access, int first_lane,
                               int size) {
   const Dim& start = access.indices[first_lane];

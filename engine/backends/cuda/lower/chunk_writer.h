@@ -1,4 +1,5 @@
-// Writes a kernel's instructions for the lanes of one chunk.
+// Writes a kernel's instructions for one chunk: the points that one thread handles together. Each
+// of those points is a *lane*.
 
 #ifndef ENGINE_BACKENDS_CUDA_LOWER_CHUNK_WRITER_H_
 #define ENGINE_BACKENDS_CUDA_LOWER_CHUNK_WRITER_H_
@@ -23,13 +24,13 @@ class ChunkWriter {
     int line_axis = 0;
   };
 
-  // `at` is the first lane's point. What `row` has written is read from there.
+  // `at` is the first lane's point. Values that `row` has already written are reused.
   ChunkWriter(const Kernel& kernel, KernelBody& body, std::vector<Dim> at, Lanes lanes,
               const ChunkWriter* row = nullptr);
 
-  // All that it reads must have been written. A kReduce is given by Define instead.
+  // Writes instruction `i`, whose operands must be written already. Use Define for a kReduce.
   void Write(Register i);
-  // Of a load, only the reading of memory. Write then decodes what that has read.
+  // Writes only a load's read of memory. A later Write decodes the value.
   void StartLoad(Register i) { Load(kernel_.instructions[i]); }
   // Asks the L2 cache for what a load's first lane will read.
   void Prefetch(Register i);
@@ -59,7 +60,7 @@ class ChunkWriter {
   bool IsOnlyCastToFp8(const Instruction& instruction) const;
   std::string SegmentAddress(const Segment& segment);
   std::string Bitcast(const Instruction& instruction, int lane);
-  // Gives the codes.
+  // Returns each lane's stored bits, not yet decoded.
   std::vector<std::string> Load(const Instruction& instruction);
   void Store(const Instruction& instruction);
   void StoreVector(const Instruction& instruction, const Access& access, int first_lane, int size);

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int64_t kThreads = 128;
 constexpr int64_t kMostLanes = 16;
-// Of a thread's inputs in registers.
+// The most inputs that a thread keeps in registers.
 constexpr int64_t kMostInputs = 96;
 constexpr int64_t kMostFilterBytes = 48 << 10;
 // The kernel's loop over the inputs under a strip is written out.
@@ -30,8 +30,8 @@ struct Division {
 std::optional<Division> DivisionOf(const ConvStep& conv, const ConvGeometry& geometry) {
   const ConvAxis& across = geometry.axes[2];
   const int64_t unit = across.step == 1 ? across.dilation : 1;
-  // A longer strip shares more of a wide filter's inputs. One of 8 would waste an eighth of a width
-  // of 7.
+  // A longer strip reuses more of a wide filter's inputs. But on an image of width 7, a strip of 8
+  // would waste an eighth.
   const Dim width = CeilDiv(across.out, unit);
   int64_t strip = across.taps >= 7 && across.taps <= 11 ? 14 : 8;
   if (across.step > 1) strip = 4;

@@ -60,8 +60,8 @@ KernelLaunch ForEightRows(const GemmStep& gemm, int64_t warps) {
 }
 
 Method EightRowsMethod(const Target& target, const GemmStep& gemm, Candidates candidates) {
-  // With few blocks, each needs more loads on their way to keep memory busy. With many, small ones
-  // make room sooner for the next layer's.
+  // With few blocks, each must keep more loads in flight to keep memory busy. With many, small
+  // blocks finish sooner and make room for the next layer's.
   const int64_t blocks = CeilDiv(gemm.b.shape[1], 16).constant();
   int64_t warps = blocks < int64_t{4} * target.multiprocessors ? 8 : 4;
   if (blocks < int64_t{2} * target.multiprocessors &&

@@ -13,8 +13,8 @@ namespace gauntlet::cuda {
 // Whether a 16-bit matrix is dense along that axis, in lines that start on whole vectors.
 bool HasVectorRows(const View& matrix, int along);
 
-// Each has a most number of rows as its condition. There are none if the library is the better way
-// at every size.
+// Each method's condition is an upper limit on the rows. There are no methods if the library is
+// quicker at every size.
 std::vector<Method> FewRowsGemms(const Target& target, const Plan& plan, const GemmStep& gemm,
                                  Candidates candidates);
 

@@ -1,3 +1,30 @@
+// Prints a fused kernel as CUDA source.
+//
+// The kernel says what to compute at each *point* of its loops. The schedule says how to deal the
+// points to threads. A thread takes a *chunk* of neighbouring points at a time, called its *lanes*,
+// so that it can load and store whole vectors.
+//
+// For y = x / sum(x) over rows of 128 floats, with 4 lanes and 32 threads to a row:
+//
+//   kernel, at (row, i)           each thread
+//   r0 = load x[128*row + i]      phase 0: load one vector of x
+//   r1 = reduce add r0                     add its 4 lanes, then add across the 32 threads
+//   r2 = r0 / r1                  phase 1: divide the 4 lanes, which are still in registers
+//   store y[128*row + i] = r2              store one vector of y
+//
+// testdata/normalize_rows.golden is the source that this gives.
+//
+// 1. Compute the thread's row and chunks from its index.
+// 2. Give each instruction a *phase*: the number of reductions that must finish, one after another,
+//    before it can run.
+// 3. Write what is the same for a whole row once. For the rest, write one pass over the row for
+//    each phase, with each instruction repeated for each lane (ChunkWriter).
+// 4. End each pass by combining the threads' partial results.
+//
+// If a row is short enough, its chunks are *resident*: they stay in registers from one phase to the
+// next, as here. Otherwise each pass is a loop that loads them again. A kernel with no reduction is
+// just one chunk for each thread (WritePoints).
+
 #include "engine/backends/cuda/lower/fused_kernel.h"
 
 #include <algorithm>
@@ -90,7 +117,8 @@ class FusedKernelWriter {
     return CeilDiv(chunks, schedule_.block_threads);
   }
 
-  // A thread per point. Spare threads repeat the last one, as warps move their segments together.
+  // A thread per point. Spare threads repeat the last point, since a warp moves its segments
+  // together.
   Dim WriteUnrolled(const SegmentLayout& layout) {
     const Dim points = Product(kernel_.extents);
     const std::string point =

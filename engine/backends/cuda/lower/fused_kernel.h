@@ -1,4 +1,4 @@
-// Prints a fused kernel as CUDA source.
+// Prints a fused kernel as CUDA source. fused_kernel.cc has a worked example.
 
 #ifndef ENGINE_BACKENDS_CUDA_LOWER_FUSED_KERNEL_H_
 #define ENGINE_BACKENDS_CUDA_LOWER_FUSED_KERNEL_H_

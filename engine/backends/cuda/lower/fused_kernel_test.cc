@@ -198,7 +198,8 @@ TEST(Printer, AnUnalignedLoadIsNotAVector) {
   EXPECT_THAT(text, HasSubstr("*(Vector<float, 2>*)(p2"));
 }
 
-// Four threads hold a row of six, so the second chunk of the last two does not count.
+// Four threads share a row of six. The last two threads have no second chunk, so theirs must not
+// count.
 TEST(Printer, AResidentRowLeavesOutWhatSpareThreadsRepeat) {
   const KernelLaunch launch =
       LowerFusedKernel(Sums(6, 6), {.block_threads = 128, .row_threads = 4, .resident_chunks = 2});

@@ -19,8 +19,8 @@ class KernelBody {
   Signature& signature() { return signature_; }
   const std::string& text() const { return text_; }
 
-  // Names the expression, or returns the name that it has in this scope. That is what finds the
-  // work which the lanes of a thread share.
+  // Declares a variable for the expression, or returns the one that this scope has for it already.
+  // So work that several lanes share is done once.
   std::string Let(std::string_view type, const std::string& expression);
   std::string Mutable(std::string_view type, std::string_view initial);
   void Line(std::string_view statement);

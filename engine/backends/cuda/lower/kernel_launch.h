@@ -53,7 +53,8 @@ struct KernelArgument {
   Kind kind = Kind::kInt64;
   BufferId buffer = 0;
   Dim value;  // of an integer; the offset in bytes of a pointer; the bits of a float
-  // Of a tensor map, which is otherwise a pointer: 16-bit elements, dense along the last axis.
+  // For a tensor map, whose other fields are a pointer's. Elements have 16 bits, and are dense
+  // along the last axis.
   Shape shape, strides;
   int64_t panel_rows = 0;
   // If there are any, the tensor is a batch of images, and a panel's rows are from their windows.
@@ -76,8 +77,8 @@ struct KernelLaunch {
 // Sizes and offsets are parameters, so that many steps share one source.
 class Signature {
  public:
-  // Equal symbolic sizes normally share a parameter. Kept apart, they let plans for static and
-  // dynamic shapes share a source, which matters for one that is slow to compile.
+  // Equal symbolic sizes normally share a parameter. With kApart they do not, so static and dynamic
+  // plans get the same source. Use it for a kernel that is slow to compile.
   enum class Sizes : uint8_t { kShared, kApart };
   explicit Signature(Sizes sizes = Sizes::kShared) : sizes_(sizes) {}
 
@@ -89,10 +90,10 @@ class Signature {
   std::string ErrorFlag();
   std::string TensorMap(const View& view, int64_t panel_rows = kPanelRows,
                         std::vector<WindowStarts> windows = {});
-  // Memory that the kernels of one step share. It starts with anything in it.
+  // Memory that the kernels of one step share. It is not initialized.
   std::string Workspace(std::string_view element_type, Dim bytes);
 
-  // Has the compiler keep to the registers that let this many blocks share a multiprocessor.
+  // Limits each thread's registers, so that this many blocks fit on a multiprocessor.
   void LeaveRoomFor(int blocks) { resident_blocks_ = blocks; }
 
   // `header` is one of the files in kernels/.
@@ -109,8 +110,8 @@ class Signature {
   std::vector<std::string> parameters_;
 };
 
-// A body that only calls `function`. Braced lists are evaluated in order, so the parameters are
-// numbered alike everywhere.
+// A body that only calls `function`. The arguments are a braced list because C++ evaluates that in
+// order, so every compiler numbers the parameters alike.
 std::string CallOf(std::string_view function, std::initializer_list<std::string> arguments);
 
 // The device's names for how an element is stored and what it is computed in.

@@ -29,10 +29,11 @@ struct Method {
 
   std::string path;  // such as "cublaslt:f16+bias"
   Kind kind = Kind::kLibraryCall;
-  // Of kOneKernel, alternatives to time against each other, the likely quickest first.
+  // For kOneKernel these are alternatives to time against each other, with the likely quickest
+  // first.
   std::vector<KernelLaunch> kernels;
   std::optional<Condition> condition;  // none for a step's last method
-  // Unless it serves the plan's first call, its kernels wait for a call that it does serve.
+  // If set, its kernels are compiled by the first call that uses this method.
   bool is_compiled_on_demand = false;
 
   bool Serves(const Bindings& sizes) const { return !condition || condition->Holds(sizes); }

@@ -15,7 +15,7 @@ constexpr int64_t kRowTiles = 4;
 constexpr int64_t kMostRounds = 8;
 constexpr int64_t kMostFilterBytes = 48 << 10;
 
-// A warp makes 8 times as many columns, of which not too many should be spare.
+// A warp makes 8 columns per lane. Picks a lane count that wastes few of them.
 std::optional<int64_t> LanesOf(const ConvGeometry& geometry) {
   const int64_t bytes_of_column =
       CeilDiv(geometry.taps() * geometry.channels, 32).constant() * 32 * 2;
@@ -49,7 +49,7 @@ KernelLaunch LowerNarrowConv(const Target& target, const Step& step) {
   const Dim parts = CeilDiv(geometry.columns, 8 * lanes);
 
   const Dim row_blocks = CeilDiv(geometry.windows, 8 * kRowTiles * kWarps);
-  // A block goes on to further rows with its filters, if that leaves enough blocks.
+  // A block reuses its filters for further rows, as long as enough blocks remain to fill the GPU.
   const Dim rounds = Max(1, Min(kMostRounds, FloorDiv(row_blocks * conv.groups * parts,
                                                       int64_t{12} * target.multiprocessors)));
 

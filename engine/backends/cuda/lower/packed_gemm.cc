@@ -57,8 +57,8 @@ std::vector<KernelLaunch> LowerPackedGemm(const Target& target, const PackedGemm
                           warps, ", ", ahead, ">"),
                    8, warps);
   };
-  // With few columns, more warps share each one's depth to fill the GPU. With short ones, that has
-  // all of a block's weights on their way before the previous kernel ends.
+  // With few columns, more warps share each column's depth, to fill the GPU. If the depth is short
+  // too, all of a block's weights are then loading before the previous kernel ends.
   const int64_t columns = gemm.out.shape[1].constant();
   const int64_t blocks_each = columns / 16 / target.multiprocessors;
   const int64_t bytes_of_column = gemm.codes.shape[1].constant();

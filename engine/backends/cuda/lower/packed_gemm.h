@@ -12,7 +12,7 @@
 
 namespace gauntlet::cuda {
 
-// With more, decoding the weights once and calling the library is quicker.
+// With more rows, it is quicker to decode the weights once and call the library.
 inline constexpr int64_t kMostPackedGemmRows = 32;
 
 // For up to that many rows, with the likeliest first.

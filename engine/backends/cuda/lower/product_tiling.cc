@@ -15,9 +15,9 @@ constexpr int64_t kSpareBytes = 256 + 1024;
 constexpr int64_t kLongestSharedReach = 64;
 constexpr int64_t kRowsToExpect = 4096;
 
-// Of one step, as timed on an H200. A row of a panel takes 2 cycles to come, one beyond the weights
-// 10, and one that is gathered 4. An instruction's 64 rows take a cycle for every two columns, if
-// shared memory keeps up.
+// The cycles of one step, as timed on an H200. Loading a row of a panel takes 2 cycles, or 10 if it
+// is past the end of the weights. Gathering a row takes 4. An instruction on 64 rows takes one
+// cycle for every two columns, if shared memory keeps up.
 int64_t CyclesOfStep(const ProductSizes& sizes, const ProductTiling& tiling) {
   const int64_t beyond =
       std::max<int64_t>(tiling.columns - sizes.geometry.columns * sizes.groups, 0);
@@ -76,7 +76,8 @@ std::optional<ProductTiling> Complete(ProductTiling tiling, const ProductSizes& 
   const int64_t rows =
       std::max(Evaluate(windows, hints), windows.is_constant() ? 1 : kRowsToExpect);
   const int64_t rounds = CeilDiv(CeilDiv(rows, tiling.rows) * across, most_blocks).constant();
-  // What a small product leaves lets the next kernel start up beside it.
+  // A small product takes fewer stages, which leaves shared memory for the next kernel to start
+  // early.
   if (tiles.is_constant()) tiling.stages = std::clamp<int64_t>(rounds * steps, 2, tiling.stages);
   tiling.shared_bytes = fixed_bytes + tiling.stages * stage_bytes;
   tiling.blocks = Min(tiles, most_blocks);
@@ -86,8 +87,7 @@ std::optional<ProductTiling> Complete(ProductTiling tiling, const ProductSizes& 
       steps * CyclesOfStep(sizes, tiling) + 100 + (ends_beyond_weights ? 8 * tiling.columns : 0);
   // An epilogue takes a while to start, and then about a cycle for each chunk.
   const int64_t both = multiplying + 800 + tiling.rows * tiling.columns / 8;
-  // Weights that are kept must all have come before the first product, and every block asks at
-  // once.
+  // Resident weights must all arrive before the first product, and every block loads them at once.
   tiling.cycles =
       4 * kept_bytes / kRowBytes + (rounds - 1) * std::max(multiplying, both / 2) + both;
   // Of two that tie, the one that loads less leaves more of the memory to the epilogue.
@@ -101,7 +101,7 @@ int64_t ProductSizes::Slices() const {
   return CeilDiv(std::min<int64_t>(geometry.channels, kPanelColumns), 16).constant();
 }
 
-// It has 16 bits for the offsets along all axes, and as many for each corner.
+// The copy engine has 16 bits for the offsets along all axes together, and 16 for each corner.
 bool FitsCopyEngine(const ConvGeometry& geometry) {
   const int64_t limit = int64_t{1}
                         << (16 / std::ranges::count(geometry.axes, true, &ConvAxis::exists) - 1);

@@ -16,7 +16,7 @@ struct ProductSizes {
   int64_t groups = 1;
 
   int64_t depth() const { return geometry.taps() * geometry.channels; }
-  // Of 16 each, in a step.
+  // How many slices of depth 16 one step has.
   int64_t Slices() const;
 };
 

@@ -68,7 +68,8 @@ void ChooseResidentShape(int64_t chunks, int64_t points, int most_resident, Sche
     const double idle = 1 - static_cast<double>(chunks) / static_cast<double>(resident * threads);
     const double serial = points < kFewPoints ? 0.15 * static_cast<double>(resident)
                                               : 0.04 * std::abs(static_cast<double>(resident) - 3);
-    // Few threads read a row in parts too short for the memory, and many wait long at barriers.
+    // Too few threads read a row in pieces too short for the memory. Too many wait long at
+    // barriers.
     const double misfit = (threads < 16 && resident > 1 ? 0.2 : 0) + (threads > 32 ? 0.06 : 0) +
                           (threads > 256 && points >= kFewPoints ? 0.3 : 0);
     const double cost = idle + serial + misfit;

@@ -17,18 +17,18 @@ struct Schedule {
   // The chunks of a row that each thread keeps in registers between reductions. Zero if the row
   // is too long, or of unknown length: it is then read again for each reduction.
   int resident_chunks = 0;
-  // Neighbouring rows are neighbours in memory. So a chunk is one point of each of `lanes` rows,
-  // and neighbouring threads have other rows.
+  // Set if neighbouring rows are neighbours in memory. A chunk is then one point from each of
+  // `lanes` rows, and neighbouring threads take different rows.
   bool reduces_columns = false;
 
-  // For an elementwise kernel with a second loop that matters, as when it transposes. A chunk is
-  // then `lines` such lines, side by side along that loop. `line_threads` neighbouring threads lie
-  // along it too, so that a warp reads and writes whole sectors in both directions.
+  // For an elementwise kernel that also needs locality along a second loop, as a transpose does. A
+  // chunk is then `lines` runs of lanes, side by side along the loop `line_axis`. `line_threads`
+  // neighbouring threads lie along it too, so that a warp reads and writes whole sectors.
   int line_axis = 0;
   int lines = 1;
   int line_threads = 1;
 
-  // For an unrolled kernel. Whole rows suit the memory, and short segments let more warps be
+  // For an unrolled kernel. Long segments use memory well, but short ones let more warps be
   // resident.
   int longest_store_bytes = 0;
 

@@ -82,7 +82,8 @@ SegmentLayout FindSegments(const Kernel& kernel, int64_t longest_store_bytes) {
   for (int segment = 0; segment < std::ssize(layout.segments); ++segment) {
     for (Register i : layout.segments[segment].members) layout.segment_of[i] = segment;
   }
-  // Stores wait in their memory, so only the loads that come before them all can share it.
+  // Pending stores occupy their staging memory, so only loads that come before every store can
+  // share it.
   int64_t store_bytes = 0;
   for (Register i : layout.order) {
     if (layout.segment_of[i] < 0) continue;

@@ -7,7 +7,7 @@ namespace {
 
 constexpr int kCountingThreads = 256;
 constexpr int kTile = 1024;
-// No symbol of a model starts so.
+// No model's symbol starts with '#'.
 constexpr char kSortedLength[] = "#sorted_length";
 constexpr char kDistance[] = "#distance";
 

@@ -10,7 +10,7 @@
 
 namespace gauntlet::cuda {
 
-// Counting takes the square of the length, but one launch and no barrier.
+// Sorting by counting is quadratic, but needs only one launch and no barrier.
 inline constexpr int64_t kLongestCountedLine = 128;
 KernelLaunch LowerCountingSort(const SortStep& sort);
 

@@ -29,7 +29,8 @@ std::optional<ProductSizes> SizesOf(const GemmStep& gemm) {
 std::optional<ProductSizes> SizesOf(const ConvStep& conv) {
   const std::optional<ConvGeometry> geometry = GeometryOf(conv);
   if (!geometry || geometry->channels % 8 != 0 || !FitsCopyEngine(*geometry)) return {};
-  // Channels beyond the last arrive as zeros, but a group is followed by the next one's.
+  // Reading past the last channel gives zeros, but reading past a group gives the next group's
+  // channels.
   const int64_t multiplied_together = geometry->channels < kPanelColumns ? 16 : kPanelColumns;
   if (conv.groups > 1 && geometry->channels % multiplied_together != 0) return {};
   return ProductSizes{*geometry, conv.groups};
@@ -43,8 +44,8 @@ std::optional<ProductSizes> SizesOf(const Step& step) {
 // The limits are from timing both on an H200.
 bool BeatsLibrary(const Target& target, const Plan& plan, const Step& step,
                   const ProductSizes& sizes) {
-  // In multiply-adds. Less does not repay compiling. Dynamic rows come in many sizes, so that a
-  // call which is not large itself is a poor sign.
+  // In multiply-adds. A smaller product does not repay compiling. With dynamic rows the bar is
+  // higher, since other calls may be smaller still.
   constexpr int64_t kLeastWork = 1 << 23;
   constexpr int64_t kLeastWorkOfDynamicMatmul = int64_t{1} << 31;
   // Beyond these, a library gains more by its tiles, and by splitting the depth, than fusing does.
