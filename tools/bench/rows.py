@@ -53,21 +53,13 @@ ROWS = [
     per_layer("linear_int4", "linear_int4", ONE_ROW_LAYERS, "PyTorch's int4 kernel", 1.0),
     Row("sd15", ("sd15_controlnet", "sd15_unet_inpaint"), GRAPHED, None),
     Row("distilgpt2", ("distilgpt2",), GRAPHED, None, "tokens_per_second"),
-    Row(
-        "llama_decode_b1",
-        ("llama_decode_b1",),
-        FLOOR,
-        1.5,
-        figure="step_ms",
-        against_figure="floor_ms",
-    ),
-    Row(
-        "llama_decode_b32",
-        ("llama_decode_b32",),
-        FLOOR,
-        1.5,
-        figure="step_ms",
-        against_figure="floor_ms",
+    *(
+        row
+        for name in ("llama_decode_b1", "llama_decode_b32")
+        for row in (
+            Row(name, (name,), FLOOR, 1.5, figure="step_ms", against_figure="floor_ms"),
+            Row(f"{name}_compiled", (name,), GRAPHED, 0.9, figure="step_ms"),
+        )
     ),
     Row(
         "llama_decode_int4",

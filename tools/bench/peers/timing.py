@@ -46,9 +46,20 @@ def median_ms(job: Job, sample: Callable[[], float]) -> float:
     return statistics.median(samples)
 
 
+def call_ms(job: Job, call: Call) -> float:
+    return event_ms(call) if job.device == "cuda" else wall_clock_ms(job, call)
+
+
 def latency_ms(job: Job, call: Call) -> float:
-    on_gpu = job.device == "cuda"
-    return median_ms(job, partial(event_ms, call) if on_gpu else partial(wall_clock_ms, job, call))
+    return median_ms(job, partial(call_ms, job, call))
+
+
+def latency_of_few_ms(job: Job, call: Call, most_calls: int) -> float:
+    """For a call that cannot be repeated at will, such as one that fills a cache."""
+    for _ in range(WARM_UP_CALLS):
+        call()
+    with job.alone():
+        return statistics.median(call_ms(job, call) for _ in range(most_calls - WARM_UP_CALLS))
 
 
 def back_to_back_ms(job: Job, call: Call) -> float:

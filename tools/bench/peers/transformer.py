@@ -1,13 +1,16 @@
 """Llama 1B's prompt and decoding step, and ModernBERT on long sequences, in fp16."""
 
+from typing import Any
+
 import language
 import torch
+import transformers
 from torch import nn
 from torch_models import Flat, Recipe
 
 from peers.case_folder import write_call, write_weights
 from peers.job import Job
-from peers.timing import latency_ms
+from peers.timing import latency_ms, latency_of_few_ms
 
 
 def time_and_write(job: Job, recipe: Recipe) -> None:
@@ -39,12 +42,9 @@ def round_to_int4(model: nn.Module) -> None:
             groups.copy_(((groups - low) / step).round() * step + low)
 
 
-def llama_step(job: Job, *, in_int4: bool = False) -> None:
-    """Only gives outputs to compare: a step is held against the speed of memory."""
-    recipe = language.decoder_recipe(job.build(language.llama_1b, torch.float16))
-    if in_int4:
-        round_to_int4(recipe.model)
-    write_weights(job.folder, recipe.model.state_dict())
+def write_step(job: Job, model: nn.Module) -> None:
+    recipe = language.decoder_recipe(model)
+    write_weights(job.folder, model.state_dict())
     past = len(job.gauntlet_figure("prompt"))
     # The cache is an input and an output, and that of 32 sequences would take 4 GB of files.
     batch = min(job.gauntlet_figure("batch"), 4)
@@ -52,5 +52,30 @@ def llama_step(job: Job, *, in_int4: bool = False) -> None:
     write_call(job.folder, inputs, Flat(recipe)(*inputs))
 
 
+def compiled_step_ms(job: Job, model: Any) -> float:
+    """The cache has a fixed size and is written in place, so that a CUDA graph can hold it."""
+    steps = 5 if job.small else 64
+    prompt = torch.tensor([job.gauntlet_figure("prompt")] * job.gauntlet_figure("batch"))
+    prompt = prompt.to(job.device)
+    cache = transformers.StaticCache(config=model.config, max_cache_len=prompt.shape[1] + steps)
+    model(prompt, past_key_values=cache, logits_to_keep=1)
+    step = torch.compile(
+        lambda ids, positions: model(ids, position_ids=positions, past_key_values=cache).logits,
+        **job.compile_options("reduce-overhead"),
+    )
+    ids = prompt[:, -1:].contiguous()
+    positions = torch.full_like(ids, prompt.shape[1])
+    return latency_of_few_ms(job, lambda: step(ids, positions), steps)
+
+
+def llama_step(job: Job) -> None:
+    model = job.build(language.llama_1b, torch.float16)
+    write_step(job, model)
+    job.report(step_ms=compiled_step_ms(job, model))
+
+
 def llama_int4_step(job: Job) -> None:
-    llama_step(job, in_int4=True)
+    """Only gives outputs to compare: this step is held against Gauntlet's own in fp16."""
+    model = job.build(language.llama_1b, torch.float16)
+    round_to_int4(model)
+    write_step(job, model)
