@@ -61,12 +61,12 @@ KernelLaunch ForEightRows(const GemmStep& gemm, int64_t warps) {
 
 Method EightRowsMethod(const Target& target, const GemmStep& gemm, Candidates candidates) {
   // With few blocks, each must keep more loads in flight to keep memory busy. With many, small
-  // blocks finish sooner and make room for the next layer's.
+  // blocks finish sooner and make room for the next layer's, unless the weight is deep.
   const int64_t blocks = CeilDiv(gemm.b.shape[1], 16).constant();
-  int64_t warps = blocks < int64_t{4} * target.multiprocessors ? 8 : 4;
-  if (blocks < int64_t{2} * target.multiprocessors &&
-      gemm.b.shape[0].constant() >= 16 * kMostAhead * kPiece)
-    warps = 16;
+  const int64_t depth = gemm.b.shape[0].constant();
+  int64_t warps =
+      blocks < int64_t{4} * target.multiprocessors || depth > 8 * kMostAhead * kPiece ? 8 : 4;
+  if (blocks < int64_t{2} * target.multiprocessors && depth >= 16 * kMostAhead * kPiece) warps = 16;
   Method method{.path = "few-rows-gemm",
                 .kind = Method::Kind::kOneKernel,
                 .kernels = {ForEightRows(gemm, warps)},

@@ -24,13 +24,22 @@ constexpr int64_t kFewRows = 128;
 // More would not fit in the registers of a multiprocessor.
 constexpr int kMostChunksOfBlock = 2048;
 
+bool IsLarge(const Plan& plan, BufferId buffer, int64_t points) {
+  return Evaluate(Product(plan.buffers[buffer].shape), plan.hints) * 4 >= points;
+}
+
+bool StoresWholeRows(const Plan& plan, const Kernel& kernel, int64_t points) {
+  return std::ranges::any_of(kernel.instructions, [&](const Instruction& instruction) {
+    return instruction.kind == Kind::kStore && IsLarge(plan, instruction.buffer, points);
+  });
+}
+
 int LanesOf(const Plan& plan, const Kernel& kernel, const Dim& extent, int64_t points) {
   int64_t widest = 2;
   for (const Instruction& instruction : kernel.instructions) {
     if (instruction.kind != Kind::kLoad && instruction.kind != Kind::kStore) continue;
-    const bool is_large =
-        Evaluate(Product(plan.buffers[instruction.buffer].shape), plan.hints) * 4 >= points;
-    if (is_large) widest = std::max(widest, ElementBytes(instruction.dtype));
+    if (IsLarge(plan, instruction.buffer, points))
+      widest = std::max(widest, ElementBytes(instruction.dtype));
   }
   int lanes = std::min(static_cast<int>(16 / widest), points < kFewPoints ? 4 : 8);
   while (lanes > 1 && (!IsMultipleOf(extent, lanes) ||
@@ -58,7 +67,8 @@ Schedule WithLines(const Plan& plan, const Kernel& kernel, int64_t points, Sched
   return schedule;
 }
 
-void ChooseResidentShape(int64_t chunks, int64_t points, int most_resident, Schedule& schedule) {
+void ChooseResidentShape(int64_t chunks, int64_t points, int most_resident, bool stores_rows,
+                         Schedule& schedule) {
   double least = std::numeric_limits<double>::infinity();
   for (int threads = 1; threads <= 1024; threads += std::min(threads, 32)) {
     const int64_t resident = (chunks + threads - 1) / threads;
@@ -68,9 +78,10 @@ void ChooseResidentShape(int64_t chunks, int64_t points, int most_resident, Sche
     const double idle = 1 - static_cast<double>(chunks) / static_cast<double>(resident * threads);
     const double serial = points < kFewPoints ? 0.15 * static_cast<double>(resident)
                                               : 0.04 * std::abs(static_cast<double>(resident) - 3);
-    // Too few threads read a row in pieces too short for the memory. Too many wait long at
+    // Too few threads write a row in pieces too short for the memory. Too many wait long at
     // barriers.
-    const double misfit = (threads < 16 && resident > 1 ? 0.2 : 0) + (threads > 32 ? 0.06 : 0) +
+    const double misfit = (stores_rows && threads < 16 && resident > 1 ? 0.2 : 0) +
+                          (threads > 32 ? 0.06 : 0) +
                           (threads > 256 && points >= kFewPoints ? 0.3 : 0);
     const double cost = idle + serial + misfit;
     if (cost < least) {
@@ -133,7 +144,8 @@ Schedule ScheduleOf(const Plan& plan, const Kernel& kernel) {
     const int affordable = kMostUnrolledInstructions * (points < kFewPoints ? 1 : 2) /
                            (schedule.lanes * static_cast<int>(kernel.instructions.size()));
     ChooseResidentShape(typical / schedule.lanes, points,
-                        std::clamp(affordable, 1, kMostResidentChunks), schedule);
+                        std::clamp(affordable, 1, kMostResidentChunks),
+                        StoresWholeRows(plan, kernel, points), schedule);
   }
   if (schedule.resident_chunks == 0) {
     schedule.row_threads = typical <= 1024 ? 32 : 256;
