@@ -69,6 +69,32 @@ TEST_P(AttentionExtremesTest, OneKeyTowersAboveTheRest) {
   Check(subject, {Of(q, queries), Of(k, keys), Of(RandomValues(keys, kValueSize), keys)});
 }
 
+// One key past the middle gains 0 to 15 for a few queries. Over the peak of the keys before it, a
+// weight of e^11 still fits in f16, and e^12 does not.
+TEST_P(AttentionExtremesTest, ALaterKeyOutgrowsThePeakByEachMargin) {
+  const auto& [name, dtype, heads, queries, keys] = GetParam();
+  std::vector<double> q = ToVector<double>(Random(ShapeOf(queries, kKeySize), 0.1));
+  std::vector<double> k = RandomValues(keys, kKeySize);
+  for (int64_t row = 0; row < heads * queries; ++row)
+    q[row * kKeySize] = static_cast<double>(row % 17 == 0 ? row / 17 % 16 : 0);
+  for (int64_t row = 0; row < heads * keys; ++row)
+    k[row * kKeySize] = row % keys == keys / 2 + 3 ? 1 : 0;
+  Subject subject = LoadAttention("", "w = Softmax(s)");
+  Check(subject, {Of(q, queries), Of(k, keys), Of(RandomValues(keys, kValueSize), keys)});
+}
+
+// Those leave no peak to measure the later scores from, which are all far below 0.
+TEST_P(AttentionExtremesTest, TheFirstHalfOfTheKeysScoreMinusInfinity) {
+  const auto& [name, dtype, heads, queries, keys] = GetParam();
+  std::vector<double> q = RandomValues(queries, kKeySize);
+  std::vector<double> k = RandomValues(keys, kKeySize);
+  for (int64_t row = 0; row < heads * queries; ++row) q[row * kKeySize] = 1;
+  for (int64_t row = 0; row < heads * keys; ++row)
+    k[row * kKeySize] = row % keys < keys / 2 ? -INFINITY : -16;
+  Subject subject = LoadAttention("", "w = Softmax(s)");
+  Check(subject, {Of(q, queries), Of(k, keys), Of(RandomValues(keys, kValueSize), keys)});
+}
+
 // In the last head, one key is NaN, and about half of the queries keep it. Their weights are
 // cleared, so they give zeros, but NaN in the two columns where a value is infinite.
 TEST_P(AttentionExtremesTest, FilledScoresAndClearedNans) {

@@ -1,6 +1,6 @@
 // The softmax of the kernels that use tensor cores. A thread holds scores as MultiplyAdd leaves
-// them: with t = lane % 4, element i is of row i / 2 % 2 of its two, and of key i / 4 * 8 + 2t + i
-// % 2.
+// them: two rows, and in each a pair of every eight keys. With t = lane % 4, element i is of row
+// i / 2 % 2 and of key i / 4 * 8 + 2t + i % 2.
 
 #pragma once
 
@@ -109,6 +109,29 @@ struct RunningSoftmax {
     });
   }
 
+  // A quicker Take for a tile that is neither cut, masked nor capped, which leaves nothing to
+  // decay. Any number will do as a row's peak while the weights fit in 16 bits, so this tries the
+  // peak of the earlier tiles. Say that it is 3. A score of 5 gets the weight e^2, which fits. A
+  // score of 15 would get e^12, and then this returns false and the warp must call Take.
+  template <typename Format>
+  bool TakeKeepingPeaks(float scale, const float (&scores)[kScores], U32 (&weights)[kScores / 2]) {
+    constexpr float kLargestSum = 1 << 14;
+    float added[2];
+#pragma unroll
+    for (int i = 0; i < kScores; i += 2) {
+      const int r = i / 2 % 2;
+      const float even = FastExp2(fmaf(scores[i], scale * kLog2E, peak[r] * -kLog2E));
+      const float odd = FastExp2(fmaf(scores[i + 1], scale * kLog2E, peak[r] * -kLog2E));
+      weights[i / 2] = EncodePair<Format>(even, odd);
+      added[r] = i < 4 ? even + odd : added[r] + (even + odd);
+    }
+    // A peak of -inf fails here too, with a sum that is infinite or NaN.
+    if (!__all_sync(kWholeWarp, added[0] + added[1] <= kLargestSum)) return false;
+    sum[0] += added[0];
+    sum[1] += added[1];
+    return true;
+  }
+
   template <int kCount>
   void Decay(float (&out)[kCount]) const {
 #pragma unroll
@@ -169,13 +192,25 @@ void StoreRows(const Arguments& a, QueryRow first, const float* out, const float
     const float inverse =
         InverseOfSum(a, ReduceAcross<4>(sum[r], [](float x, float y) { return x + y; }));
     const QueryRow row{first.batch, first.head, first.query + r * 8};
-    if (row.query >= a.queries) continue;
-    if (StoreIfZeroed<Format, kValueSize>(a, row, inverse, threadIdx.x % 4, 4)) continue;
-    U16* to = a.out.Of(row.batch, row.head) + row.query * a.out.row + threadIdx.x % 4 * 2;
+    const int lane = threadIdx.x % 4;
+    const bool stores =
+        row.query < a.queries && !StoreIfZeroed<Format, kValueSize>(a, row, inverse, lane, 4);
+    U16* to = a.out.Of(row.batch, row.head) + row.query * a.out.row;
+    const auto pair_at = [&](int column) {
+      const float* pair = out + column / 2 + 2 * r;
+      return EncodePair<Format>(pair[0] * inverse, pair[1] * inverse);
+    };
+    // A thread has a pair of every eight columns. By trading, it gets eight neighbours of every 32.
+    constexpr int kTraded = kValueSize / 32 * 32;
 #pragma unroll
-    for (int n = 0; n < kValueSize / 8; ++n) {
-      *reinterpret_cast<U32*>(to + n * 8) =
-          EncodePair<Format>(out[4 * n + 2 * r] * inverse, out[4 * n + 2 * r + 1] * inverse);
+    for (int column = 0; column < kTraded; column += 32) {
+      const Vector<U32, 4> pairs = TransposeAmongFour(
+          {pair_at(column), pair_at(column + 8), pair_at(column + 16), pair_at(column + 24)});
+      if (stores) *reinterpret_cast<Vector<U32, 4>*>(to + column + 8 * lane) = pairs;
+    }
+#pragma unroll
+    for (int column = kTraded; column < kValueSize; column += 8) {
+      if (stores) *reinterpret_cast<U32*>(to + column + 2 * lane) = pair_at(column);
     }
   }
 }

@@ -2,8 +2,7 @@
 //
 // A block stays on its multiprocessor and takes tiles of queries in turn. One warp keeps shared
 // memory filled with keys and values. Two or three warpgroups have 64 queries each, and each works
-// on a softmax while its own product with the values, or the others' products, use the tensor
-// cores.
+// on a softmax while the others' products use the tensor cores.
 
 #pragma once
 
@@ -187,40 +186,40 @@ struct WarpgroupAttention {
     if (current.exists) {
       float scores[kKeys / 2];
       U32 weights[kKeys / 4];
+      const auto is_cut = [&] { return !KeepsAll(kept, first_of_group, 64, current.first, kKeys); };
       const auto take_scores = [&] {
-        const bool is_cut = !KeepsAll(kept, first_of_group, 64, current.first, kKeys);
-        softmax.Take(a, scores, FirstLoaded(kept, current), is_cut, current.is_masked, [&](int r) {
-          auto row = KeysOfRow<kMaskHasRows>(a, kept, {tile.batch, tile.head, first_query + r * 8});
-          row.begin = max(row.begin, current.first);
-          return row;
-        });
+        softmax.Take(
+            a, scores, FirstLoaded(kept, current), is_cut(), current.is_masked, [&](int r) {
+              auto row =
+                  KeysOfRow<kMaskHasRows>(a, kept, {tile.batch, tile.head, first_query + r * 8});
+              row.begin = max(row.begin, current.first);
+              return row;
+            });
+        Narrow(scores, weights);
       };
       const U64 q = queries.Await() + group * 64 * kPanelRowBytes / 16;
       StartScores(scores, q, keys.Await());
       AwaitProducts<0>(scores);
       keys.Release();
       take_scores();
-      Narrow(scores, weights);
 #pragma unroll 1
       for (current = walk.Next(); current.exists; current = walk.Next()) {
         const U64 k = keys.Await();
         AwaitTurn(group);
         StartScores(scores, q, k);
-        softmax.Decay(out);
         StartSums(out, weights, values.Await());
         PassTurn(group);
         AwaitProducts<1>(scores);
         keys.Release();
-        take_scores();
-        Pin(scores);
-        // This wait is long over. Its branch keeps the assembler from putting the next one first.
-        values.Await();
         AwaitProducts<0>(out);
         values.Release();
-        Narrow(scores, weights);
+        const bool is_plain = a.cap == 0 && !current.is_masked && !is_cut();
+        if (is_plain && softmax.template TakeKeepingPeaks<Format>(a.scale, scores, weights))
+          continue;
+        take_scores();
+        softmax.Decay(out);
       }
       queries.Release();
-      softmax.Decay(out);
       StartSums(out, weights, values.Await());
       AwaitProducts<0>(out);
       values.Release();

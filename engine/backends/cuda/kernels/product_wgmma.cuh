@@ -67,7 +67,6 @@ class WarpgroupProduct {
  public:
   explicit WarpgroupProduct(ProductSizes sizes)
       : sizes_(sizes),
-
         row_tiles_((sizes.rows + kRows - 1) / kRows),
         tiles_of_group_((sizes.columns_of_group + kColumns - 1) / kColumns),
         tiles_(row_tiles_ * tiles_of_group_ * sizes.groups) {
