@@ -99,8 +99,8 @@ ROWS = [
                 figure="back_to_back_ms",
                 against_figure="back_to_back_from_onnx_ms",
             ),
-            # The GPU then waits while Dynamo checks its guards, which no back end can shorten.
-            from_python(f"{name}_one_call", name, "from ONNX", None, against_figure="from_onnx_ms"),
+            # Here the GPU also waits while the host checks Dynamo's guards and the weights.
+            from_python(f"{name}_one_call", name, "from ONNX", 1.1, against_figure="from_onnx_ms"),
         )
     ),
     from_python(
