@@ -2,6 +2,7 @@
 #include <fstream>
 #include <sstream>
 #include <string>
+#include <thread>
 
 #include "gtest/gtest.h"
 #include "support/hash.h"
@@ -36,6 +37,21 @@ TEST(WriteFile, LeavesAReaderOfTheOldContentUndisturbed) {
   reader >> seen;
   EXPECT_EQ(seen, "old");
   EXPECT_EQ(ContentOf(path), "new");
+}
+
+TEST(WriteFile, LetsThreadsWriteOnePathAtOnce) {
+  const std::string path = testing::TempDir() + "/contended";
+  const std::string longer(1 << 16, 'a');
+  const std::string shorter(1 << 15, 'b');
+  const auto write_often = [&](const std::string& content) {
+    for (int i = 0; i < 500; ++i) {
+      ASSERT_EQ(WriteFile(path, content), absl::OkStatus());
+      const std::string seen = ContentOf(path);
+      ASSERT_TRUE(seen == longer || seen == shorter) << "a part or a mix of the two was read";
+    }
+  };
+  const std::jthread other(write_often, longer);
+  write_often(shorter);
 }
 
 TEST(WriteFile, MakesAFolderOnlyWhenAskedTo) {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <string>
@@ -37,6 +38,12 @@ int WriteAll(const Path& path, int flags, std::string_view content) {
   return close(file) != 0 && error == 0 ? errno : error;
 }
 
+// A name of its own for each write, so that threads and processes never share a draft.
+Path DraftOf(const Path& path) {
+  static std::atomic<unsigned> drafts = 0;
+  return absl::StrCat(path.string(), ".", getpid(), ".", drafts++, ".tmp");
+}
+
 }  // namespace
 
 absl::Status MakeFolder(const Path& path) {
@@ -50,7 +57,7 @@ absl::Status WriteFile(const Path& path, std::string_view content) {
   // A device or a pipe, such as /dev/stdout, must not be replaced.
   const bool in_place =
       std::filesystem::is_other(path, ignored) || std::filesystem::is_symlink(path, ignored);
-  const Path draft = in_place ? path : Path(absl::StrCat(path.string(), ".", getpid(), ".tmp"));
+  const Path draft = in_place ? path : DraftOf(path);
   int error = WriteAll(draft, O_TRUNC, content);
   if (!in_place) {
     if (error == 0 && rename(draft.c_str(), path.c_str()) != 0) error = errno;

@@ -36,6 +36,7 @@ cc_library(
         "//engine/types",
         "//engine/types:generation",
         "//engine/types:status",
+        "//support:write_file",
         "@gauntlet_libs//:absl",
     ],
     alwayslink = True,

@@ -1,7 +1,6 @@
 #include "engine/api/recipe.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <fstream>
 
 #include "absl/strings/ascii.h"
@@ -11,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "engine/types/status.h"
+#include "support/write_file.h"
 
 namespace gauntlet {
 namespace {
@@ -90,20 +90,14 @@ absl::Status SaveRecipe(const Recipe& recipe, const std::string& path) {
 }
 
 absl::Status SaveRecipeOf(const Options& options, const std::string& path) {
-  const std::string draft = path + ".partial";
-  std::ofstream file(draft);
-  file << kHeader << " " << (NeedsSecondVersion(options) ? 2 : 1) << "\n";
-  for (const std::string& layer : options.keep_fp32) file << LineOf(kKeepFp32, layer);
+  std::string text = absl::StrCat(kHeader, " ", NeedsSecondVersion(options) ? 2 : 1, "\n");
+  for (const std::string& layer : options.keep_fp32) text += LineOf(kKeepFp32, layer);
   for (const auto& [layer, quantizer] : options.quant.layers)
-    file << LineOf(quantizer.ToString(), layer);
+    text += LineOf(quantizer.ToString(), layer);
   if (options.quant.quantizer != Quantizer())
-    file << absl::StrFormat("%-13s *\n", options.quant.quantizer.ToString());
-  file.close();
-  std::error_code error;
-  if (file) std::filesystem::rename(draft, path, error);
-  if (file && !error) return absl::OkStatus();
-  std::filesystem::remove(draft, error);
-  return MachineFailure("cannot write ", path);
+    text += absl::StrFormat("%-13s *\n", options.quant.quantizer.ToString());
+  const absl::Status written = WriteFile(path, text);
+  return written.ok() ? written : MachineFailure(written.message());
 }
 
 absl::StatusOr<Recipe> LoadRecipe(const std::string& path) {
