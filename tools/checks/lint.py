@@ -46,6 +46,7 @@ LINTERS = {
     "ruff format": Linter(r"\.py$", "ruff format --quiet --diff", "ruff format --quiet"),
     "ruff": Linter(r"\.py$", "ruff check --quiet", "ruff check --quiet --fix"),
     "mypy": Linter(r"(?<!_test)\.py$", "mypy"),
+    "links": Linter(r"\.md$", f"{sys.executable} -B tools/checks/links.py"),
     "clang-tidy": Linter(r"\.(cc|h)$", ""),
 }
 
