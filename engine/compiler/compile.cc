@@ -15,6 +15,7 @@
 #include "engine/quant/convolve_codes.h"
 #include "engine/quant/dequantized_operands.h"
 #include "engine/quant/layers.h"
+#include "engine/quant/pool_codes.h"
 #include "engine/quant/quantize.h"
 #include "engine/sparse/choose_sparse.h"
 #include "engine/types/dtype.h"
@@ -114,6 +115,7 @@ absl::StatusOr<Graph> OptimizeGraph(Graph graph, ShapeEnv& env, const Options& o
   ABSL_RETURN_IF_ERROR(runner.Run("multiply-codes", MultiplyCodes, graph));
   if (capabilities.conv_types.contains(DType::kU8)) {
     ABSL_RETURN_IF_ERROR(runner.Run("convolve-codes", ConvolveCodes, graph));
+    ABSL_RETURN_IF_ERROR(runner.Run("pool-codes", PoolCodes, graph));
   }
   ABSL_RETURN_IF_ERROR(runner.Optimize(graph));
   ABSL_RETURN_IF_ERROR(runner.Run(
@@ -180,7 +182,7 @@ absl::StatusOr<Plan> PlanTrial(Graph optimized, ShapeEnv& env, Options options,
 std::vector<std::string_view> OptionalPasses() {
   std::vector<std::string_view> names = PassNames();
   names.insert(names.end(),
-               {"multiply-codes", "convolve-codes", "sparse", "plain-convolutions",
+               {"multiply-codes", "convolve-codes", "pool-codes", "sparse", "plain-convolutions",
                 "multiply-patches", "pad-channels", "split-reductions", "shrink-elementwise"});
   return names;
 }

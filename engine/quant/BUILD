@@ -8,10 +8,13 @@ package(default_visibility = [
 cc_library(
     name = "quant",
     srcs = [
+        "coded.cc",
+        "coded.h",
         "convolve_codes.cc",
         "dequantized_operands.cc",
         "encode.cc",
         "layers.cc",
+        "pool_codes.cc",
         "quantize.cc",
     ],
     hdrs = [
@@ -19,6 +22,7 @@ cc_library(
         "dequantized_operands.h",
         "encode.h",
         "layers.h",
+        "pool_codes.h",
         "quantize.h",
     ],
     deps = [

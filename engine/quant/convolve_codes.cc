@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/ir/all_zero.h"
-#include "engine/ir/expr.h"
+#include "engine/quant/coded.h"
 #include "engine/types/dtype.h"
 
 namespace gauntlet {
@@ -12,56 +11,6 @@ namespace {
 // Differences of two bytes are at most 255. An i32, and an f32, hold this many products of two.
 constexpr int64_t kDeepestInI32 = (int64_t{1} << 31) / (int64_t{255} * 255);
 constexpr int64_t kDeepestInF32 = (int64_t{1} << 24) / (int64_t{255} * 255);
-
-// (codes - zero) * scale. The last two have one value, or one for each position of the first axis.
-struct Coded {
-  Expr codes;
-  std::optional<Expr> zero;  // as the codes' type
-  std::optional<Expr> scale;
-};
-
-bool Is(const Expr& x, ScalarFn fn) {
-  return x.node().op == Op::kMap && x.node().attributes.fn == fn;
-}
-
-bool IsCastOfBytes(const Expr& x) {
-  return x.node().op == Op::kCast &&
-         (x.operand(0).dtype() == DType::kI8 || x.operand(0).dtype() == DType::kU8);
-}
-
-Expr BelowSpreading(Expr x) {
-  while (x.node().op == Op::kBroadcast || x.node().op == Op::kReshape) x = x.operand(0);
-  return x;
-}
-
-// A scalar, or with `per_filter` a vector along the first axis.
-std::optional<Expr> Parameter(const Expr& spread, bool per_filter) {
-  const Expr values = BelowSpreading(spread);
-  const Dim count = Product(values.shape());
-  if (count == 1) return values.Reshape({});
-  const Expr compact = spread.node().op == Op::kBroadcast ? spread.operand(0) : spread;
-  if (!per_filter || compact.dim(0) != count || Product(compact.shape()) != count) return {};
-  return values.Reshape({count});
-}
-
-std::optional<Coded> AsCoded(Expr x, bool per_filter) {
-  std::optional<Expr> scale;
-  std::optional<Expr> zero;
-  if (Is(x, ScalarFn::kMul)) {
-    scale = Parameter(x.operand(1), per_filter);
-    if (!scale) return {};
-    x = x.operand(0);
-  }
-  if (Is(x, ScalarFn::kSub)) {
-    zero = Parameter(x.operand(1), per_filter);
-    if (!zero || !IsCastOfBytes(BelowSpreading(*zero))) return {};
-    zero = BelowSpreading(*zero).operand(0).Reshape(zero->shape());
-    x = x.operand(0);
-  }
-  if (!IsCastOfBytes(x) || (zero && zero->dtype() != x.operand(0).dtype())) return {};
-  if (zero && IsAllZero(*zero)) zero.reset();
-  return Coded{x.operand(0), zero, scale};
-}
 
 // The same differences in the other type of byte: codes and zero point both move by 128.
 Coded As(DType dtype, Coded x) {

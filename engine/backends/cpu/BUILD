@@ -170,3 +170,15 @@ cc_test(
     env = {"ONEDNN_MAX_CPU_ISA": "AVX2"},
     deps = [":onednn_cases"],
 )
+
+cc_test(
+    name = "pool_codes_test",
+    size = "small",
+    srcs = ["pool_codes_test.cc"],
+    deps = [
+        ":cpu_test_util",
+        "//engine/base:scalars",
+        "@gauntlet_libs//:absl",
+        "@gauntlet_libs//:gtest_main",
+    ],
+)
