@@ -87,6 +87,13 @@ TEST_P(AttentionStructureTest, AWindowWithASoftCap) {
   Check(subject, inputs, clean);
 }
 
+// With no window, most tiles are whole and need nothing but the cap.
+TEST_P(AttentionStructureTest, ASoftCapAlone) {
+  const std::vector<Tensor> inputs = RandomOperands();
+  Subject subject = LoadAttention("softcap = 1.0", "", "");
+  Check(subject, inputs, inputs);
+}
+
 // By squares of 64 keys, the first sequence has one that is whole, two that are empty, and one that
 // lacks a single key; the rest is empty too, but for the last key. In the second, the last query
 // masks every key alike, and so must still read them all.

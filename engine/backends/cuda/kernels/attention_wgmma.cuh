@@ -56,6 +56,12 @@ struct WarpgroupAttention {
   using Values = TileRing<kKeys, kValueSize, kStages>;
   using Walk = KeyWalk<kRows, kKeys, U16, Mask>;
   static constexpr int kSums = Values::kPanels * kPanelColumns / 2;
+  // A thread's registers. All start with an equal share, in steps of eight. A group that asked for
+  // more than the loading one gives up would wait for ever.
+  static constexpr int kFirstRegisters = 65536 / (128 * (kGroups + 1)) / 8 * 8;
+  static constexpr int kComputingRegisters = kGroups == 2 ? 232 : 160;
+  static constexpr int kLoadingRegisters =
+      kFirstRegisters - kGroups * (kComputingRegisters - kFirstRegisters);
 
   const AttentionArguments<U16, Mask>& a;
   Queries queries;
@@ -83,11 +89,11 @@ struct WarpgroupAttention {
     // The shuffle tells the compiler that a warp agrees on it.
     const int group = __shfl_sync(kWholeWarp, threadIdx.x / 128, 0) - 1;
     if (group < 0) {
-      asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kGroups == 2 ? 40 : 32));
+      asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kLoadingRegisters));
       if (threadIdx.x >= 32) return;
       ForOwnTiles(tiles, [&](const QueryTile& tile) { Load(tile, q, k, v); });
     } else {
-      asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kGroups == 2 ? 232 : 160));
+      asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kComputingRegisters));
       if (group == kGroups - 1) PassTurn(group);
       ForOwnTiles(tiles, [&](const QueryTile& tile) { Compute(tile, group); });
       if (group == 0) AwaitTurn(group);
