@@ -8,3 +8,17 @@ sh_test(
     data = glob(["*.py"]) + ["equivalent.toml"],
     env_inherit = ["GAUNTLET_REQUIRE_TOOLS"],
 )
+
+sh_test(
+    name = "equivalent_test",
+    size = "small",
+    srcs = ["//matrix/testing:pytest.sh"],
+    args = ["$(rootpath equivalent_test.py)"],
+    data = glob(["*.py"]) + ["equivalent.toml"],
+    env_inherit = ["GAUNTLET_REQUIRE_TOOLS"],
+    # It reads the checkout's sources, as tools/mutate does, so its result is never cached.
+    tags = [
+        "external",
+        "local",
+    ],
+)

@@ -7,7 +7,9 @@ a pointer's star does not.
 import hashlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import islice
 
 OPERATORS = {
     "+": "-",
@@ -52,6 +54,16 @@ STATEMENT = re.compile(
 )
 
 
+def blank(text: str) -> str:
+    return re.sub(r"[^\n]", " ", text)
+
+
+@cache
+def without_comments(source: str) -> str:
+    """The code keeps its offsets."""
+    return NOT_CODE.sub(lambda found: blank(found[0]) if found[0][0] == "/" else found[0], source)
+
+
 @dataclass(frozen=True)
 class Mutant:
     file: str
@@ -81,9 +93,11 @@ class Mutant:
 
     @property
     def name(self) -> str:
-        """It lasts while the changed line and the one above it do."""
-        above = self.source[: self.start].split("\n")[-2:-1]
-        return hashlib.sha256(f"{self.file}{above}{self.change}".encode()).hexdigest()[:8]
+        """It lasts while the code of the changed line and of the one above it does."""
+        bare = replace(self, source=without_comments(self.source))
+        lines = bare.source[: self.start].split("\n")[:-1]
+        above = [line.rstrip() for line in islice(filter(str.strip, reversed(lines)), 1)]
+        return hashlib.sha256(f"{self.file}{above}{bare.change}".encode()).hexdigest()[:8]
 
 
 def other_number(digits: str, suffix: str) -> str:
@@ -123,5 +137,5 @@ def is_droppable(statement: str) -> bool:
 
 
 def mutants_of(file: str, source: str) -> list[Mutant]:
-    code = NOT_CODE.sub(lambda found: re.sub(r"[^\n]", " ", found[0]), source)
+    code = NOT_CODE.sub(lambda found: blank(found[0]), source)
     return [Mutant(file, source, *change) for change in sorted(changes_in(code))]

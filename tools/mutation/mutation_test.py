@@ -74,6 +74,14 @@ def test_a_name_outlasts_changes_elsewhere():
     assert len({m.name for m in moved}) == len(moved)
 
 
+@pytest.mark.parametrize("comment", ["  // Why.\n", "\n  // Why,\n  // at length.\n"])
+def test_a_name_outlasts_comments(comment):
+    commented = SOURCE.replace("return;\n", f"return;{comment}")
+    assert [m.name for m in mutants_of("f.cuh", commented)] == [
+        m.name for m in mutants_of("f.cuh", SOURCE)
+    ]
+
+
 @pytest.mark.parametrize("change", ["+ 1]", "[Store("])
 def test_a_program_keeps_its_size_and_the_source_its_lines(change):
     program = b"\x7fELF\0" + SOURCE.encode() + b"\0rest"
