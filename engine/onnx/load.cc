@@ -1,5 +1,6 @@
 #include "engine/onnx/load.h"
 
+#include <filesystem>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -30,13 +31,22 @@ absl::StatusOr<std::shared_ptr<const Program>> FromBytes(std::string_view bytes,
   return MakeOnnxProgram(*std::move(model), name, FindLowering);
 }
 
+absl::StatusOr<std::string> FileOf(const std::string& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_directory(path, ignored)) return path;
+  const std::filesystem::path file = std::filesystem::path(path) / "model.onnx";
+  if (std::filesystem::exists(file, ignored)) return file.string();
+  return BadInput(path, ": the folder has no model.onnx; give the path of an .onnx file");
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const Program>> LoadOnnx(const std::string& path,
                                                         const LoadOptions& options) {
-  ABSL_ASSIGN_OR_RETURN(const MappedFile file, MapFile(path));
-  ExternalData external(path);
-  return FromBytes(file.bytes, path, &external, options);
+  ABSL_ASSIGN_OR_RETURN(const std::string name, FileOf(path));
+  ABSL_ASSIGN_OR_RETURN(const MappedFile file, MapFile(name));
+  ExternalData external(name);
+  return FromBytes(file.bytes, name, &external, options);
 }
 
 absl::StatusOr<std::shared_ptr<const Program>> ParseOnnx(std::string_view bytes,

@@ -35,10 +35,16 @@ std::string ErrorOf(const std::string& bytes) {
 
 TEST(Load, NamesAFileThatIsNoModel) {
   EXPECT_EQ(LoadOnnx("absent.onnx").status(), absl::NotFoundError("absent.onnx: no such file"));
-  EXPECT_THAT(LoadOnnx("engine").status().message(), HasSubstr("engine: not a regular file"));
+  EXPECT_THAT(LoadOnnx("engine").status().message(),
+              HasSubstr("engine: the folder has no model.onnx; give the path"));
+  EXPECT_THAT(LoadOnnx("/dev/null").status().message(), HasSubstr("not a regular file"));
   EXPECT_EQ(ErrorOf(""), "m.onnx: the file is empty");
   EXPECT_THAT(ErrorOf("version https://git-lfs.github.com/spec/v1\noid sha256:0\n"),
               HasSubstr("m.onnx: this is a Git LFS pointer"));
+}
+
+TEST(Load, TakesTheModelOfACaseFolder) {
+  EXPECT_EQ(LoadOnnx("suites/models/cases/bert").status(), absl::OkStatus());
 }
 
 TEST(Load, RejectsEveryCutOfAModel) {
