@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstring>
+#include <optional>
 #include <string>
 
 #include "absl/status/status_macros.h"
@@ -44,12 +45,27 @@ Path DraftOf(const Path& path) {
   return absl::StrCat(path.string(), ".", getpid(), ".", drafts++, ".tmp");
 }
 
+// The folder `.gauntlet` that `path` is or lies in, if that is yet to be made.
+std::optional<Path> NewOwnFolderOf(const Path& path) {
+  Path folder;
+  for (const Path& part : path) {
+    folder /= part;
+    std::error_code ignored;
+    if (part == ".gauntlet" && !std::filesystem::exists(folder, ignored)) return folder;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 absl::Status MakeFolder(const Path& path) {
+  const std::optional<Path> own = NewOwnFolderOf(path);
   std::error_code error;
   if (!path.empty()) std::filesystem::create_directories(path, error);
-  return error ? WriteError(path, error.value()) : absl::OkStatus();
+  if (error) return WriteError(path, error.value());
+  // Whichever command first writes there, its files must not show as changes in the user's
+  // checkout.
+  return own ? WriteFile(*own / ".gitignore", "*\n") : absl::OkStatus();
 }
 
 absl::Status WriteFile(const Path& path, std::string_view content) {

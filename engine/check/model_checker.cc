@@ -11,6 +11,7 @@
 #include "engine/check/judge_loss.h"
 #include "engine/check/latency.h"
 #include "engine/check/tolerance.h"
+#include "engine/types/dtype.h"
 #include "engine/types/refs.h"
 #include "engine/types/status.h"
 #include "support/quantile.h"
@@ -84,7 +85,7 @@ class ModelChecker::Attempt {
       trial.dtype = Precision::kFp32;
     ABSL_ASSIGN_OR_RETURN(result_.failure, Judge(trial, *goal, measured));
     if (effort_.measures_latency && evidence != Evidence::kInterpreted) {
-      ABSL_ASSIGN_OR_RETURN(result_.latency_ms, LatencyOf(measured));
+      ABSL_RETURN_IF_ERROR(TimeLastDataSet(measured));
     }
     if (effort_.diagnoses && IsLossy(trial) && result_.failure &&
         result_.failure->part == Failure::Part::kLoss)
@@ -158,14 +159,22 @@ class ModelChecker::Attempt {
     return JudgeLoss(oracle_, goal, measured);
   }
 
+  absl::Status TimeLastDataSet(const MeasuredCell& measured) {
+    const size_t last = oracle_.data_sets().size() - 1;
+    ABSL_ASSIGN_OR_RETURN(const DataSet data, oracle_.data_sets().Read(last));
+    ABSL_ASSIGN_OR_RETURN(result_.latency_ms, LatencyOf(measured, data));
+    result_.timed_data_set = oracle_.data_sets().NameOf(last);
+    for (const Tensor& input : data.inputs)
+      result_.timed_inputs.push_back(TypeText(input.dtype(), input.shape()));
+    return absl::OkStatus();
+  }
+
   // As `bench` measures it: with no NaN-filled buffers, and tensors that are on the device.
-  absl::StatusOr<double> LatencyOf(const MeasuredCell& measured) const {
+  absl::StatusOr<double> LatencyOf(const MeasuredCell& measured, const DataSet& data) const {
     if (measured.warm_seconds >= kLongCallSeconds) return measured.warm_seconds * 1e3;
     show_("timing");
     Options options = result_.options;
     options.dump_directory.clear();
-    ABSL_ASSIGN_OR_RETURN(const DataSet data,
-                          oracle_.data_sets().Read(oracle_.data_sets().size() - 1));
     ABSL_ASSIGN_OR_RETURN(const CompiledModel model, oracle_.model().Compile(options));
     Context context = model.NewContext();
     ABSL_ASSIGN_OR_RETURN(const ResidentCall call, ResidentCall::Create(context, data.inputs));

@@ -25,6 +25,8 @@ struct CheckResult {
   // is of the worst output.
   std::map<Metric, double> losses;
   std::optional<double> latency_ms;
+  std::string timed_data_set;
+  std::vector<std::string> timed_inputs;  // such as "f32[8,256]"
   double seconds = 0;
   bool is_too_large_to_interpret = false;
   bool has_expected_outputs = false;  // if not, the reference supplied them

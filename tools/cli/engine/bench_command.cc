@@ -142,6 +142,11 @@ class BenchCommand : public Command {
     progress.Show("timing");
 
     absl::StrAppendFormat(&text, "  %-13s %s\n", "device", model.report().device);
+    figures["timed_on"]["data_set"] = samples.NameOf(0);
+    absl::StrAppendFormat(&text, "  %-13s %s%s\n", "timed on", matrix::Printable(samples.NameOf(0)),
+                          samples.size() > 1 ? absl::StrCat(", the first of ", samples.size(),
+                                                            " data sets; --dim gives other sizes")
+                                             : "");
     if (shapes_ > 0) {
       ABSL_RETURN_IF_ERROR(TimePasses(context, calls, first_pass_ms, figures, text));
     } else {
@@ -210,13 +215,13 @@ class BenchCommand : public Command {
     figures["latency_p10_ms"] = Quantile(times, 0.1);
     figures["latency_p90_ms"] = Quantile(times, 0.9);
     figures["calls"] = times.size();
-    const auto type_of = [](std::string* out, const Tensor& input) {
-      *out += TypeText(input.dtype(), input.shape());
-    };
+    std::vector<std::string> types;
+    for (const Tensor& input : inputs) types.push_back(TypeText(input.dtype(), input.shape()));
+    figures["timed_on"]["inputs"] = types;
     absl::StrAppendFormat(
         &text, "  %-13s %s\n  %-13s %.4g ms (median of %d; 10%% to 90%%: %.4g to %.4g)\n", "inputs",
-        matrix::FirstLine(absl::StrJoin(inputs, " ", type_of), 100), "latency", Median(times),
-        times.size(), Quantile(times, 0.1), Quantile(times, 0.9));
+        matrix::FirstLine(absl::StrJoin(types, " "), 100), "latency", Median(times), times.size(),
+        Quantile(times, 0.1), Quantile(times, 0.9));
     return absl::OkStatus();
   }
 

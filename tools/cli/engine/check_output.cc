@@ -6,6 +6,7 @@
 #include <set>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "bridge/engine_results.h"
 #include "matrix/base/text.h"
@@ -85,6 +86,18 @@ std::string TableOf(const CheckOutcome& outcome) {
   return RunReport(outcome.run, outcome.results, UseColour(), columns);
 }
 
+// All cells of a model are timed on the same inputs.
+std::string WhatWasTimed(const CheckOutcome& outcome) {
+  std::string text;
+  std::set<std::string> seen;
+  for (const CheckedCell& checked : outcome.checked) {
+    if (!checked.result.latency_ms || !seen.insert(checked.path).second) continue;
+    absl::StrAppend(&text, checked.path, ": timed on ", checked.result.timed_data_set, ", with ",
+                    matrix::FirstLine(absl::StrJoin(checked.result.timed_inputs, " "), 100), "\n");
+  }
+  return matrix::Printable(text);
+}
+
 bool WasTimed(const CheckResult& result) {
   return result.latency_ms && result.report.evidence == Evidence::kRan;
 }
@@ -151,7 +164,8 @@ matrix::CaseResult CaseResultOf(const CheckedCell& checked) {
 }
 
 std::string CheckText(const CheckOutcome& outcome) {
-  std::string text = NotesOnModels(outcome) + TableOf(outcome) + AdviceOnFailures(outcome);
+  std::string text =
+      NotesOnModels(outcome) + TableOf(outcome) + WhatWasTimed(outcome) + AdviceOnFailures(outcome);
   for (const Recommendation& recommendation : outcome.recommendations)
     text += RecommendationText(outcome, recommendation);
   return text;
@@ -159,8 +173,14 @@ std::string CheckText(const CheckOutcome& outcome) {
 
 std::string CheckJson(const CheckOutcome& outcome) {
   Json json = Json::parse(RunJson(outcome.run, outcome.results));
-  for (size_t i = 0; i < outcome.checked.size(); ++i)
-    json["results"][i]["decisions"] = outcome.checked[i].result.report.decisions;
+  for (size_t i = 0; i < outcome.checked.size(); ++i) {
+    const CheckResult& result = outcome.checked[i].result;
+    json["results"][i]["decisions"] = result.report.decisions;
+    if (result.latency_ms) {
+      json["results"][i]["timed_on"] = {{"data_set", result.timed_data_set},
+                                        {"inputs", result.timed_inputs}};
+    }
+  }
   for (const Recommendation& recommendation : outcome.recommendations) {
     Json& entry = json["recommendations"].emplace_back(
         Json{{"model", recommendation.path}, {"cell", nullptr}});

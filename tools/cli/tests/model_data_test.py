@@ -154,3 +154,28 @@ def test_expected_outputs_may_be_wider_floats(subtraction: Project) -> None:
     for factor, verdict in ((1, "passed"), (0.99, "model"), (1e300, "model")):
         write_data(subtraction.folder, 0, input_0=A, input_1=B, y=y * factor, z=-y)
         assert verdicts(subtraction) == [verdict]
+
+
+def test_check_and_bench_say_what_they_timed(project: Project) -> None:
+    write_model(
+        project.folder,
+        [node("Neg", "x", "y")],
+        [("x", "float32", ["n"])],
+        [("y", "float32", ["n"])],
+    )
+    for number, size in enumerate([2, 5]):
+        write_data(project.folder, number, x=normal(1, size), y=-normal(1, size))
+    check(project).expect(0, "timed on test_data_set_1, with f32[5]")
+    timed = json.loads(check(project, "--json").out)["results"][0]["timed_on"]
+    assert timed == {"data_set": "test_data_set_1", "inputs": ["f32[5]"]}
+    bench = ["bench", ".", "--seconds=0"]
+    engine(project, *bench).expect(0, "test_data_set_0, the first of 2 data sets", "f32[2]")
+    timed = json.loads(engine(project, *bench, "--dim=n=7", "--json").out)["timed_on"]
+    assert timed == {"data_set": "generated inputs", "inputs": ["f32[7]"]}
+
+
+def test_check_leaves_a_checkout_clean(subtraction: Project) -> None:
+    subtraction.commit({".gitignore": ""})
+    check(subtraction).expect(0)
+    assert (subtraction.folder / ".gauntlet/results.db").exists()
+    assert subtraction.git("status", "--porcelain") == ""
