@@ -48,10 +48,11 @@ std::vector<Path> ExpandFolders(const std::vector<std::string>& arguments) {
   return files;
 }
 
-void Ingester::CountCase(std::string_view suite, const Cell& cell, const CaseResult& result) {
-  pending_.emplace_back(
-      StableHash(absl::StrCat(suite, "\n", CellKey(cell), "\n", result.path, "\n", result.name)),
-      result.status);
+void Ingester::CountCase(std::string_view scope, std::string_view suite, const Cell& cell,
+                         const CaseResult& result) {
+  pending_.emplace_back(StableHash(absl::StrCat(scope, "\n", suite, "\n", CellKey(cell), "\n",
+                                                result.path, "\n", result.name)),
+                        result.status);
 }
 
 void Ingester::KeepCounts() {
@@ -100,14 +101,16 @@ absl::Status Ingester::IngestResultFile(const Path& path) {
   absl::Status damage;
   const absl::Status stored = Keep(path, [&](RecordSink& sink) {
     bool serves_another = false;
+    std::string commit;
     const auto on_run = [&](Run run) {
       serves_another = !run.parent.empty();
       Relabel(path, run);
+      commit = run.revision.commit;
       return sink.Begin(run);
     };
     const auto on_job = [&](JobResult job) {
       for (const CaseResult& result : job.cases) {
-        if (!serves_another) CountCase(job.suite, job.cell, result);
+        if (!serves_another) CountCase(commit, job.suite, job.cell, result);
       }
       return sink.Add(std::move(job));
     };
@@ -136,6 +139,7 @@ void Ingester::AddContent(const std::string& store_path, Artifact& artifact) {
 absl::Status Ingester::IngestRun(Database& other, int64_t row) {
   Run run = RecordOfRun(other, row);
   Relabel(other.path(), run);
+  totals_.runs.insert(run.id);
   const std::vector<CellResult> cells = CellsOfRun(other, row);
   auto next = cells.begin();
   const auto part = [&](RecordSink& sink) -> absl::Status {
@@ -146,7 +150,7 @@ absl::Status Ingester::IngestRun(Database& other, int64_t row) {
         ABSL_RETURN_IF_ERROR(other.error());
         if (!job.source.empty() && !job.unreadable)
           job.round = std::max(job.round, RoundOfSource(other, run, job));
-        for (const CaseResult& result : job.cases) CountCase(job.suite, job.cell, result);
+        for (const CaseResult& result : job.cases) CountCase(run.id, job.suite, job.cell, result);
         cases += std::ssize(job.cases);
         for (Artifact& artifact : job.artifacts) {
           bytes += artifact.bytes;
@@ -181,7 +185,7 @@ absl::Status Ingester::IngestStore(const Path& path) {
 }
 
 absl::Status Ingester::IngestReport(const Path& path, Format format) {
-  const ReportObserver observer{.on_case = std::bind_front(&Ingester::CountCase, this),
+  const ReportObserver observer{.on_case = std::bind_front(&Ingester::CountCase, this, ""),
                                 .on_note = [&](std::string_view note) {
                                   totals_.notes.push_back(absl::StrCat(path.string(), ": ", note));
                                 }};

@@ -4,6 +4,7 @@
 #ifndef MATRIX_INGEST_INGEST_H_
 #define MATRIX_INGEST_INGEST_H_
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,8 @@
 namespace gauntlet::matrix {
 
 struct IngestTotals {
-  Counts counts;  // of the tests that were read, each once, as their reports have them
+  Counts counts;  // of the cases that were read, each once per run, as their reports have them
+  std::set<std::string> runs;  // the ids of those that came from other stores
   int files = 0;
   int duplicates = 0;  // files that were stored already
   std::vector<std::string> notes;
@@ -45,7 +47,9 @@ class Ingester {
   absl::Status Keep(const Path& path, const Records& records);
   void AddContent(const std::string& store_path, Artifact& artifact);
   void Relabel(const Path& path, Run& run);
-  void CountCase(std::string_view suite, const Cell& cell, const CaseResult& result);
+  // `scope` tells apart the results of one test and cell that are not attempts at one case.
+  void CountCase(std::string_view scope, std::string_view suite, const Cell& cell,
+                 const CaseResult& result);
   void KeepCounts();
 
   Keeper& keeper_;

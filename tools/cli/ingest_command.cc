@@ -18,6 +18,14 @@ namespace {
 
 using matrix::Path;
 
+// Such as " (20 cases in 3 runs)".
+std::string ScopeOf(const matrix::IngestTotals& totals) {
+  if (totals.counts.Total() == 0) return "";
+  return absl::StrCat(
+      " (", matrix::Count(totals.counts.Total(), "case"),
+      totals.runs.empty() ? "" : " in " + matrix::Count(std::ssize(totals.runs), "run"), ")");
+}
+
 class IngestCommand : public Command {
  public:
   std::vector<Flag> Flags() override {
@@ -116,6 +124,7 @@ class IngestCommand : public Command {
     const matrix::Counts& counts = totals.counts;
     if (!json_) {
       std::cout << matrix::Count(totals.files, "file") << " read: " << counts.Text()
+                << ScopeOf(totals)
                 << (totals.duplicates > 0 ? absl::StrCat("; ", totals.duplicates, " stored already")
                                           : "")
                 << "\n";

@@ -142,3 +142,10 @@ def test_a_store_on_a_network_file_system_has_no_shared_memory(project: Project)
         project.gauntlet("run", LD_PRELOAD=preload).expect(0)
         assert (project.folder / ".gauntlet/results.db").read_bytes()[18] == journal
     assert len(project.export()) == 2
+
+
+def test_ingesting_a_store_counts_the_cases_of_each_run(project: Project) -> None:
+    project.matrix(LISTED)
+    project.compare({"cases": "a b"}, {"cases": "a b:wrong"})
+    outcome = project.gauntlet("ingest", ".gauntlet/results.db", "--store", "../other.db")
+    outcome.expect(0, "1 file read: 3 passed, 1 failed (4 cases in 2 runs)")
