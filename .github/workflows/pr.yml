@@ -101,6 +101,11 @@ jobs:
     environment: ${{ github.event_name == 'push' && vars.GAUNTLET_STORE && 'main-line' || '' }}
     env:
       TESTED: ${{ !github.event.label || contains(fromJSON('["tier:nightly", "rules-approved"]'), github.event.label.name) }}
+      # The label approves the commit that it was put on, and no later push. What reaches the merge
+      # queue or main was judged as a pull request.
+      APPROVED: >-
+        ${{ github.event_name != 'pull_request'
+        || (github.event.action == 'labeled' && github.event.label.name == 'rules-approved') }}
     steps:
       - uses: actions/checkout@v6
         with: {fetch-depth: 0, persist-credentials: false}
@@ -119,8 +124,6 @@ jobs:
             checks=${{ needs.checks.result }}
             bundle=${{ needs.bundle.result }}
             gpus=${{ needs.gpus.result }}
-          # The label approves the commit that it was put on, and no later push.
-          allow-rule-changes: >-
-            ${{ github.event_name != 'pull_request'
-            || (github.event.action == 'labeled' && github.event.label.name == 'rules-approved') }}
+          allow-rule-changes: ${{ env.APPROVED }}
+          allow-removed: ${{ env.APPROVED == 'true' && '*' || '' }}
           keep-store: ${{ github.event_name == 'push' }}

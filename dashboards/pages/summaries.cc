@@ -1,5 +1,6 @@
 #include "dashboards/pages/documents.h"
 #include "dashboards/pages/parts.h"
+#include "matrix/history/trends.h"
 
 namespace gauntlet::dashboards {
 namespace {
@@ -9,7 +10,8 @@ constexpr size_t kMostTestsInReport = 100;
 // In hex, a longer name would not do for a file.
 constexpr size_t kLongestName = 240;
 
-Json Index(const Digest& digest) {
+Json Index(matrix::Database& store, const Digest& digest) {
+  const std::vector<matrix::RunInfo> line = RunsOfLine(store, digest.line);
   Json json = {{"version", 1},
                {"generated", digest.now},
                {"ref", digest.line.ref},
@@ -23,6 +25,7 @@ Json Index(const Digest& digest) {
     for (const matrix::RunInfo& run : tier.timeline.runs) runs.push_back(RunJson(run));
     json["tiers"].push_back({{"name", tier.timeline.name},
                              {"key", TierKey(tier.timeline.name)},
+                             {"dirty_runs", CountDirtyRuns(line, tier.timeline.name)},
                              {"runs", std::move(runs)}});
   }
   for (const auto& [gpu, runner] : digest.runners) {
@@ -40,7 +43,7 @@ Json Index(const Digest& digest) {
 Summaries Summarize(matrix::Database& store, const Digest& digest) {
   Summaries summaries{.plain_html = PlainHtml(digest)};
   Links links;
-  summaries.documents["index"] = matrix::Dump(Index(digest));
+  summaries.documents["index"] = matrix::Dump(Index(store, digest));
   summaries.documents["grid"] = matrix::Dump(GridDocument(store, digest, links));
   summaries.documents["changes"] = matrix::Dump(ChangesDocument(store, links, summaries.links));
   summaries.documents["runners"] = matrix::Dump(RunnersDocument(store, digest));

@@ -297,6 +297,45 @@ def test_every_page_fits_in_both_themes(browser: Browser, site: str, width: int)
     assert len(backgrounds) == 2
 
 
+@pytest.fixture
+def site_with_a_dirty_run(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> str:
+    monkeypatch.chdir(tmp_path)
+    matrix = "suites: {s: {run: ['true']}}\n"
+    Path("gauntlet.yaml").write_text(matrix)
+    commit = "git init -qb main && git add . && git -c user.name=T -c user.email=t@t commit -qm a"
+    subprocess.run(commit, shell=True, check=True)
+    gauntlet("run")
+    Path("gauntlet.yaml").write_text(matrix + "# changed\n")
+    gauntlet("run")
+    return report(tmp_path / ".gauntlet/results.db")
+
+
+def test_no_tab_is_hidden_beside_the_tier(browser: Browser, site_with_a_dirty_run: str) -> None:
+    for width in (1200, 1000, 800):
+        browser.open(site_with_a_dirty_run, width)
+        assert browser.all("#control-tier")
+        tabs = browser.all("header .tabs")[0]
+        assert tabs.get_property("scrollWidth") <= tabs.get_property("clientWidth"), width
+
+
+def test_a_tier_says_what_it_leaves_out(browser: Browser, site_with_a_dirty_run: str) -> None:
+    browser.open(site_with_a_dirty_run)
+    assert "default: 1 run with uncommitted changes" in browser.text()
+    browser.follow("ad hoc runs")
+    assert "+dirty" in browser.text() and browser.all("#left-out") == []
+
+
+def test_a_pull_requests_page_gives_the_remedy(browser: Browser, tmp_path: Path) -> None:
+    store = tmp_path / "results.db"
+    for name, flags in (("old", []), ("new", ["--pr=7"])):
+        (tmp_path / "r.xml").write_text(f"<testsuite><testcase name='{name}'/></testsuite>")
+        gauntlet("ingest", tmp_path / "r.xml", "--store", store, "--commit", name, *flags)
+    with pytest.raises(subprocess.CalledProcessError):
+        gauntlet("gate", "--base=old", "--head=new", "--store", store)
+    browser.open(report(store) + "#/change?id=%237")
+    assert "--allow-removed old" in browser.text("#blocking")
+
+
 def test_a_keyboard_is_enough(browser: Browser, site: str) -> None:
     browser.open(site)
     browser.press(Keys.TAB * 4, Keys.ENTER)

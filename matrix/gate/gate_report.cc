@@ -61,6 +61,12 @@ std::string Repeat(const std::optional<Run>& run, const Finding& finding) {
   return run ? run->RepeatCommand(finding.suite, finding.cell) : "";
 }
 
+// Running a cell shows nothing of a test that is gone, and an ad hoc run fills no gap in a tier.
+bool IsWorthRepeating(const Cause& cause) {
+  return Blocks(cause.reason) && cause.reason != Reason::kVanished &&
+         (cause.reason != Reason::kMissing || !cause.findings.front().test.empty());
+}
+
 // The rows by which the pages know a finding's cell and test; 0 for none.
 std::pair<int64_t, int64_t> RowsOf(const GateInput& input, const Finding& finding) {
   const auto cell = std::ranges::find_if(input.head, [&](const CellResult& own) {
@@ -103,8 +109,6 @@ std::vector<std::string> Details(const GateInput& input, const Cause& cause,
   if (cause.reason == Reason::kNewFlake && std::ranges::any_of(cause.findings, is_known_elsewhere))
     lines.emplace_back(
         "`flakes_across` in the matrix file lets a flake of one cell be known in others");
-  if (cause.reason == Reason::kWeakerRules)
-    lines.emplace_back("if that is intended: gauntlet gate --allow-rule-changes");
   if (shown < cause.findings.size())
     lines.push_back(absl::StrCat("- and ", cause.findings.size() - shown, " more"));
   std::set<std::string> owners;
@@ -113,9 +117,10 @@ std::vector<std::string> Details(const GateInput& input, const Cause& cause,
   owners.erase("");
   if (Blocks(cause.reason) && !owners.empty())
     lines.push_back("owner: " + absl::StrJoin(owners, ", "));
-  if (const std::string repeat = Repeat(run, first); Blocks(cause.reason) && !repeat.empty()) {
+  if (const std::string remedy = RemedyOf(input, cause); !remedy.empty())
+    lines.push_back("remedy: " + FirstLine(remedy, 2000));
+  if (const std::string repeat = Repeat(run, first); IsWorthRepeating(cause) && !repeat.empty())
     lines.push_back("repeat: " + FirstLine(repeat, 2000));
-  }
   return lines;
 }
 
@@ -228,6 +233,8 @@ std::string GateJson(const GateInput& input, const GateVerdict& verdict) {
                               {"blocking", Blocks(cause.reason)},
                               {"when", ToJson(cause.common)},
                               {"findings", std::move(findings)}});
+    if (const std::string remedy = RemedyOf(input, cause); !remedy.empty())
+      json["causes"].back()["remedy"] = remedy;
   }
   return Dump(json) + "\n";
 }
@@ -257,6 +264,7 @@ std::string GateSummaryJson(const GateInput& input, const GateVerdict& verdict) 
     json["causes"].push_back({{"title", TitleOf(cause.reason)},
                               {"blocking", Blocks(cause.reason)},
                               {"message", FirstLine(cause.findings.front().message, 800)},
+                              {"remedy", FirstLine(RemedyOf(input, cause), 800)},
                               {"count", cause.findings.size()},
                               {"findings", std::move(findings)}});
   }

@@ -7,6 +7,9 @@
 
 namespace gauntlet::matrix {
 
+// Empty if the cause does not block, if it is a failure to mend, or if its message says what to do.
+std::string RemedyOf(const GateInput& input, const Cause& cause);
+
 std::string GateText(const GateInput& input, const GateVerdict& verdict, bool colour);
 std::string GateJson(const GateInput& input, const GateVerdict& verdict);
 

@@ -64,11 +64,12 @@ BLOCKS  Crashed, timed out or empty
   wrong
   - s [gpu=l4]
   owner: ann
+  remedy: mend it or add a waiver, even if the base has it too; `gauntlet log` has its output
   repeat: again --set gpu=l4
 
 BLOCKS  Weakens the rules
   looser
-  if that is intended: gauntlet gate --allow-rule-changes
+  remedy: if that is intended, run the gate with --allow-rule-changes
 
 noted   Waived (3)
   wrong
@@ -144,6 +145,42 @@ TEST_F(ReportTest, TheJsonHasEveryFindingAndTheSummaryFive) {
   EXPECT_EQ(findings[4]["row"], 0);
   EXPECT_EQ(findings[4]["test"], 0);
   EXPECT_EQ(summary["causes"][2]["findings"].size(), 0);
+}
+
+TEST_F(ReportTest, WhatBlocksHasARemedyUnlessItIsPlain) {
+  for (int number = 0; number <= static_cast<int>(Reason::kFixed); ++number) {
+    const auto reason = static_cast<Reason>(number);
+    const bool is_plain = reason == Reason::kNewFailure || reason == Reason::kDifferentFailure ||
+                          reason == Reason::kExpiredWaiver;
+    const GateVerdict verdict{.causes = {{reason, {}, {Failed("t")}}}};
+    EXPECT_EQ(Occurrences(GateText(input_, verdict, /*colour=*/false), "remedy: "),
+              Blocks(reason) && !is_plain ? 1 : 0)
+        << NameOf(reason);
+  }
+}
+
+TEST_F(ReportTest, TheRemedyNamesEachRemovedTestOnceUnlessTheyAreMany) {
+  Cause cause{Reason::kVanished, {}, {Failed("a[x y]"), Failed("b"), Failed("b", {})}};
+  EXPECT_TRUE(RemedyOf(input_, cause).ends_with("with --allow-removed 'a[x y]' --allow-removed b"));
+  for (const char* test : {"c", "d", "e"}) cause.findings.push_back(Failed(test));
+  EXPECT_TRUE(RemedyOf(input_, cause).ends_with("--allow-removed e"));
+  cause.findings.push_back(Failed("f"));
+  EXPECT_TRUE(Has(RemedyOf(input_, cause), "--allow-removed PATTERN"));
+}
+
+TEST_F(ReportTest, TheRemedyForWhatIsMissingDependsOnWhy) {
+  const auto remedy = [&](const Finding& finding) {
+    return RemedyOf(input_, {Reason::kMissing, {}, {finding}});
+  };
+  EXPECT_TRUE(Has(remedy({}), "the whole tier"));
+  EXPECT_TRUE(Has(remedy(Failed("t")), "gauntlet log"));
+  EXPECT_TRUE(Has(remedy(Failed("", {{"gpu", "t4"}})), "--allow-removed s"));
+  EXPECT_TRUE(Has(remedy(Failed("")), "--resume"));
+  input_.head[2].note = "no such GPU";
+  input_.head[2].must_run = true;
+  EXPECT_TRUE(remedy(Failed("")).ends_with("the tier's `must_run`"));
+  input_.head[2].must_run = false;
+  EXPECT_TRUE(remedy(Failed("")).ends_with("slurm`"));
 }
 
 TEST_F(ReportTest, NotesAreLimitedInNumber) {

@@ -36,6 +36,16 @@ FlakeTrend FlakeOf(const TestHistory& test) {
 
 }  // namespace
 
+int CountDirtyRuns(std::span<const RunInfo> line, const std::string& tier) {
+  int clean = 0;
+  int dirty = 0;
+  for (const RunInfo& run : line) {
+    if (clean < kTimelineRuns && run.SpeaksForCommit() && run.tier == tier)
+      ++(run.revision.changes.empty() ? clean : dirty);
+  }
+  return dirty;
+}
+
 Trends FindTrends(Database& store, const Timeline& timeline) {
   Trends trends{.tier = timeline.name, .runs = static_cast<int>(timeline.runs.size())};
   std::vector<TestHistory> tests = NotableTests(store, timeline, kMostTests);

@@ -4,6 +4,7 @@
 #define MATRIX_HISTORY_TRENDS_H_
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -42,10 +43,15 @@ struct FlakeTrend : Trend {
 struct Trends {
   std::string tier;
   int runs = 0;
+  int dirty_runs = 0;  // left out
   std::vector<FailureTrend> failures;
   std::vector<RegressionTrend> regressions;
   std::vector<FlakeTrend> flakes;  // the most surely flaky first
 };
+
+// How many of a tier's recent runs its history leaves out, for their uncommitted changes. `line` is
+// newest first.
+int CountDirtyRuns(std::span<const RunInfo> line, const std::string& tier);
 
 // Call this inside Database::Read.
 Trends FindTrends(Database& store, const Timeline& timeline);

@@ -26,6 +26,7 @@ axes:
 %ssuites:
 %s
 tiers:
+  # The gate blocks on a GPU that no runner has. To demand only some, add `must_run: gpu == cpu`.
   pr: {strength: 2}  # every pair of values
   nightly: {strength: all}
 )";

@@ -107,11 +107,9 @@ std::string PlanJson(const matrix::Selection& selection) {
 
 std::string TrendsJson(const matrix::Trends& trends) {
   using matrix::Json;
-  Json json = {{"tier", trends.tier},
-               {"runs", trends.runs},
-               {"failures", Json::array()},
-               {"flakes", Json::array()},
-               {"regressions", Json::array()}};
+  Json json = {
+      {"tier", trends.tier},       {"runs", trends.runs},     {"dirty_runs", trends.dirty_runs},
+      {"failures", Json::array()}, {"flakes", Json::array()}, {"regressions", Json::array()}};
   for (const matrix::FailureTrend& failure : trends.failures) {
     Json& entry =
         json["failures"].emplace_back(TrendJson(failure, {{"first_bad", failure.first_bad}}));

@@ -2,19 +2,34 @@
 
 #include <algorithm>
 #include <iostream>
+#include <set>
 
 #include "dashboards/metrics/metrics.h"
 #include "matrix/base/clock.h"
 #include "matrix/base/files.h"
 #include "matrix/base/status.h"
+#include "matrix/base/text.h"
 #include "matrix/client/location.h"
+#include "matrix/history/trends.h"
 #include "matrix/os/origin.h"
 #include "matrix/store/store.h"
 #include "tools/cli/command.h"
+#include "tools/cli/run_output.h"
 #include "tools/cli/shared_flags.h"
 
 namespace gauntlet::cli {
 namespace {
+
+void SayWhatIsLeftOut(std::span<const matrix::RunInfo> line) {
+  std::set<std::string> tiers;
+  for (const matrix::RunInfo& run : line) tiers.insert(run.tier);
+  for (const std::string& tier : tiers) {
+    if (const int dirty = CountDirtyRuns(line, tier); dirty > 0) {
+      Say(absl::StrCat("note: left out ", matrix::Count(dirty, "run"), " of the tier ", tier,
+                       " with uncommitted changes"));
+    }
+  }
+}
 
 class MetricsCommand : public Command {
  public:
@@ -55,6 +70,7 @@ class MetricsCommand : public Command {
     dashboards::Digest digest;
     ABSL_RETURN_IF_ERROR(store->Read([&]() -> absl::Status {
       MakeDigest(*store, ref_, matrix::Now(), digest);
+      SayWhatIsLeftOut(RunsOfLine(*store, digest.line));
       const bool is_empty =
           std::ranges::all_of(digest.tiers, [](const dashboards::TierDigest& tier) {
             return tier.timeline.name == matrix::kAdHocTimeline;

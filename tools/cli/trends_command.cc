@@ -55,6 +55,7 @@ class TrendsCommand : public Command {
         index = matrix::FindName(matrix::kAdHocTimeline, names);
       if (!index) return matrix::Invalid(store_, ": ", matrix::Unknown("tier", tier_, names));
       trends = FindTrends(*store, LoadTimeline(*store, line, names[*index]));
+      trends.dirty_runs = CountDirtyRuns(line, trends.tier);
       return absl::OkStatus();
     }));
     if (json_) {
@@ -63,6 +64,13 @@ class TrendsCommand : public Command {
     }
     std::cout << "The last " << matrix::Count(trends.runs, "run") << " of the tier "
               << matrix::Printable(trends.tier) << "\n";
+    if (trends.dirty_runs > 0) {
+      std::cout << "Left out: " << matrix::Count(trends.dirty_runs, "run")
+                << " with uncommitted changes. Commit before a run, or see them with --tier '"
+                << matrix::kAdHocTimeline << "'.\n";
+    }
+    if (trends.tier == matrix::kAdHocTimeline)
+      std::cout << "Runs with uncommitted changes count as ad hoc, whatever their tier.\n";
     PrintSection("Failing", trends.failures);
     PrintSection("Regressed", trends.regressions);
     PrintSection("Flaky", trends.flakes);

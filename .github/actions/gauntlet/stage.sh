@@ -109,7 +109,7 @@ run_stage() {
 }
 
 judge_stage() {
-  local flags=() job pattern
+  local flags=() job pattern status=0
   trap 'cat "$EXCHANGE/comment.md" >>"$GITHUB_STEP_SUMMARY"' EXIT
   red_comment "The gate gave no verdict. Its log says why."
   if [[ ! -e $EXCHANGE/bundle.tar.xz ]]; then
@@ -128,7 +128,13 @@ judge_stage() {
     [[ -z $pattern ]] || flags+=("--allow-removed=$pattern")
   done <<<"${ALLOW_REMOVED:-}"
   [[ ${ALLOW_RULE_CHANGES:-} != true ]] || flags+=(--allow-rule-changes)
-  "$bundle/gauntlet" gate --base "$BASE" "${tier[@]}" "${store[@]}" "${flags[@]}" --markdown "$EXCHANGE/comment.md"
+  "$bundle/gauntlet" gate --base "$BASE" "${tier[@]}" "${store[@]}" "${flags[@]}" --markdown "$EXCHANGE/comment.md" ||
+    status=$?
+  # The author of a pull request cannot give the gate a flag.
+  if [[ -n ${PULL_REQUEST_HEAD:-} ]] && grep -q '^remedy: .*run the gate with --allow-' "$EXCHANGE/comment.md"; then
+    echo "To allow removed tests or weaker rules here, a maintainer adds the label \`rules-approved\`." >>"$EXCHANGE/comment.md"
+  fi
+  return $status
 }
 
 shopt -s extglob

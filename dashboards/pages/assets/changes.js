@@ -28,7 +28,8 @@ function gateCause(cause) {
     item.test > 0 && exists(`test-${item.test}`) && [" ", testLink(item.test, "history")], item.history && h("div.muted", {}, item.history));
   return h("details.cause", { open: cause.blocking },
     h("summary", {}, h("span.cause-title", {}, cause.title), " ", h("span", {}, cause.message), " ", cause.count > 1 && h("span.muted", {}, `${cause.count} times`)),
-    h("ul", {}, cause.findings.map(finding)), cause.findings.length > 0 && moreNote(cause.findings.length, cause.count));
+    h("ul", {}, cause.findings.map(finding)), cause.findings.length > 0 && moreNote(cause.findings.length, cause.count),
+    Boolean(cause.remedy) && h("p", {}, `Remedy: ${cause.remedy}`));
 }
 
 function verdictCards({ verdict }) {

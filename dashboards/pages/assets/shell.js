@@ -29,12 +29,19 @@ function header(current) {
     h("button", { type: "button", id: "theme", onclick: toggleTheme, "aria-label": "Switch between light and dark", title: "Light or dark" }, "◑"));
 }
 
+function dirtyRunsNote() {
+  return site.tier.dirty_runs > 0 && h("p.muted", { id: "left-out" },
+    `Left out of the tier ${site.tier.name}: ${count(site.tier.dirty_runs, "run")} with uncommitted changes. See the `,
+    h("a", { href: hrefTo("overview", { tier: "ad hoc" }) }, "ad hoc runs"), ".");
+}
+
 async function content(page) {
   site.index = await load("index");
   if (!LIVE) site.contents ??= new Set(await load("contents"));
   site.tier = site.index.tiers.find((tier) => tier.name === param("tier")) ?? site.index.tiers[0];
   if (!page) return card(null, empty("There is no such page", h("a", { href: hrefTo("overview") }, "Go to the overview")));
-  if (site.tier || page.needsNoTier) return page.render();
+  if (page.needsNoTier || (site.tier && page.hidden)) return page.render();
+  if (site.tier) return [dirtyRunsNote(), await page.render()];
   if ((await load("changes")).changes.length) {
     return [pageHead(page.title), card(null, empty(`No results of ${lineTitle()} yet`, h("a", { href: hrefTo("changes") }, "Pull requests and other branches"),
       " have some. ", h("code", {}, "--ref NAME"), " gives one of them all these pages."))];

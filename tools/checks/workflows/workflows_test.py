@@ -50,9 +50,17 @@ def test_a_self_waiver_is_red_until_the_label_approves_it(github: GitHub) -> Non
     github.pull_request(change | approval).expect(0)
 
 
+def test_a_renamed_test_is_red_until_the_label_approves_it(github: GitHub) -> None:
+    change = github.propose({"cases": "a renamed"})
+    github.pull_request(change).expect(1)
+    assert "Test vanished" in github.comment() and "rules-approved" in github.comment()
+    approval = {"action": "labeled", "label": {"name": "rules-approved"}}
+    github.pull_request(change | approval).expect(0)
+
+
 def test_a_change_is_not_blamed_for_what_main_did_since_the_event(github: GitHub) -> None:
     github.project.commit({"cases": "a"})
-    github.push().expect(1, "vanished")
+    github.push().expect(0, "as acknowledged")
     github.pull_request(github.propose(HARMLESS, base="main~")).expect(0)
 
 

@@ -60,6 +60,13 @@ def test_the_required_job_always_runs_and_checks_every_other() -> None:
         assert f"needs.{name}.result" in gate["steps"][-1]["with"]["required"]
 
 
+def test_what_may_weaken_the_rules_may_remove_tests() -> None:
+    jobs = yaml.safe_load((ROOT / ".github/workflows/pr.yml").read_text())["jobs"]
+    inputs = jobs["gate"]["steps"][-1]["with"]
+    assert inputs["allow-rule-changes"] == "${{ env.APPROVED }}"
+    assert inputs["allow-removed"] == "${{ env.APPROVED == 'true' && '*' || '' }}"
+
+
 def test_each_stage_must_do_its_work(stage: Stages) -> None:
     stage("judge").expect(1, "Nothing was built")
     stage("bundle").expect(0)
@@ -96,6 +103,9 @@ def test_a_store_is_lost_only_if_the_base_had_the_workflows(stage: Stages) -> No
     stage.all().expect(0)
     stage.project.commit({"cases": "a"})
     stage.all().expect(1, "vanished")
+    assert "rules-approved" not in stage.comment()
+    stage("judge", PULL_REQUEST_HEAD="f" * 40, BASE="HEAD~").expect(1)
+    assert "the label `rules-approved`" in stage.comment()
     stage("judge", ALLOW_REMOVED="x y\n*b\n").expect(0)
     shutil.rmtree(stage.project.folder / ".gauntlet")
     stage("judge", KEEP_STORE="true").expect(1, "results are lost")

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shlex
 from typing import Any
 
 import pytest
@@ -213,6 +214,42 @@ def test_a_dirty_pass_does_not_hide_a_red_main_line(team: Project) -> None:
     team.gauntlet("metrics").expect(
         0, 'gauntlet_new_failures{gpu="cpu",suite="s",tier="default"} 1'
     )
+
+
+def test_each_view_counts_the_dirty_runs_that_it_leaves_out(team: Project) -> None:
+    team.matrix(LISTED, CPU)
+    on_main(team, {"cases": "a"})
+    assert "Left out" not in team.gauntlet("trends").expect(0).out
+    run_dirty(team, "a:wrong")
+    run_dirty(team, "a:worse")
+    team.gauntlet("run", "--suite", "s").expect(0)
+    team.gauntlet("trends").expect(0, "Left out: 2 runs with uncommitted changes", "Failing: none")
+    assert trends(team)["dirty_runs"] == 2
+    team.gauntlet("trends", "--tier", "ad hoc").expect(0, "The last 3 runs", "count as ad hoc")
+    assert "left out 2 runs of the tier default" in team.gauntlet("metrics").expect(0).err
+
+
+def test_the_remedy_for_a_renamed_test_clears_it(team: Project) -> None:
+    team.matrix(LISTED, CPU)
+    on_main(team, {"cases": "a old"})
+    branch(team, "pr")
+    push(team, {"cases": "a new"})
+    report = team.gauntlet("gate", "--base", "main").expect(1, "run the gate with --allow").out
+    assert "repeat:" not in report
+    (cause,) = json.loads(team.gauntlet("gate", "--base", "main", "--json").out)["causes"]
+    assert f"remedy: {cause['remedy']}\n" in report
+    assert reasons(team, *shlex.split(report.partition("run the gate with")[2])) == []
+
+
+def test_the_remedy_for_an_absent_gpu_clears_it(team: Project) -> None:
+    axes = {"axes": {"gpu": ["cpu", "h100"]}}
+    team.matrix(LISTED, axes)
+    on_main(team, {"cases": "a"})
+    report = team.gauntlet("gate", "--base", "main").expect(1, "Missing", "`must_run: ").out
+    condition = report.partition("`must_run: ")[2].partition("`")[0]
+    team.matrix(LISTED, axes | {"tiers": {"default": {"must_run": condition}}})
+    on_main(team, {})
+    assert reasons(team) == []
 
 
 def test_dirty_runs_alone_can_still_be_looked_at(team: Project) -> None:
