@@ -167,3 +167,12 @@ cc_test(
         "@gauntlet_libs//:gtest_main",
     ],
 )
+
+# The manual quotes the opening comment.
+exports_files(
+    [
+        "judge_engine.cc",
+        "small_values.cc",
+    ],
+    visibility = ["//tools/manual:__pkg__"],
+)

@@ -51,3 +51,9 @@ cc_test(
         "@gauntlet_libs//:gtest_main",
     ],
 )
+
+# The manual quotes the opening comment.
+exports_files(
+    ["dwarfing.cc"],
+    visibility = ["//tools/manual:__pkg__"],
+)

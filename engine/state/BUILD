@@ -51,3 +51,9 @@ cc_library(
         "@gauntlet_libs//:absl",
     ],
 )
+
+# The manual quotes the opening comment.
+exports_files(
+    ["find_logits.cc"],
+    visibility = ["//tools/manual:__pkg__"],
+)

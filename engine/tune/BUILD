@@ -41,3 +41,9 @@ cc_library(
         "@gauntlet_libs//:absl",
     ],
 )
+
+# The manual quotes the opening comment.
+exports_files(
+    ["quantization_tuner.cc"],
+    visibility = ["//tools/manual:__pkg__"],
+)

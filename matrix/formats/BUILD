@@ -38,3 +38,12 @@ cc_library(
         "@gauntlet_libs//:re2",
     ],
 )
+
+# The manual quotes the opening comment.
+exports_files(
+    [
+        "build_events.cc",
+        "junit_reader.cc",
+    ],
+    visibility = ["//tools/manual:__pkg__"],
+)

@@ -16,3 +16,9 @@ cc_package(
         "@gauntlet_libs//:re2",
     ],
 )
+
+# The manual quotes the opening comment.
+exports_files(
+    ["rule_changes.cc"],
+    visibility = ["//tools/manual:__pkg__"],
+)

@@ -14,3 +14,9 @@ cc_package(
         "@gauntlet_libs//:re2",
     ],
 )
+
+# The manual quotes the opening comment.
+exports_files(
+    ["sameness.cc"],
+    visibility = ["//tools/manual:__pkg__"],
+)

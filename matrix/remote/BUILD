@@ -15,3 +15,9 @@ cc_package(
         "@gauntlet_libs//:re2",
     ],
 )
+
+# The manual quotes the opening comment.
+exports_files(
+    ["bundle_files.cc"],
+    visibility = ["//tools/manual:__pkg__"],
+)

@@ -47,3 +47,9 @@ cc_library(
         "@gauntlet_libs//:absl",
     ],
 )
+
+# The manual quotes the opening comment.
+exports_files(
+    ["merge.h"],
+    visibility = ["//tools/manual:__pkg__"],
+)

@@ -70,3 +70,9 @@ cc_library(
         "@gauntlet_libs//:json",
     ],
 )
+
+# The manual quotes the opening comment.
+exports_files(
+    ["both_ways.cc"],
+    visibility = ["//tools/manual:__pkg__"],
+)

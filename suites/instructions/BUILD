@@ -69,3 +69,9 @@ engine_suite(
         "//engine/types:status",
     ],
 )
+
+# The manual quotes the opening comment.
+exports_files(
+    ["form.h"],
+    visibility = ["//tools/manual:__pkg__"],
+)

@@ -8,10 +8,12 @@ load("//tools/build:sh_test.bzl", "sh_test")
         srcs = ["run.sh"],
         args = ["$(rootpath //engine/python:wheel)"] + files,
         data = glob(["*.py"]) + [
+            "//:README.md",
             "//engine/python:wheel",
             "//engine/python/tests:files",
             "//engine/python/tests:run_pytest.sh",
             "//examples/pytorch",
+            "//suites/models/cases:bert",
             "//tools/toolchain:install",
             "//tools/toolchain:locks/models.pip.txt",
             "//tools/toolchain:locks/models.txt",
@@ -30,6 +32,9 @@ load("//tools/build:sh_test.bzl", "sh_test")
             "engine/python/tests/gpu_test.py",
         ],
         "operators": ["suites/pytorch/operators_test.py"],
-        "programs": ["suites/pytorch/programs_test.py"],
+        "programs": [
+            "suites/pytorch/programs_test.py",
+            "suites/pytorch/readme_test.py",
+        ],
     }.items()
 ]

@@ -1,4 +1,4 @@
-"""Makes the manual's generated pages from the command's own help and the matrix file's schema.
+"""Makes the manual's generated pages from the command's help, the matrix's schema and comments.
 
 Usage: reference.py GAUNTLET, at the root of a checkout. tools/manual/generate does that.
 """
@@ -14,6 +14,23 @@ from typing import Any
 SCHEMA = Path("matrix/gauntlet.schema.json")
 # In --help, a description starts in this column. A longer name has a line to itself.
 HELP_COLUMN = 30
+
+# Users need the rules that these files open with, and the package has no sources.
+QUOTED = {
+    "The same failure": "matrix/history/sameness.cc",
+    "Weaker matrix files": "matrix/gate/rule_changes.cc",
+    "JUnit XML": "matrix/formats/junit_reader.cc",
+    "Bazel's build events": "matrix/formats/build_events.cc",
+    "Merging results": "matrix/store/merge.h",
+    "Ignored files in a bundle": "matrix/remote/bundle_files.cc",
+    "The engine's limit": "engine/check/judge_engine.cc",
+    "Huge values": "engine/compare/dwarfing.cc",
+    "Small values": "engine/check/small_values.cc",
+    "The search of quant=auto": "engine/tune/quantization_tuner.cc",
+    "Finding the logits": "engine/state/find_logits.cc",
+    "Interpreted instructions": "suites/instructions/form.h",
+    "Interpreted plans": "suites/harness/both_ways.cc",
+}
 
 Schema = dict[str, Any]
 
@@ -126,9 +143,25 @@ def keys_page(schema: Schema) -> str:
     )
 
 
+def rules_page() -> str:
+    parts = [
+        "# Exact rules\n",
+        "These are the details that other pages link to. "
+        "`tools/manual/generate` copies each from the comment that opens its source file.\n",
+    ]
+    for title, file in QUOTED.items():
+        comment = re.match(r"(?://.*\n)+", Path(file).read_text())
+        if not comment:
+            raise ValueError(f"{file} does not open with a comment")
+        text = re.sub(r"(?m)^// ?", "", comment[0])
+        parts.append(f"## {title}\n\nFrom `{file}`:\n\n```text\n{text}```\n")
+    return "\n".join(parts)
+
+
 def pages(gauntlet: Path) -> dict[Path, str]:
     return {
         Path("docs/commands.md"): commands_page(gauntlet),
+        Path("docs/exact-rules.md"): rules_page(),
         Path("docs/matrix-keys.md"): keys_page(json.loads(SCHEMA.read_text())),
     }
 

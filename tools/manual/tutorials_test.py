@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -23,6 +24,13 @@ def page(name: str) -> str:
     return (ROOT / f"docs/tutorial-{name}.md").read_text()
 
 
+def untracked(folder: Path) -> set[str]:
+    command = ["git", "status", "--porcelain"]
+    return {
+        line[3:] for line in subprocess.check_output(command, cwd=folder, text=True).splitlines()
+    }
+
+
 @pytest.fixture
 def environment(tmp_path: Path) -> dict[str, str]:
     (tmp_path / ".gitconfig").write_text("[user]\nname = T\nemail = t@example.com\n")
@@ -37,11 +45,13 @@ def environment(tmp_path: Path) -> dict[str, str]:
 
 def test_gate_your_own_tests(tmp_path: Path, environment: dict[str, str]) -> None:
     follow(page("gate"), tmp_path, environment)
+    assert untracked(tmp_path / "scores") <= {"__pycache__/"}
 
 
 def test_ship_a_model(tmp_path: Path, environment: dict[str, str]) -> None:
     write_script(tmp_path / "bin/python3", f"exec {STAND_INS} export")
     follow(page("ship"), tmp_path, environment)
+    assert untracked(tmp_path / "ship") == set()
 
 
 def test_change_a_kernel(tmp_path: Path, environment: dict[str, str]) -> None:

@@ -44,6 +44,17 @@ the_wheel_runs_a_model_and_gates_a_project() {
     runs_a_model_and_gates_a_project
 }
 
+# PyTorch is not here, so suites/pytorch runs the rest of its Python.
+the_readme_installs_the_wheel_and_runs_a_model() {
+  mkdir -p "$home"/readme/{bazel-bin/engine/python,suites/models/cases} &&
+    cp bazel-bin/engine/python/*.whl "$home/readme/bazel-bin/engine/python" &&
+    cp -R suites/models/cases/bert "$home/readme/suites/models/cases" &&
+    blocks ../README.md gauntlet.load >"$home/readme/first.py" || return
+  (cd "$home/readme" && PIP_DRY_RUN=1 PIP_NO_DEPS=1 PIP_NO_INDEX=1 PIP_IGNORE_INSTALLED=1 \
+    PATH=${python%/*}:$PATH bash -ec "$(blocks ../README.md 'pip install' | grep '^pip')") &&
+    bare 'cd readme && "../a venv/bin/python" first.py | grep -F "(1, 4, 32)"'
+}
+
 the_wheel_shows_nothing_of_its_libraries() {
   bare 'cd "a venv"/lib/python3.12/site-packages
     [[ -z $(ldd gauntlet/{*.so,bin/*} | grep "=>" | grep -vE "/libgauntlet_|/lib(c|m|dl|rt|pthread|resolv|gcc_s)\.so") ]]
@@ -71,6 +82,6 @@ the_git_url_runs_a_model_and_gates_a_project() {
 }
 
 checks=("$@")
-((${#checks[@]})) || checks=(the_wheel_runs_a_model_and_gates_a_project
+((${#checks[@]})) || checks=(the_wheel_runs_a_model_and_gates_a_project the_readme_installs_the_wheel_and_runs_a_model
   the_wheel_shows_nothing_of_its_libraries the_module_and_the_command_find_nvidias_wheels_beside_them)
 run_checks "${checks[@]}"
