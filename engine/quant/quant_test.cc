@@ -55,6 +55,23 @@ TEST(QuantizerTest, BadTextIsNamed) {
   EXPECT_THAT(Quantizer::Parse("int3").status().message(), HasSubstr("no quantizer 'int3'"));
 }
 
+TEST(WeightOnlyTest, TheCpuHoldsLittleMoreThanTheCodes) {
+  // Its rows are a whole number of no scheme's groups.
+  const Tensor w = FromVector(DType::kF32, {512, 1000}, std::vector<float>(512'000, 3));
+  const Tensor x = FromVector(DType::kF32, {16, 1000}, std::vector<float>(16'000, 1));
+  const std::string bytes = ValueOrThrow(
+      ModelBytesFromText("g (float[n,1000] x) => (float[n,512] y) { y = Gemm<transB=1>(x, w) }",
+                         {.initializers = {{"w", w}}}));
+  const Model model = ValueOrThrow(Model::Parse(bytes, "layer"));
+  for (const auto& [scheme, share] : {std::pair("int8-weight", 0.35), {"int4-weight", 0.2}}) {
+    Options options{.gpu = "cpu"};
+    options.quant.quantizer = Parsed(scheme);
+    const CompiledModel compiled = ValueOrThrow(model.Compile(options));
+    ASSERT_TRUE(compiled.NewContext().Run({{x}}).ok());
+    EXPECT_LT(compiled.counters().memory_bytes, share * w.bytes()) << scheme;
+  }
+}
+
 TEST(QuantizerTest, OnlyAQuantizerNotSeenBeforeCausesACompile) {
   const Tensor x = FromVector(DType::kF32, {1, 16}, std::vector<float>(16, 1));
   const std::string bytes = ValueOrThrow(

@@ -1,7 +1,9 @@
 #include "engine/quant/quantize.h"
 
 #include <algorithm>
+#include <bit>
 
+#include "engine/ir/packed_linear.h"
 #include "engine/ir/padding.h"
 #include "engine/quant/encode.h"
 #include "engine/quant/layers.h"
@@ -110,6 +112,8 @@ class LayerQuantizer {
       return AddGemm(Op::kPackedLinear, {x, codes, scales},
                      is_int4 ? Scaling::kGroup128 : Scaling::kRow, dtype_, columns_);
     }
+    if (capabilities_.decodes_weights_in_tiles && quantizer_.scheme() != Scheme::kFp8Weight)
+      return InGroups({b_, stored});
     if (capabilities_.keeps_weights_packed) {
       reporter_.Note(
           &Report::fallbacks,
@@ -120,6 +124,25 @@ class LayerQuantizer {
     HoldScales();
     const Value weight = CropLast(b_, DecodeBlocks(b_, w_), b_.shape(x_)[1]);
     return b_.Linear(b_.Cast(x_, DType::kF32), weight);
+  }
+
+  // As Scaling::kGroups, whose values are (code - zero) * scale. An int8 code moves up by 128, the
+  // default zero, and its row's scale is repeated for each group.
+  Value InGroups(const Expr& stored) {
+    PackedLinear layer{{b_, b_.Cast(x_, DType::kF32)}, stored, {b_, w_.scales}};
+    int64_t multiple = w_.block_columns;
+    if (w_.offsets) {
+      layer.zeros = (Expr(b_, *w_.offsets) / layer.scales).Apply(ScalarFn::kNeg);
+    } else {
+      multiple = PackedLinear::kDepthMultiple;
+      const Expr padded(b_, PadToMultiple(b_, stored.value(), 1, multiple));
+      layer.codes = (padded.Cast(DType::kI32) + 128).Cast(DType::kU8);
+      const int64_t depth = padded.dim(1).constant();
+      const int64_t groups = depth >> std::countr_zero(static_cast<uint64_t>(depth));
+      layer.scales = Expr(b_, b_.BroadcastTo(w_.scales, {columns_, groups}));
+    }
+    layer.x = Expr(b_, PadToMultiple(b_, layer.x.value(), 1, multiple));
+    return layer.Add().value();
   }
 
   // Otherwise the scales, repeated to cover the whole matrix, would be kept as a weight of full
