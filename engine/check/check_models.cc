@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -10,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "engine/cases/case_dir.h"
 #include "engine/reduce/reducer.h"
+#include "engine/tune/trials.h"
 #include "engine/types/status.h"
 
 namespace gauntlet {
@@ -140,8 +142,9 @@ const CheckedCell* BestCellOf(std::span<const CheckedCell> of_one_model) {
   const auto cost = [](const CheckedCell& cell) {
     const CheckResult& result = cell.result;
     const bool has_run = result.report.evidence == Evidence::kRan;
-    return std::pair(has_run ? result.latency_ms.value_or(HUGE_VAL) : HUGE_VAL,
-                     result.counters.peak_memory_bytes);
+    return std::tuple(QuantizesNothing(result.options, result.report),
+                      has_run ? result.latency_ms.value_or(HUGE_VAL) : HUGE_VAL,
+                      result.counters.peak_memory_bytes);
   };
   const CheckedCell* best = nullptr;
   for (const CheckedCell& cell : of_one_model) {

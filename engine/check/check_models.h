@@ -61,7 +61,8 @@ absl::StatusOr<std::vector<CheckedCell>> CheckModels(const CheckRequest& request
                                                      CheckObserver& observer);
 
 // The best of one model's cells that computed values and passed. That is the fastest one that ran
-// on its own device, or if none did, the smallest. Null if there is none.
+// on its own device, or if none did, the smallest. A cell whose scheme quantized no layer comes
+// last. Null if there is none.
 const CheckedCell* BestCellOf(std::span<const CheckedCell> of_one_model);
 
 // Returns a refusal if every cell was refused, since nothing was then shown to work.

@@ -88,6 +88,13 @@ TEST(BestCellOf, IsTheFastestThatRanAndPassed) {
   EXPECT_EQ(BestCellOf(std::span(cells).first(4)), &cells[3])
       << "with no speed known, the smallest";
   EXPECT_EQ(BestCellOf(std::span(cells).first(2)), nullptr);
+
+  std::vector<CheckedCell> with_a_scheme = cells;
+  CheckResult& fastest = with_a_scheme[5].result;
+  ASSERT_TRUE(fastest.options.Set("quant", "int4-weight").ok());
+  EXPECT_EQ(BestCellOf(with_a_scheme), &with_a_scheme[4]) << "it quantized no layer";
+  fastest.report.paths.insert("quant:int4-weight");
+  EXPECT_EQ(BestCellOf(with_a_scheme), &with_a_scheme[5]);
 }
 
 // The second part's verdict on a right layer, in a cell whose engine scales its result by `fault`.

@@ -26,6 +26,12 @@ Options PlainOptionsOf(const Options& trial) {
           .cache_directory = trial.cache_directory};
 }
 
+bool QuantizesNothing(const Options& options, const Report& report) {
+  return options.quant.quantizer != Quantizer() &&
+         std::ranges::none_of(report.paths,
+                              [](const std::string& path) { return path.starts_with("quant:"); });
+}
+
 std::vector<size_t> Trials::AllSamples() const {
   std::vector<size_t> all(samples_.size());
   std::iota(all.begin(), all.end(), 0);
@@ -64,6 +70,7 @@ absl::StatusOr<TrialOutcome> Trials::Run(const Options& options, std::span<const
     outcome.shares.push_back(goal_.ShareUsedBy(losses));
   }
   outcome.worst_sample = samples[std::ranges::max_element(outcome.shares) - outcome.shares.begin()];
+  outcome.quantizes_nothing = QuantizesNothing(options, model.report());
   return outcome;
 }
 

@@ -26,10 +26,14 @@ Options TrialOptionsOf(Options cell, Evidence evidence);
 // The model in its own types, unquantized, on the same device.
 Options PlainOptionsOf(const Options& trial);
 
+// Whether the options name a scheme that no layer of the compiled model got.
+bool QuantizesNothing(const Options& options, const Report& report);
+
 struct TrialOutcome {
   std::vector<Loss> losses;    // by output, over all the samples
   std::vector<double> shares;  // by sample, as they were given: Goal::ShareUsedBy
   size_t worst_sample = 0;
+  bool quantizes_nothing = false;
 };
 
 class Trials {

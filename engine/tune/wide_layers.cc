@@ -28,8 +28,14 @@ class WideLayerSearch {
       return WideLayers{.decision = "no set of layers is enough: with all of them in fp32, " +
                                     trials_.goal().Describe(all.losses)};
     }
+    const bool had_quantized = !outcome_.quantizes_nothing;
     ABSL_RETURN_IF_ERROR(AddCostliest());
     ABSL_RETURN_IF_ERROR(DropNeedless());
+    // The cell would pass in the name of a setting that it no longer has.
+    if (kept_.size() == layers_.size() || (had_quantized && outcome_.quantizes_nothing)) {
+      return WideLayers{.decision =
+                            "no set of layers is enough, short of all that the setting applies to"};
+    }
     return WideLayers{kept_, absl::StrCat("keeps ", kept_.size(), " of ", layers_.size(),
                                           " layers ('", absl::StrJoin(kept_, "', '"), "'); then ",
                                           trials_.goal().Describe(outcome_.losses))};

@@ -11,8 +11,9 @@
 namespace gauntlet {
 
 struct WideLayers {
-  std::vector<std::string> layers;  // none if none are needed, or if even all would not do
-  std::string decision;             // for the report
+  std::vector<std::string>
+      layers;            // none if none are needed, or if only all, or not even all, would do
+  std::string decision;  // for the report
 };
 
 // `layers` are in the order that they run. The goal is met on all the samples of `trials`.

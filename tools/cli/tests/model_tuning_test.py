@@ -76,6 +76,14 @@ def test_auto_says_when_no_layers_are_needed_or_enough(two_touchy_layers: Projec
     )
 
 
+@pytest.mark.parametrize("setting", ["quant=int4-weight", "dtype=bf16"])
+def test_a_setting_that_is_left_no_layer_is_not_recommended(project: Project, setting: str) -> None:
+    write_chain(project.folder, [rotation(1), rotation(2)], [normal(3, 8, 64)])
+    check(project, "--keep-fp32=auto", f"--set={setting}", "--require=y:error<=1e-5").expect(
+        1, "no set of layers is enough", "none can ship"
+    )
+
+
 def write_wide_layers(project: Project, inputs: list[Array]) -> None:
     write_chain(project.folder, [normal(seed, 640, 640) / 25 for seed in (1, 2)], inputs)
 
