@@ -162,11 +162,7 @@ absl::StatusOr<WorkDone> Work(WorkOrder order, WorkerOptions options) {
   ABSL_ASSIGN_OR_RETURN(const Matrix matrix,
                         ParseMatrix(order.run.matrix_text, order.run.matrix_path));
   RunnerOptions& runner = options.runner;
-  if (!runner.arguments.empty() || !runner.tests.empty()) {
-    order.run.kind = RunKind::kAdHoc;
-    order.run.own_commands = runner.arguments.empty();
-    order.run.id = NewRunId();
-  }
+  if (NoteTestsAndArguments(runner, order.run)) order.run.id = NewRunId();
   runner.arguments.insert(runner.arguments.begin(), order.arguments.begin(), order.arguments.end());
   if (runner.tests.empty()) runner.tests = order.tests;
   runner.durations = order.run.durations;

@@ -156,10 +156,7 @@ std::vector<Job> AsWholeCells(std::span<const Job> failed, const Matrix& matrix,
 
 absl::StatusOr<Execution> Execute(Keeper& keeper, const Matrix& matrix, Run run,
                                   const ExecutionOptions& options) {
-  if (!options.runner.arguments.empty() || !options.runner.tests.empty()) {
-    run.kind = RunKind::kAdHoc;
-    run.own_commands = options.runner.arguments.empty();
-  }
+  NoteTestsAndArguments(options.runner, run);
   ABSL_RETURN_IF_ERROR(AddTestDurations(
       keeper.database(), options.shard ? Joining::kMayJoin : Joining::kOnItsOwn, run));
   ABSL_ASSIGN_OR_RETURN(StoredRun stored, StartOrResume(keeper, run, options));

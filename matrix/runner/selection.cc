@@ -95,6 +95,17 @@ Run MakeRun(const Matrix& matrix, const RunRequest& request, const Selection& se
   return run;
 }
 
+bool NoteTestsAndArguments(const RunnerOptions& options, Run& run) {
+  if (options.tests.empty() && options.arguments.empty()) return false;
+  run.kind = RunKind::kAdHoc;
+  run.own_commands = options.arguments.empty();
+  for (auto& [suite, command] : run.repeat) {
+    for (const std::string& pattern : options.tests) command.push_back("--test=" + pattern);
+    for (const std::string& argument : options.arguments) command.push_back("--arg=" + argument);
+  }
+  return true;
+}
+
 std::set<std::string> SuitesOf(std::span<const Job> jobs) {
   std::set<std::string> suites;
   for (const Job& job : jobs) suites.insert(job.suite);

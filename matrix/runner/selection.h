@@ -46,6 +46,9 @@ Run EmptyRun(const Matrix& matrix, const Tier& tier, RunKind kind, Revision revi
 Run MakeRun(const Matrix& matrix, const RunRequest& request, const Selection& selection,
             Revision revision);
 
+// With --test or --arg the run is ad hoc, and its repeat commands have them too. False without.
+bool NoteTestsAndArguments(const RunnerOptions& options, Run& run);
+
 std::set<std::string> SuitesOf(std::span<const Job> jobs);
 
 // Whether --suite and --set leave the cell. Either may be empty.

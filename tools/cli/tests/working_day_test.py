@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import subprocess
 import urllib.request
 from pathlib import Path
@@ -46,6 +47,13 @@ def test_log_takes_the_patterns_that_run_takes(changed: Project) -> None:
     for pattern in ("test_a.py::test_b", "test_a::test_b"):
         changed.gauntlet("run", "--test", pattern, FAULT="race").expect(1, "Cases: 1 failed")
         changed.gauntlet("log", "--test", pattern).expect(0, "test_a::test_b: failed")
+
+
+def test_the_repeat_command_keeps_what_narrowed_the_run(changed: Project) -> None:
+    outcome = changed.gauntlet("run", "--test", "*::test_b", "--arg=-q", FAULT="race").expect(1)
+    repeat = shlex.split(outcome.out.partition("repeat: ")[2].splitlines()[0])
+    assert "--arg=-q" in repeat
+    changed.gauntlet(*repeat[1:], FAULT="race").expect(1, "Cases: 1 failed.")
 
 
 def test_an_ad_hoc_failure_counts_unless_it_changed_the_command(changed: Project) -> None:
