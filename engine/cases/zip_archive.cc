@@ -102,6 +102,7 @@ absl::StatusOr<std::string> ZipMember::Contents() const {
     std::string contents = is_deflated ? Inflated(stored, size) : std::string(stored);
     if (crc32_z(0, reinterpret_cast<const Bytef*>(contents.data()), contents.size()) != checksum)
       return BadInput("it is damaged: its checksum is wrong");
+    if (contents.size() != size) return BadInput("it is damaged: its size is not the listed one");
     return contents;
   });
 }

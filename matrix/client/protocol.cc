@@ -2,6 +2,7 @@
 
 #include "matrix/base/status.h"
 #include "matrix/result/json.h"
+#include "matrix/result/json_integer.h"
 #include "nlohmann/json.hpp"
 
 namespace gauntlet::matrix {
@@ -21,6 +22,19 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GateAnswer, wanted_file, green, 
                                                 warning)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Receipt, jobs, results, duplicates, notes)
 
+namespace {
+
+// `blank` is a message with no field set, and shows which are integers.
+void CheckIntegers(const Json& given, const Json& blank) {
+  for (const auto& [key, field] : blank.items()) {
+    if (!given.contains(key)) continue;
+    if (field.is_number_integer()) IntegerOf(given[key], key, 0);
+    if (field.is_object()) CheckIntegers(given[key], field);
+  }
+}
+
+}  // namespace
+
 template <typename Message>
 std::string EncodeMessage(const Message& message) {
   return Dump(Json(message));
@@ -31,6 +45,7 @@ absl::StatusOr<Message> DecodeMessage(std::string_view text) {
   const Json json = ParseJson(text);
   if (!json.is_object()) return Invalid("the message is not a JSON object");
   try {
+    CheckIntegers(json, Message());
     return json.get<Message>();
   } catch (const Json::exception& error) {
     return Invalid("the message is malformed: ", error.what());

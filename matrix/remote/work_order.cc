@@ -2,6 +2,7 @@
 
 #include "matrix/base/status.h"
 #include "matrix/result/json.h"
+#include "matrix/result/json_integer.h"
 #include "nlohmann/json.hpp"
 #include "support/write_file.h"
 
@@ -103,7 +104,7 @@ SlurmTask TaskOfJson(const Json& json) {
   return {.name = json.at("name"),
           .cluster = json.at("cluster"),
           .gpu_type = json.at("gpu_type"),
-          .gpus = json.at("gpus"),
+          .gpus = IntegerOf(json.at("gpus"), "gpus", 0),
           .is_without_its_gpu = json.at("is_without_its_gpu"),
           .labels = json.at("labels"),
           .earlier = json.at("earlier")};
@@ -112,17 +113,17 @@ SlurmTask TaskOfJson(const Json& json) {
 WorkOrder OrderOf(const Json& json, const Path& folder) {
   WorkOrder order{.run = RunFromJson(json.at("run")),
                   .launches = LaunchesOfJson(json.at("launches"), folder),
-                  .retries = json.at("retries"),
+                  .retries = IntegerOf(json.at("retries"), "retries"),
                   .arguments = json.at("arguments"),
                   .tests = json.value("tests", std::vector<std::string>()),
                   .tree = TreeOfJson(json.value("tree", Json::object()), folder)};
   if (json.contains("base")) order.base = BaseOfJson(json["base"], folder);
   if (json.contains("task")) order.task = TaskOfJson(json["task"]);
   for (const Json& job : json.at("jobs")) {
-    order.jobs.push_back(
-        {{.suite = job.at("suite"), .cell = job.at("cell"), .shards = job.at("shards")},
-         job.at("shard"),
-         job.value("only", std::set<std::string>())});
+    const int shards = IntegerOf(job.at("shards"), "shards", 1, kMaxShards);
+    order.jobs.push_back({{.suite = job.at("suite"), .cell = job.at("cell"), .shards = shards},
+                          IntegerOf(job.at("shard"), "shard", 0, shards - 1),
+                          job.value("only", std::set<std::string>())});
   }
   if (order.jobs.empty()) order.jobs = JobsOf(order.run.plan);
   return order;

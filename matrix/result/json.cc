@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "absl/strings/escaping.h"
+#include "matrix/result/json_integer.h"
 #include "nlohmann/json.hpp"
 
 namespace gauntlet::matrix {
@@ -11,7 +12,7 @@ namespace {
 constexpr int kMaxDepth = 200;
 // A parsed value takes up to a hundred bytes.
 constexpr int kMaxValues = 20'000'000;
-constexpr int kMaxShards = 10'000;
+constexpr int64_t kMaxBytes = int64_t{1} << 53;
 constexpr int kMaxRounds = 1'000'000'000;
 
 template <typename Value>
@@ -25,11 +26,7 @@ void Get(const Json& json, const char* key, Value& value) {
 }
 
 void Get(const Json& json, const char* key, int& value, int least, int most) {
-  double number = value;
-  Get(json, key, number);
-  if (!(number >= least && number <= most))
-    throw Json::other_error::create(0, std::string(key) + " is out of range", nullptr);
-  value = static_cast<int>(number);
+  if (json.contains(key)) value = IntegerOf(json[key], key, least, most);
 }
 
 const Json& ListAt(const Json& json, const char* key) {
@@ -88,8 +85,9 @@ Json ArtifactJson(const Artifact& artifact) {
 }
 
 Artifact ArtifactFromJson(const Json& json) {
-  Artifact artifact{
-      .name = json.at("name"), .bytes = json.at("bytes"), .digest = json.at("digest")};
+  Artifact artifact{.name = json.at("name"),
+                    .bytes = IntegerOf<int64_t>(json.at("bytes"), "bytes", 0, kMaxBytes),
+                    .digest = json.at("digest")};
   if (json.contains("base64") && !absl::Base64Unescape(json["base64"].get_ref<const std::string&>(),
                                                        &artifact.content.emplace())) {
     throw Json::other_error::create(0, "the artifact " + artifact.name + " is not Base64", nullptr);
@@ -205,7 +203,8 @@ JobResult JobFromJson(const Json& json) {
   Get(json, "suite", job.suite);
   Get(json, "cell", job.cell);
   Get(json, "shard", job.shard, 0, kMaxShards - 1);
-  Get(json, "exit_codes", job.exit_codes);
+  for (const Json& code : ListAt(json, "exit_codes"))
+    job.exit_codes.push_back(IntegerOf(code, "an exit code"));
   Get(json, "cached", job.cached);
   Get(json, "started", job.started);
   Get(json, "seconds", job.seconds);
@@ -286,7 +285,7 @@ Run RunFromJson(const Json& json) {
   Get(json, "matrix_text", run.matrix_text);
   Get(json, "repeat", run.repeat);
   Get(json, "owners", run.owners);
-  Get(json, "left_out", run.left_out);
+  Get(json, "left_out", run.left_out, 0, std::numeric_limits<int>::max());
   Get(json, "own_commands", run.own_commands);
   Get(json, "refusal", run.refusal);
   Get(json, "committed", run.revision.committed);

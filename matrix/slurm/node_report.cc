@@ -1,6 +1,7 @@
 #include "matrix/slurm/node_report.h"
 
 #include "matrix/result/json.h"
+#include "matrix/result/json_integer.h"
 #include "nlohmann/json.hpp"
 
 namespace gauntlet::matrix {
@@ -11,12 +12,13 @@ std::optional<NodeReport> NodeReport::Parse(std::string_view text) {
     if (json.at("gauntlet_node_report") != 1) return std::nullopt;
     NodeReport report{.cluster = json.at("cluster"),
                       .gpu_type = json.at("gpu_type"),
-                      .gpus = json.at("gpus"),
+                      .gpus = IntegerOf(json.at("gpus"), "gpus", 0),
                       .machine = {.host = json.at("host"),
                                   .driver = json.at("driver"),
                                   .problem = json.at("problem"),
-                                  .labels = json.at("labels")},
-                      .declined = json.at("declined")};
+                                  .labels = json.at("labels")}};
+    for (const Json& place : json.at("declined"))
+      report.declined.insert(IntegerOf(place, "a job's place", 0));
     for (const Json& model : json.at("models")) report.machine.gpus.push_back({.model = model});
     return report;
   } catch (const Json::exception&) {

@@ -47,7 +47,7 @@ void ReadGpus(std::string_view flag, std::string_view text, SbatchOptions& optio
   for (const std::string_view part :
        absl::StrSplit(text, absl::ByAnyChar(":="), absl::SkipEmpty())) {
     if (int count = 0; absl::SimpleAtoi(part, &count) && count < 1000) {
-      options.gpus = count;
+      options.gpus = std::max(count, 0);
     } else {
       options.gpu_type = part;
     }

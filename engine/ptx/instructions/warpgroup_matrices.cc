@@ -126,11 +126,13 @@ void DecodeProduct(Form& form) {
   const std::vector<Operand> sums = form.Registers(0, kWord);
   product.a_is_shared = form.TermAt(1).kind != Term::Kind::kList;
   std::vector<Operand> sources = form.Sources(1, product.a_is_shared ? kDoubleWord : kWord);
+  const auto is_sign = [&](int index) {
+    return form.Integer(index) == 1 || form.Integer(index) == -1;
+  };
   Form::Require(product.type.narrow != nullptr && product.type.bits == 16 &&
                 form.TakeType().narrow == product.type.narrow && product.columns % 8 == 0 &&
                 product.columns <= kMostColumns && 2 * std::ssize(sums) == product.columns &&
-                (product.a_is_shared || sources.size() == 4) && std::abs(form.Integer(4)) == 1 &&
-                std::abs(form.Integer(5)) == 1);
+                (product.a_is_shared || sources.size() == 4) && is_sign(4) && is_sign(5));
   sources.push_back(form.Source(2, kDoubleWord));
   sources.push_back(form.Source(3, kPredicate));
   product.negates = form.Integer(4) != form.Integer(5);

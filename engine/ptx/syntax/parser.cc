@@ -1,16 +1,23 @@
 #include <bit>
 #include <charconv>
 #include <tuple>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "engine/ptx/syntax/module.h"
 #include "engine/ptx/syntax/tokens.h"
 
 namespace gauntlet::ptx {
 namespace {
+
+// Far more than a GPU takes, and little enough that no size overflows.
+constexpr int64_t kMostElements = 1 << 22;
+constexpr int64_t kMostAlignment = 1 << 16;
+constexpr int64_t kMostThreads = 1 << 16;
 
 std::optional<Space> SpaceOf(std::string_view directive) {
   if (directive == ".reg") return Space::kRegister;
@@ -28,7 +35,7 @@ int BitsOf(std::string_view type) {
   int bits = 0;
   const bool is_type = type.size() > 2 && std::string_view("bsuf").find(type[1]) != type.npos &&
                        absl::SimpleAtoi(type.substr(2), &bits);
-  return is_type && bits <= 64 ? bits : 0;
+  return is_type && (bits == 8 || bits == 16 || bits == 32 || bits == 64) ? bits : 0;
 }
 
 class Parser {
@@ -93,8 +100,9 @@ class Parser {
     while (tokens_.Peek().starts_with('.')) {
       if (tokens_.Take(".noreturn")) continue;
       if (tokens_.Take(".maxntid")) {
-        function.most_threads = static_cast<int64_t>(Integer());
-        while (tokens_.Take(",")) function.most_threads *= static_cast<int64_t>(Integer());
+        function.most_threads = Times(1, kMostThreads);
+        while (tokens_.Take(","))
+          function.most_threads = Times(function.most_threads, kMostThreads);
       } else if (tokens_.Take(".minnctapersm") || tokens_.Take(".maxnreg")) {
         Integer();  // advice for the assembler
       } else {
@@ -128,7 +136,7 @@ class Parser {
       if (tokens_.Take(".ptr")) {
         is_pointer = true;
       } else if (tokens_.Take(".align")) {
-        const int alignment = static_cast<int>(Integer());
+        const int alignment = static_cast<int>(Times(1, kMostAlignment));
         if (!is_pointer) variable.alignment = alignment;
       } else if (is_pointer && SpaceOf(tokens_.Peek())) {
         tokens_.Next();
@@ -146,11 +154,11 @@ class Parser {
     variable.name = tokens_.Next();
     if (tokens_.Take("<")) {
       variable.is_range = true;
-      variable.count = static_cast<int64_t>(Integer());
+      variable.count = Times(1, kMostElements);
       tokens_.Expect(">");
     }
     while (tokens_.Take("[")) {
-      variable.count *= tokens_.Peek() == "]" ? 0 : static_cast<int64_t>(Integer());
+      variable.count = tokens_.Peek() == "]" ? 0 : Times(variable.count, kMostElements);
       tokens_.Expect("]");
     }
     if (tokens_.Take("=")) {
@@ -308,6 +316,15 @@ class Parser {
   }
 
   uint64_t Integer() { return Number().bits; }
+
+  // `factor` times the next integer.
+  int64_t Times(int64_t factor, int64_t most) {
+    const int line = tokens_.line();
+    const uint64_t number = Integer();
+    if (std::cmp_greater(number, most / std::max<int64_t>(factor, 1)))
+      throw BadCode(absl::StrCat("at line ", line, " of its PTX: a size is more than ", most));
+    return factor * static_cast<int64_t>(number);
+  }
 
   Tokens tokens_;
   Module module_;
