@@ -30,9 +30,18 @@ cc_library(
     alwayslink = True,
 )
 
+cc_library(
+    name = "word_mutator",
+    srcs = ["word_mutator.cc"],
+    # The fuzzer should not be led by its own mutator's branches.
+    copts = ["-fno-sanitize=fuzzer-no-link"],
+    tags = ["manual"],
+    alwayslink = True,
+)
+
 fuzz_target(
     name = "onnx",
-    fuzzer_deps = [":onnx_mutator"],
+    mutator = ":onnx_mutator",
     deps = [
         "//engine/base:scalars",
         "//engine/ir",
@@ -114,5 +123,91 @@ fuzz_target(
         "//matrix/ingest",
         "//matrix/store",
         "//matrix/store:reader",
+    ],
+)
+
+fuzz_target(
+    name = "ptx",
+    deps = [
+        "//engine/ptx/tests:small_kernel",
+        "//engine/types:status",
+    ],
+)
+
+fuzz_target(
+    name = "npz",
+    deps = [
+        "//engine/cases",
+        "//engine/types:status",
+    ],
+)
+
+fuzz_target(
+    name = "recipe",
+    deps = [
+        "//engine/api",
+        "//engine/types:status",
+    ],
+)
+
+fuzz_target(
+    name = "upload",
+    deps = [
+        "//dashboards/digest",
+        "//dashboards/pages",
+        "//matrix/base",
+        "//matrix/result",
+        "//matrix/service",
+        "//matrix/store",
+        "//matrix/store:reader",
+    ],
+)
+
+fuzz_target(
+    name = "request",
+    data = ["corpus/upload/ok-base-and-head"],
+    deps = [
+        "//dashboards/pages",
+        "//matrix/base",
+        "//matrix/service",
+        "//matrix/store",
+        "//matrix/store:reader",
+    ],
+)
+
+fuzz_target(
+    name = "work_order",
+    deps = [
+        "//matrix/base",
+        "//matrix/remote",
+    ],
+)
+
+fuzz_target(
+    name = "slurm",
+    deps = [
+        "//matrix/base",
+        "//matrix/slurm",
+    ],
+)
+
+fuzz_target(
+    name = "test_output",
+    deps = [
+        "//matrix/adapters",
+        "//matrix/base",
+        "//matrix/history",
+        "//matrix/result",
+        "//support:write_file",
+    ],
+)
+
+fuzz_target(
+    name = "typed_values",
+    deps = [
+        "//engine/compare:loss",
+        "//matrix/base",
+        "//matrix/http",
+        "//matrix/spec",
     ],
 )

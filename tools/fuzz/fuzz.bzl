@@ -2,13 +2,14 @@
 
 load("//tools/build:cc.bzl", "cc_binary", "cc_library", "cc_test")
 
-def fuzz_target(name, deps, fuzzer_deps = []):
+def fuzz_target(name, deps, mutator = ":word_mutator", data = []):
     """Makes NAME_fuzzer, which tools/fuzz/run builds, and NAME_test from NAME.cc and corpus/NAME.
 
     Args:
       name: of the target.
       deps: of NAME.cc.
-      fuzzer_deps: what only the fuzzer links, such as a mutator.
+      mutator: what changes the inputs, for the fuzzer.
+      data: other files that NAME.cc reads.
     """
     cc_library(
         name = name,
@@ -21,12 +22,12 @@ def fuzz_target(name, deps, fuzzer_deps = []):
         name = name + "_fuzzer",
         linkopts = ["-fsanitize=fuzzer"],
         tags = ["manual"],
-        deps = [name] + fuzzer_deps,
+        deps = [name, mutator],
     )
     cc_test(
         name = name + "_test",
         size = "small",
-        data = native.glob(["corpus/%s/*" % name]),
+        data = native.glob(["corpus/%s/*" % name]) + data,
         env = {"CORPUS": "%s/corpus/%s" % (native.package_name(), name)},
         deps = [name, ":replay"],
     )

@@ -15,6 +15,8 @@ void Demand(bool condition, std::string_view message) {
   std::abort();
 }
 
+void DemandOk(const absl::Status& status) { Demand(status.ok(), status.ToString()); }
+
 void DemandFairError(const absl::Status& status) {
   if (status.ok()) return;
   Demand(!absl::IsInternal(status) && !absl::IsUnavailable(status) && !status.message().empty(),
@@ -27,6 +29,23 @@ std::string AsFile(std::string_view content) {
              pwrite(file, content.data(), content.size(), 0) == std::ssize(content),
          "cannot write the input");
   return "/proc/self/fd/" + std::to_string(file);
+}
+
+const std::filesystem::path& ScratchFolder() {
+  static const struct Folder {
+    Folder() {
+      std::string name = std::filesystem::temp_directory_path() / "gauntlet-fuzz-XXXXXX";
+      Demand(mkdtemp(name.data()) != nullptr, "cannot make a scratch folder");
+      path = name;
+    }
+    ~Folder() {
+      std::error_code ignored;
+      std::filesystem::remove_all(path, ignored);
+    }
+
+    std::filesystem::path path;
+  } folder;
+  return folder.path;
 }
 
 }  // namespace gauntlet::fuzz
