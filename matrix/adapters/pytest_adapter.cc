@@ -19,6 +19,7 @@
 #include "matrix/base/text.h"
 #include "matrix/formats/junit.h"
 #include "matrix/result/json.h"
+#include "matrix/result/json_integer.h"
 #include "matrix/result/rules.h"
 #include "nlohmann/json.hpp"
 #include "support/write_file.h"
@@ -129,7 +130,7 @@ class PytestAdapter : public Adapter {
   absl::Status Take(const Json& event) {
     const std::string& kind = event.at("event");
     if (kind == "started") {
-      pids_[event.at("key")] = event.at("pid");
+      pids_[event.at("key")] = IntegerOf(event.at("pid"), "pid");
       inventory_.Start(event.at("key"));
     } else if (kind == "ended") {
       inventory_.Finish(event.at("key"), {CaseOf(event)});
