@@ -33,9 +33,6 @@ cc_library(
 cc_library(
     name = "word_mutator",
     srcs = ["word_mutator.cc"],
-    # The fuzzer should not be led by its own mutator's branches.
-    copts = ["-fno-sanitize=fuzzer-no-link"],
-    tags = ["manual"],
     alwayslink = True,
 )
 
