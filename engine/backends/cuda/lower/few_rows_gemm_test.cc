@@ -48,15 +48,16 @@ TEST(FewRowsGemmTest, TheLibraryKeepsWhatTheKernelsCannotReadOrGainFrom) {
 
 // After the depth come the warps, and the pieces that each loads ahead. An H100 has 132
 // multiprocessors.
-TEST(FewRowsGemmTest, FewerBlocksGetMoreWarps) {
+TEST(FewRowsGemmTest, FewerOrDeeperBlocksGetMoreWarps) {
   const auto kernel = [](int64_t depth, int64_t blocks) {
     return KernelsOf("h100", Product(depth, 16 * blocks), 1).at(0);
   };
   EXPECT_EQ(kernel(4096, 263), "263 x FewRowsGemm<F16, 4096, 16, 4>");
   EXPECT_EQ(kernel(4088, 263), "263 x FewRowsGemm<F16, 4088, 8, 4>");
   EXPECT_EQ(kernel(4096, 264), "264 x FewRowsGemm<F16, 4096, 8, 4>");
-  EXPECT_EQ(kernel(4096, 527), "527 x FewRowsGemm<F16, 4096, 8, 4>");
-  EXPECT_EQ(kernel(4096, 528), "528 x FewRowsGemm<F16, 4096, 4, 4>");
+  EXPECT_EQ(kernel(2048, 527), "527 x FewRowsGemm<F16, 2048, 8, 4>");
+  EXPECT_EQ(kernel(2048, 528), "528 x FewRowsGemm<F16, 2048, 4, 4>");
+  EXPECT_EQ(kernel(2056, 528), "528 x FewRowsGemm<F16, 2056, 8, 4>");
 }
 
 // After the depth come the tiles of rows, the warps, the stages and the splits.

@@ -144,6 +144,13 @@ TEST(Schedule, AFewRowsAreSpreadThinAndManyRowsLeaveNoThreadIdle) {
   EXPECT_EQ(schedule(4096, 8196).resident_chunks, 0);
 }
 
+TEST(Schedule, AShortRowGetsFewerThreadsIfLittleIsWritten) {
+  Plan plan = PlanOf(DType::kF32, {kRows, 64}, {{"rows", 65536}});
+  EXPECT_EQ(ScheduleOf(plan, Sums(64, 64)), (Schedule{4, 128, 16, 1}));
+  plan.buffers[1].shape = {kRows};
+  EXPECT_EQ(ScheduleOf(plan, Sums(64, 64)), (Schedule{4, 128, 4, 4}));
+}
+
 TEST(Schedule, LongColumnsAreSharedUnlessThereAreEnoughToFillTheGpu) {
   const auto row_threads = [](int64_t length, int64_t columns) {
     const Plan plan = PlanOf(DType::kF32, {kRows, length}, {{"rows", columns}});
