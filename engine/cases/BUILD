@@ -14,13 +14,13 @@ cc_library(
         "stored_tensors.cc",
         "tensor_file.cc",
         "zip_archive.cc",
-        "zip_archive.h",
     ],
     hdrs = [
         "case_dir.h",
         "data_sets.h",
         "stored_tensors.h",
         "tensor_file.h",
+        "zip_archive.h",
     ],
     as_one_file = True,
     deps = [

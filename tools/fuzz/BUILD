@@ -128,6 +128,7 @@ fuzz_target(
     deps = [
         "//engine/ptx/tests:small_kernel",
         "//engine/types:status",
+        "@gauntlet_libs//:absl",
     ],
 )
 
@@ -169,6 +170,7 @@ fuzz_target(
         "//matrix/service",
         "//matrix/store",
         "//matrix/store:reader",
+        "@gauntlet_libs//:absl",
     ],
 )
 
@@ -185,6 +187,7 @@ fuzz_target(
     deps = [
         "//matrix/base",
         "//matrix/slurm",
+        "@gauntlet_libs//:absl",
     ],
 )
 
@@ -196,6 +199,7 @@ fuzz_target(
         "//matrix/history",
         "//matrix/result",
         "//support:write_file",
+        "@gauntlet_libs//:absl",
     ],
 )
 
