@@ -16,8 +16,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ExcerptRequest, everything, comm
                                                 origin, to_write, to_run)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GateQuery, head, head_tree, base, in_git, tier, ref,
                                                 pull_request, base_files, rules_path, rules_text,
-                                                allow_rule_changes, allow_removed, failed_jobs,
-                                                notes, pages, json, colour)
+                                                allow_rule_changes, allow_removed, allow_removed_in,
+                                                failed_jobs, notes, pages, json, colour)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GateAnswer, wanted_file, green, report, markdown,
                                                 warning)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Receipt, jobs, results, duplicates, notes)

@@ -102,6 +102,7 @@ class Gate {
 
   bool MayGo(const PlannedCell& cell, std::string_view test) const {
     return WaiverOf(cell, test) != nullptr ||
+           input_.removed_earlier.contains({cell.suite, std::string(test)}) ||
            std::ranges::any_of(input_.allow_removed, [&](const std::string& pattern) {
              return pattern == cell.suite ||
                     Expectation{.test = pattern}.Matches(cell.suite, test, cell.cell);

@@ -56,7 +56,8 @@ struct GateInput {
   std::vector<UnusableMetric> unusable_metrics;
   std::string refusal;                     // why `run --against` could not run the base
   std::vector<std::string> allow_removed;  // globs
-  std::vector<std::string> failed_jobs;    // of the CI run, as in "build=cancelled"
+  std::set<std::pair<std::string, std::string>> removed_earlier;  // by suite and test id
+  std::vector<std::string> failed_jobs;  // of the CI run, as in "build=cancelled"
   std::string today;
   std::vector<std::string> notes;  // on how the input was found
   // For links: the address of the pages, and the rows of tests by their ids.

@@ -1,6 +1,7 @@
 #include "matrix/gate/gate_query.h"
 
 #include "matrix/base/status.h"
+#include "matrix/gate/earlier_removals.h"
 #include "matrix/gate/gate_input.h"
 #include "matrix/gate/gate_report.h"
 
@@ -19,7 +20,7 @@ absl::StatusOr<GateAnswer> AnswerGate(Database& store, const GateQuery& query) {
       answer.is_on_main_line = LineOf(store).Has(*head.run);
     }
     ABSL_ASSIGN_OR_RETURN(input, LoadGateInput(store, query, head));
-    return absl::OkStatus();
+    return AllowEarlierRemovals(store, query, head, input);
   }));
   if (!answer.wanted_file.empty()) return answer;
   const GateVerdict verdict = Judge(input);

@@ -28,6 +28,7 @@ struct GateQuery {
   std::string rules_text;
   bool allow_rule_changes = false;
   std::vector<std::string> allow_removed;
+  std::string allow_removed_in;  // a tier
   std::vector<std::string> failed_jobs;
   std::vector<std::string> notes;
   std::string pages;  // the address that the comment links to

@@ -20,6 +20,8 @@ class GateCommand : public Command {
           {"--tier", &query_.tier, "The tier; by default the head's default one", "T"},
           {"--allow-removed", &query_.allow_removed,
            "Tests that may vanish or become skipped; may be repeated", "PATTERN"},
+          {"--allow-removed-in", &query_.allow_removed_in,
+           "Allow the removals that this other tier has already had on the main line", "T"},
           {"--allow-rule-changes", &query_.allow_rule_changes,
            "Accept that the head weakens the base's rules, and judge it by its own"},
           {"--matrix", &query_.rules_path, "Take the rules from this file, in place of the base's",

@@ -127,6 +127,8 @@ judge_stage() {
   while read -r pattern; do
     [[ -z $pattern ]] || flags+=("--allow-removed=$pattern")
   done <<<"${ALLOW_REMOVED:-}"
+  # The last night still had the tests that pull requests were since allowed to remove.
+  [[ $TIER != nightly ]] || flags+=(--allow-removed-in pr)
   [[ ${ALLOW_RULE_CHANGES:-} != true ]] || flags+=(--allow-rule-changes)
   "$bundle/gauntlet" gate --base "$BASE" "${tier[@]}" "${store[@]}" "${flags[@]}" --markdown "$EXCHANGE/comment.md" ||
     status=$?

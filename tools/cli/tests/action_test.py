@@ -112,6 +112,16 @@ def test_a_store_is_lost_only_if_the_base_had_the_workflows(stage: Stages) -> No
     assert stage.outputs.read_text() == "keep=true\n"
 
 
+def test_a_night_accepts_a_removal_that_the_pull_request_tier_has_had(stage: Stages) -> None:
+    stage.project.matrix(LISTED, {"axes": {"gpu": ["h100"]}, "tiers": {"pr": {}, "nightly": {}}})
+    stage.project.git("commit", "-qa", "--amend", "--no-edit")
+    stage.all(TIER="pr").expect(0)
+    stage.all(TIER="nightly").expect(0)
+    stage.project.commit({"cases": "a renamed"})
+    stage.all(TIER="pr", ALLOW_REMOVED="*").expect(0)
+    stage.all(TIER="nightly").expect(0, "Removed or skipped, as acknowledged")
+
+
 def test_the_base_of_each_event(project: Project) -> None:
     def base(event: str, given: str = "", head: str = "") -> Outcome:
         variables = {"GITHUB_EVENT_NAME": event, "EVENT_BASE": given, "PULL_REQUEST_HEAD": head}

@@ -532,3 +532,53 @@ def test_a_runners_store_can_be_merged_and_served(project: Project, server: Serv
     project.gauntlet("gate", "--base", "HEAD").expect(0)
     project.gauntlet("run").expect(2, "only reads", "--uploads")
     assert project.git("status", "--short") == ""
+
+
+def two_tiers(project: Project) -> None:
+    """Both tiers run the suite `s`, and only the nightly runs `slow`. They have the same tests."""
+    suites = {"s": {"run": LISTED}, "slow": {"run": LISTED}}
+    tiers = {"pr": {"suites": ["s"]}, "nightly": {}}
+    project.matrix(LISTED, CPU | {"suites": suites, "tiers": tiers})
+
+
+def run_tiers(project: Project, cases: str, *tiers: str) -> None:
+    project.commit({"cases": cases})
+    for tier in tiers:
+        project.gauntlet("run", "--tier", tier).expect(0)
+
+
+def vanished_at_night(project: Project, *flags: str) -> list[str]:
+    causes = json.loads(project.gate("--tier", "nightly", "--json", *flags).out)["causes"]
+    findings = [finding for cause in causes if cause["blocking"] for finding in cause["findings"]]
+    return sorted(f"{finding['suite']} {finding['test']}" for finding in findings)
+
+
+@pytest.mark.parametrize("later_tiers", [["nightly"], ["pr", "nightly"]])
+def test_only_what_another_tier_lost_since_the_last_night_may_go(
+    team: Project, later_tiers: list[str]
+) -> None:
+    two_tiers(team)
+    run_tiers(team, "a b c", "pr", "nightly")
+    run_tiers(team, "a b", "pr")
+    run_tiers(team, "a", *later_tiers)
+    assert vanished_at_night(team) == ["s b", "s c", "slow b", "slow c"]
+    unseen = [] if "pr" in later_tiers else ["s b"]
+    assert vanished_at_night(team, "--allow-removed-in", "pr") == [*unseen, "slow b", "slow c"]
+
+
+def test_a_pull_request_gets_the_main_lines_removals_and_not_its_own(team: Project) -> None:
+    two_tiers(team)
+    run_tiers(team, "a b c", "pr", "nightly")
+    run_tiers(team, "a b", "pr")
+    branch(team, "pr1")
+    run_tiers(team, "a", "pr", "nightly")
+    assert vanished_at_night(team, "--allow-removed-in", "pr") == ["s b", "slow b", "slow c"]
+
+
+def test_a_tier_that_can_allow_no_removal_is_named(project: Project) -> None:
+    two_tiers(project)
+    run_tiers(project, "a b", "pr", "nightly")
+    run_tiers(project, "a", "pr", "nightly")
+    flags = ["--tier", "nightly", "--allow-removed-in"]
+    project.gate(*flags, "nightly").expect(2, "is the tier that is judged")
+    project.gate(*flags, "rp").expect(1, "vanished", "no run of the tier rp")
