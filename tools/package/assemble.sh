@@ -14,21 +14,49 @@ licences=$root/share/licenses/gauntlet
 # Compiled into the binaries, so that no library shows them.
 header_only=(include/CLI/CLI.hpp include/httplib.h include/nlohmann/json.hpp targets/x86_64-linux/include/nvtx3/nvToolsExt.h)
 
+# By a path in the checkout, the same file or folder in the package.
+declare -A shipped
+
 copy_own_files() {
-  local folder start path
+  local folder start path place
   while (($#)); do
     if [[ $1 == --into ]]; then
       folder=$2 start=$3
       shift 2
     else
       path=${1#bazel-out/*/bin/}
-      install -D -m 644 "$1" "$root/$folder/${path#"$start"/}"
+      place=$folder/${path#"$start"/}
+      install -D -m 644 "$1" "$root/$place"
+      shipped[$path]=$place
+      while [[ $path == "$start"/* ]]; do
+        path=${path%/*} place=${place%/*}
+        shipped[$path]=$place
+      done
     fi
     shift
   done
   chmod 755 "$root/bin/gauntlet" "$root/lib/libgauntlet.so"
   sed -i "s/@VERSION@/$version/" "$root"/lib/cmake/gauntlet/*
   cp -RL "$environment"/include/{absl,prometheus} "$root/include/gauntlet"
+}
+
+# The pages link to the checkout. Such a link now leads to the package's copy, or else becomes text
+# that names the file.
+relink_manual() {
+  local manual=$root/share/doc/gauntlet page link path target
+  for page in "$manual"/*.md "$manual"/docs/*.md; do
+    while read -r link; do
+      [[ ! -e ${page%/*}/$link ]] || continue
+      path=$(realpath --canonicalize-missing --relative-to="$manual" "${page%/*}/$link")
+      if [[ -v shipped[$path] ]]; then
+        target=$(realpath --relative-to="${page%/*}" "$root/${shipped[$path]}")
+        sed -Ei "s|\]\($link([#)])|]($target\1|g" "$page"
+      else
+        sed -Ei -e "s|\[\`?$path\`?\]\($link\)|\`$path\` (in the source)|g" \
+          -e "s|\[([^][]*)\]\($link(#[^)]*)?\)|\1 (in the source: \`$path\`)|g" "$page"
+      fi
+    done < <(grep -oP '\]\(\K[\w./-]+(?=[#)])' "$page" | sort -u)
+  done
 }
 
 # Lists, once each, the environments' libraries that these files load. NVIDIA's are not among them,
@@ -73,6 +101,7 @@ write_completions() {
 }
 
 copy_own_files "$@"
+relink_manual
 mapfile -t libraries < <(needed_libraries "$root/bin/gauntlet" "$root/lib/libgauntlet.so")
 for library in "${libraries[@]}"; do
   install -D -m 755 "$library" "$private/${library##*/}"

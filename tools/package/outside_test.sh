@@ -40,6 +40,13 @@ the_package_holds_what_it_needs_and_nothing_of_nvidias() {
     [[ ${COMPREPLY[*]} == --tolerance ]]'
 }
 
+the_manual_links_only_to_what_the_package_has() (
+  cd "$home/moved here/share/doc/gauntlet" && python3 -B "$checkout/tools/checks/links.py" ./*.md docs/*.md &&
+    grep -F '](../../../../include/gauntlet/engine/api/model.h)' docs/api.md &&
+    grep -F '](../../../gauntlet/examples/cmake)' docs/api.md &&
+    grep -F 'the gate (in the source: `matrix/gate/gate.cc`)' docs/architecture.md
+)
+
 the_package_runs_a_matrix_the_gate_and_the_dashboards() {
   bare "mkdir project && cd project && echo 'def test_it(): pass' >test_it.py
     $(blocks install.md 'gauntlet init')"'
@@ -78,6 +85,13 @@ cmake_links_the_engine_and_the_manuals_code_runs() {
     cd ../manual && cmake -B build -DCMAKE_PREFIX_PATH=~/gauntlet && cmake --build build && build/embed'
 }
 
+a_program_of_the_first_release_builds_and_runs() {
+  mkdir "$home/first" && cp examples/cmake/CMakeLists.txt "$home/first" &&
+    cp engine/api/first_release_program.cc "$home/first/embed.cc" || return
+  bare 'cd first && cmake -B build -DCMAKE_PREFIX_PATH="$HOME/moved here" && cmake --build build
+    build/embed "../moved here/share/gauntlet/examples/bert/model.onnx" recipe.txt'
+}
+
 another_workspace_depends_on_gauntlet_by_git_url() (
   set -ex
   mkdir "$scratch/workspace"
@@ -92,7 +106,8 @@ another_workspace_depends_on_gauntlet_by_git_url() (
 
 checks=("$@")
 ((${#checks[@]})) || checks=(the_package_unpacks_and_checks_a_model
-  the_package_holds_what_it_needs_and_nothing_of_nvidias
+  the_package_holds_what_it_needs_and_nothing_of_nvidias the_manual_links_only_to_what_the_package_has
   the_package_runs_a_matrix_the_gate_and_the_dashboards the_package_finds_nvrtc_in_a_wheel
-  cmake_links_the_engine_and_the_manuals_code_runs another_workspace_depends_on_gauntlet_by_git_url)
+  cmake_links_the_engine_and_the_manuals_code_runs a_program_of_the_first_release_builds_and_runs
+  another_workspace_depends_on_gauntlet_by_git_url)
 run_checks "${checks[@]}"

@@ -64,6 +64,11 @@ the_wheel_shows_nothing_of_its_libraries() {
     ls gauntlet/{py.typed,_native.pyi} gauntlet_engine-*/licenses/{LICENSE,{libabseil,libonnx,nanobind}/LICENSE}'
 }
 
+the_wheels_description_links_to_no_file() {
+  local description=("$home/a venv"/lib/python3.12/site-packages/gauntlet_engine-*/METADATA)
+  grep -F '(in the source: `docs/install.md`)' "${description[0]}" && ! grep -E '\]\([^:#)]+[#)]' "${description[0]}"
+}
+
 the_module_and_the_command_find_nvidias_wheels_beside_them() {
   local wheel="$home/a venv/lib/python3.12/site-packages/nvidia/cu13/lib"
   mkdir -p "$wheel" && cp "$environment"/lib/libnvrtc{.so.13,-builtins.so.13.?} "$wheel" &&
@@ -83,5 +88,6 @@ the_git_url_runs_a_model_and_gates_a_project() {
 
 checks=("$@")
 ((${#checks[@]})) || checks=(the_wheel_runs_a_model_and_gates_a_project the_readme_installs_the_wheel_and_runs_a_model
-  the_wheel_shows_nothing_of_its_libraries the_module_and_the_command_find_nvidias_wheels_beside_them)
+  the_wheel_shows_nothing_of_its_libraries the_wheels_description_links_to_no_file
+  the_module_and_the_command_find_nvidias_wheels_beside_them)
 run_checks "${checks[@]}"

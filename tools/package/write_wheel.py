@@ -5,6 +5,7 @@ Usage: write_wheel.py WHEEL VERSION BINARIES SOURCE..., in the root of the check
 
 import base64
 import hashlib
+import re
 import stat
 import sys
 import tomllib
@@ -13,6 +14,11 @@ from pathlib import Path
 from typing import Any
 
 SOURCE_ROOT = "engine/python"
+
+
+def without_links_to_files(page: str) -> str:
+    """The wheel has no file that its description could link to, so it names them instead."""
+    return re.sub(r"!?\[([^][]*)\]\(([\w./-]+)(#[\w-]+)?\)", r"\1 (in the source: `\2`)", page)
 
 
 def metadata_of(project: dict[str, Any], version: str, licences: list[str]) -> str:
@@ -29,7 +35,8 @@ def metadata_of(project: dict[str, Any], version: str, licences: list[str]) -> s
     for extra, needs in project["optional-dependencies"].items():
         lines.append(f"Provides-Extra: {extra}")
         lines += [f'Requires-Dist: {need}; extra == "{extra}"' for need in needs]
-    return "\n".join([*lines, "", Path(project["readme"]).read_text(encoding="utf-8")])
+    readme = Path(project["readme"]).read_text(encoding="utf-8")
+    return "\n".join([*lines, "", without_links_to_files(readme)])
 
 
 def entry_points_of(project: dict[str, Any]) -> str:
