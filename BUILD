@@ -2,6 +2,7 @@ exports_files([
     "LICENSE",
     "README.md",
     "pyproject.toml",
+    "tools/gauntlet",
 ])
 
 filegroup(

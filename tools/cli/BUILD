@@ -67,10 +67,11 @@ cc_library(
     ],
 )
 
-# `run`, and the `work` that its Slurm tasks call.
+# `run`, the `work` that its Slurm tasks call, and the `log` that shows what failed.
 cc_library(
     name = "run_commands",
     srcs = [
+        "log_command.cc",
         "run_command.cc",
         "work_command.cc",
     ],
@@ -81,12 +82,15 @@ cc_library(
         "//matrix/base",
         "//matrix/client",
         "//matrix/diagnose",
+        "//matrix/history",
         "//matrix/os",
         "//matrix/remote",
+        "//matrix/result",
         "//matrix/run",
         "//matrix/slurm",
         "//matrix/store:reader",
         "@gauntlet_libs//:absl",
+        "@gauntlet_libs//:json",
     ],
     alwayslink = True,
 )
@@ -103,7 +107,6 @@ cc_library(
         "ingest_command.cc",
         "json_output.cc",
         "json_output.h",
-        "log_command.cc",
         "metrics_command.cc",
         "plan_command.cc",
         "prune_command.cc",
@@ -164,7 +167,7 @@ cc_library(
     alwayslink = True,
 )
 
-# What `tools/gauntlet run` builds, so that a first run waits for nothing else.
+# What `tools/gauntlet` builds for `run` and `log`, so that a first run waits for nothing else.
 cc_binary(
     name = "gauntlet_run",
     deps = [

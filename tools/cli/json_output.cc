@@ -63,30 +63,6 @@ std::string IngestJson(const matrix::IngestTotals& totals, const std::vector<std
          "\n";
 }
 
-std::string LogJson(std::span<const matrix::CellLog> logs, const matrix::Path& artifacts) {
-  using matrix::Json;
-  Json results = Json::array();
-  for (const matrix::CellLog& log : logs) {
-    Json entry = {{"run", log.run.id},
-                  {"kind", NameOf(log.run.kind)},
-                  {"suite", log.cell.suite},
-                  {"cell", matrix::ToJson(log.cell.cell)},
-                  {"status", NameOf(log.cell.status)},
-                  {"owner", log.owner},
-                  {"cases", Json::array()},
-                  {"jobs", Json::array()},
-                  {"artifacts", Json::array()}};
-    for (const matrix::CaseResult& test : log.cell.cases) entry["cases"].push_back(ToJson(test));
-    for (const matrix::JobResult& job : log.jobs) {
-      entry["jobs"].push_back(ToJson(job));
-      for (const matrix::Artifact& artifact : job.artifacts)
-        entry["artifacts"].push_back((artifacts / artifact.StoredName()).string());
-    }
-    results.push_back(std::move(entry));
-  }
-  return matrix::Dump({{"results", std::move(results)}}) + "\n";
-}
-
 std::string PlanJson(const matrix::Selection& selection) {
   matrix::Json json = {{"tier", selection.tier->name},
                        {"cells", matrix::Json::array()},

@@ -4,13 +4,11 @@
 #ifndef TOOLS_CLI_JSON_OUTPUT_H_
 #define TOOLS_CLI_JSON_OUTPUT_H_
 
-#include <span>
 #include <string>
 #include <vector>
 
 #include "matrix/diagnose/bisect.h"
 #include "matrix/diagnose/explain_run.h"
-#include "matrix/history/commit_log.h"
 #include "matrix/history/trends.h"
 #include "matrix/ingest/ingest.h"
 #include "matrix/runner/selection.h"
@@ -21,7 +19,6 @@ std::string BisectJson(const matrix::BisectRequest& request,
                        const std::vector<std::string>& suspects);
 std::string ExplanationJson(const matrix::Run& run, const matrix::RunExplanation& outcome);
 std::string IngestJson(const matrix::IngestTotals& totals, const std::vector<std::string>& errors);
-std::string LogJson(std::span<const matrix::CellLog> logs, const matrix::Path& artifacts);
 std::string PlanJson(const matrix::Selection& selection);
 std::string TrendsJson(const matrix::Trends& trends);
 

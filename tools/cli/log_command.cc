@@ -1,4 +1,5 @@
 #include <iostream>
+#include <span>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
@@ -8,7 +9,8 @@
 #include "matrix/base/text.h"
 #include "matrix/client/location.h"
 #include "matrix/history/commit_log.h"
-#include "tools/cli/json_output.h"
+#include "matrix/result/json.h"
+#include "nlohmann/json.hpp"
 #include "tools/cli/shared_flags.h"
 
 namespace gauntlet::cli {
@@ -63,6 +65,30 @@ void PrintCell(const matrix::CellLog& log, const matrix::Path& artifacts) {
       std::cout << "  artifact: " << (artifacts / artifact.StoredName()).string() << "\n";
   }
   std::cout << "\n";
+}
+
+std::string LogJson(std::span<const matrix::CellLog> logs, const matrix::Path& artifacts) {
+  using matrix::Json;
+  Json results = Json::array();
+  for (const matrix::CellLog& log : logs) {
+    Json entry = {{"run", log.run.id},
+                  {"kind", NameOf(log.run.kind)},
+                  {"suite", log.cell.suite},
+                  {"cell", matrix::ToJson(log.cell.cell)},
+                  {"status", NameOf(log.cell.status)},
+                  {"owner", log.owner},
+                  {"cases", Json::array()},
+                  {"jobs", Json::array()},
+                  {"artifacts", Json::array()}};
+    for (const matrix::CaseResult& test : log.cell.cases) entry["cases"].push_back(ToJson(test));
+    for (const matrix::JobResult& job : log.jobs) {
+      entry["jobs"].push_back(ToJson(job));
+      for (const matrix::Artifact& artifact : job.artifacts)
+        entry["artifacts"].push_back((artifacts / artifact.StoredName()).string());
+    }
+    results.push_back(std::move(entry));
+  }
+  return matrix::Dump({{"results", std::move(results)}}) + "\n";
 }
 
 class LogCommand : public Command {

@@ -121,7 +121,7 @@ sh_test(
         "files_test.py",
         "//docs:pages",
         "//matrix:samples",
-    ],
+    ] + glob(["data/matrix-*.yaml"]),
     env_inherit = ["GAUNTLET_REQUIRE_TOOLS"],
 )
 
@@ -167,6 +167,22 @@ sh_test(
         "project.py",
         "serving.py",
         "//:workflows",
+    ],
+    env_inherit = ["GAUNTLET_REQUIRE_TOOLS"],
+)
+
+sh_test(
+    name = "launcher_test",
+    size = "small",
+    srcs = ["//matrix/testing:pytest.sh"],
+    args = ["$(rootpath launcher_test.py)"],
+    data = [
+        "conftest.py",
+        "launcher_test.py",
+        "project.py",
+        "serving.py",
+        "//:tools/gauntlet",
+        "//tools/cli:gauntlet_run",
     ],
     env_inherit = ["GAUNTLET_REQUIRE_TOOLS"],
 )

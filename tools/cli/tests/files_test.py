@@ -20,6 +20,11 @@ MANUAL_EXAMPLES = [
     for block in re.findall(r"```yaml\n((?:#[^\n]*\n)?axes:.*?)```", page.read_text(), re.DOTALL)
 ]
 SHIPPED = [path.read_text() for path in sorted(ROOT.glob("matrix/**/gauntlet.yaml"))]
+# Copied from the release at 2c6223b. Never edit them to follow a change of the format.
+RELEASED = {
+    name: (ROOT / f"tools/cli/tests/data/matrix-v1-{name}.yaml").read_text()
+    for name in ("engine", "every-key")
+}
 
 
 def shell(line: str, folder: Path, **variables: str) -> subprocess.CompletedProcess[str]:
@@ -42,6 +47,36 @@ def test_matrix_files_fit_the_schema_and_plan(text: str, tmp_path: Path) -> None
     jsonschema.validate(as_json(text), SCHEMA)
     (tmp_path / "gauntlet.yaml").write_text(text)
     assert shell("$GAUNTLET plan", tmp_path).returncode == 0
+
+
+def planned(text: str, tier: str, folder: Path) -> list[dict[str, Any]]:
+    (folder / "gauntlet.yaml").write_text(text)
+    outcome = shell(f"$GAUNTLET plan --tier {tier} --json", folder)
+    assert outcome.returncode == 0, outcome.stderr
+    return list(json.loads(outcome.stdout)["cells"])
+
+
+def test_the_first_releases_own_matrix_plans_every_suite(tmp_path: Path) -> None:
+    text = RELEASED["engine"]
+    matrix = as_json(text)
+    jsonschema.validate(matrix, SCHEMA)
+    for tier, suites in {
+        "pr": matrix["tiers"]["pr"]["suites"],
+        "nightly": matrix["suites"],
+    }.items():
+        cells = planned(text, tier, tmp_path)
+        assert {cell["suite"] for cell in cells} == set(suites)
+        assert {cell["cell"]["gpu"] for cell in cells} == set(matrix["axes"]["gpu"])
+        assert {cell["cell"]["gpu"] for cell in cells if cell["must_run"]} == {"cpu", "h100"}
+
+
+def test_every_key_of_the_first_release_is_still_read(tmp_path: Path) -> None:
+    cells = planned(RELEASED["every-key"], "nightly", tmp_path)
+    assert [(cell["suite"], cell["cell"]) for cell in cells] == [
+        ("a", {"gpu": "cpu", "mode": "off"}),
+        ("a", {"gpu": "l4", "mode": "on"}),
+        ("a", {"gpu": "l4", "mode": "off"}),
+    ]
 
 
 @pytest.mark.parametrize(
