@@ -36,13 +36,15 @@ TEST(DecodeTest, AGpuRunsOnlyCodeThatIsMeantForIt) {
   EXPECT_TRUE(FailsWith({.target = "sm_80", .gpu = 75}, "which sm_75 cannot run"));
 }
 
+// Each side adds where the example moves, so that a lane which ran both sides would show.
 TEST(ControlTest, TheExampleOfTheScheduler) {
   SmallKernel kernel{.body = R"(
+      mov.u32 %x, 0;
       setp.lt.u32 %p, %t, 8;
       @%p bra LOW;
-      mov.u32 %x, 200;
+      add.u32 %x, %x, 200;
       bra JOIN;
-      LOW: mov.u32 %x, 100;
+      LOW: add.u32 %x, %x, 100;
       JOIN:)",
                      .threads = 32};
   std::vector<uint32_t> expected(8, 100);
