@@ -1,4 +1,4 @@
-load("@gauntlet_libs//:prefix.bzl", "PREFIX")
+load("@gauntlet_libs//:prefix.bzl", "CUDNN_FRONTEND_FOLDER", "PREFIX")
 load("@gauntlet_python//:prefix.bzl", "PYTHON_PREFIX")
 load("//tools/package:version.bzl", "VERSION")
 
@@ -18,7 +18,7 @@ genrule(
     outs = ["binaries.zip"],
     cmd = " ".join([
         PYTHON,
-        "$(location //tools/package:private_libraries.py) $@ '%s' %s" % (PREFIX, GLIBC),
+        "$(location //tools/package:private_libraries.py) $@ '%s' '%s' %s" % (PREFIX, CUDNN_FRONTEND_FOLDER, GLIBC),
         "$(location //engine/python/native:_native.abi3.so) $(location //tools/cli:gauntlet)",
     ]),
     tags = [

@@ -1,4 +1,4 @@
-load("@gauntlet_libs//:prefix.bzl", "ONEDNN_FOLDER", "PREFIX")
+load("@gauntlet_libs//:prefix.bzl", "CUDNN_FRONTEND_FOLDER", "ONEDNN_FOLDER", "PREFIX")
 load("//tools/build:cc.bzl", "cc_binary")
 load(":version.bzl", "VERSION")
 
@@ -47,9 +47,10 @@ genrule(
     name = "package",
     srcs = ["assemble.sh"] + [label for label, _ in CONTENTS.values()],
     outs = ["gauntlet.tar.gz"],
-    cmd = "$(location assemble.sh) $@ '%s' '%s' %s %s" % (
+    cmd = "$(location assemble.sh) $@ '%s' '%s' '%s' %s %s" % (
         PREFIX,
         ONEDNN_FOLDER,
+        CUDNN_FRONTEND_FOLDER,
         VERSION,
         " ".join([
             "--into %s '%s' $(locations %s)" % (folder, start, label)

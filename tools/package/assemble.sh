@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Lays the package out as an install prefix, with every library that it needs, and archives it.
-# Usage: assemble.sh ARCHIVE BUILD_ENVIRONMENT ONEDNN_FOLDER VERSION [--into FOLDER PATH_START FILE...]...
+# Usage: assemble.sh ARCHIVE BUILD_ENVIRONMENT ONEDNN_FOLDER CUDNN_FRONTEND_FOLDER VERSION [--into FOLDER PATH_START FILE...]...
 # shellcheck disable=SC2016  # $ORIGIN is for the loader.
 set -euo pipefail
 
-archive=$1 environment=$2 onednn=${3%/lib} version=$4
-shift 4
+archive=$1 environment=$2 onednn=${3%/lib} cudnn_frontend=$4 version=$5
+shift 5
 root=$(mktemp -d)
 trap 'rm -rf "$root"' EXIT
 umask 022
@@ -87,6 +87,9 @@ copy_licences() {
     texts=${record%/conda-meta/*}/licences/$package
     [[ ! -d $texts ]] || cp -R "$texts" "$licences/${package%-*}"
   done >"$licences/THIRD_PARTY.txt"
+  record=$(echo "$cudnn_frontend"/nvidia_cudnn_frontend-*.dist-info)
+  echo "$(basename "$record" .dist-info): $(sed -n 's/^License: //p' "$record/METADATA")" >>"$licences/THIRD_PARTY.txt"
+  cp -R "$record/licenses" "$licences/cudnn-frontend"
   cp -RL "$environment/share/licenses/gcc-libs" "$licences/gcc-runtime"
 }
 

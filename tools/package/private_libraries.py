@@ -4,9 +4,10 @@ A process may hold other builds of Abseil, protobuf, ONNX, oneDNN and libstdc++,
 the global scope, as PyTorch's are. So each library gets a new file name, and each of its symbols a
 new name too. Then ours never bind to theirs, nor theirs to ours.
 
-Usage: private_libraries.py ARCHIVE BUILD_ENVIRONMENT GLIBC MODULE COMMAND
+Usage: private_libraries.py ARCHIVE BUILD_ENVIRONMENT CUDNN_FRONTEND_FOLDER GLIBC MODULE COMMAND
 """
 
+import importlib.metadata
 import json
 import re
 import shutil
@@ -93,6 +94,16 @@ def copy_licences(libraries: list[Path], environments: set[Path], folder: Path) 
     (folder / "THIRD_PARTY.txt").write_text("".join(sorted(lines)))
 
 
+def add_frontend_licence(site_packages: str, folder: Path) -> None:
+    (package,) = importlib.metadata.distributions(
+        name="nvidia-cudnn-frontend", path=[site_packages]
+    )
+    name = f"nvidia_cudnn_frontend-{package.version}"
+    shutil.copytree(Path(site_packages, f"{name}.dist-info/licenses"), folder / "cudnn-frontend")
+    with (folder / "THIRD_PARTY.txt").open("a") as listing:
+        listing.write(f"{name}: {package.metadata['License']}\n")
+
+
 def lay_out(root: Path, environment: Path, glibc: str, module: Path, command: Path) -> None:
     tools = Tools(environment)
     libraries = libraries_of(module, command)
@@ -121,10 +132,13 @@ def lay_out(root: Path, environment: Path, glibc: str, module: Path, command: Pa
     copy_licences(list(libraries.values()), {*owners, Path(sys.prefix)}, root / "licenses")
 
 
-def main(archive: str, environment: str, glibc: str, module: str, command: str) -> None:
+def main(
+    archive: str, environment: str, frontend: str, glibc: str, module: str, command: str
+) -> None:
     with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(archive, "w") as files:
         root = Path(scratch)
         lay_out(root, Path(environment), glibc, Path(module), Path(command))
+        add_frontend_licence(frontend, root / "licenses")
         for file in sorted(filter(Path.is_file, root.rglob("*"))):
             entry = zipfile.ZipInfo(str(file.relative_to(root)))
             entry.external_attr = file.stat().st_mode << 16

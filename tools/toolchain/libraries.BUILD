@@ -80,6 +80,13 @@ cc_library(
     }),
 )
 
+cc_library(
+    name = "cudnn_frontend",
+    hdrs = glob(["cudnn_frontend/include/**/*.h"]),
+    includes = ["cudnn_frontend/include"],
+    deps = [":cuda_headers"],
+)
+
 filegroup(
     name = "gpu_libraries",
     srcs = select({

@@ -26,6 +26,7 @@ def _impl(ctx):
     prefix = install(ctx, "build")
     nvrtc = install(ctx, "nvrtc") + "/targets/x86_64-linux/lib"
     onednn = install(ctx, "onednn")
+    cudnn_frontend = install(ctx, "cudnn-frontend") + "/lib/python3.12/site-packages"
     names = [path.basename for path in ctx.path(prefix + "/lib").readdir()]
     installed = [name[len("lib"):-len(".so")] for name in names if name.endswith(".so")]
     links = {
@@ -35,6 +36,7 @@ def _impl(ctx):
     linked = ["%s/lib/lib%s.so" % (prefix, link) for group in links.values() for link in group]
     tools = ["%s/bin/%s" % (prefix, name) for name in ["mold", "x86_64-conda-linux-gnu-ar", "x86_64-conda-linux-gnu-as"]]
     facts = {
+        "CUDNN_FRONTEND_FOLDER": cudnn_frontend,
         "LINKS": links,
         "LOADED_BY_PROGRAMS": sorted({name: True for name in _sonames(ctx, prefix, linked) + _loaded_by(ctx, prefix, linked)}),
         "LOADED_BY_TOOLS": _loaded_by(ctx, prefix, tools),
@@ -48,6 +50,7 @@ def _impl(ctx):
     for name, target in {
         "BUILD": ctx.attr._build_file,
         "cuda": prefix + "/targets/x86_64-linux/include",
+        "cudnn_frontend/include": cudnn_frontend + "/include",
         "include": prefix + "/include",
         "libraries.bzl": ctx.attr._table,
         "onednn_include": onednn + "/include",

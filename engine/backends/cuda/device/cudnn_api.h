@@ -1,4 +1,4 @@
-// The functions of cuDNN that the engine calls.
+// The functions of cuDNN that the engine calls, itself or through cudnn-frontend.
 
 #ifndef ENGINE_BACKENDS_CUDA_DEVICE_CUDNN_API_H_
 #define ENGINE_BACKENDS_CUDA_DEVICE_CUDNN_API_H_
@@ -8,29 +8,18 @@
 
 namespace gauntlet::cuda {
 
-// cuDNN 9 marks its descriptor API as deprecated. It needs no header beyond the library's own, and
-// runs the same engines.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-
 // clang-format off
-#define GAUNTLET_CUDNN_FUNCTIONS(X)                                                                  \
-  X(cudnnCreate) X(cudnnDestroy) X(cudnnGetVersion) X(cudnnGetErrorString) X(cudnnSetStream)         \
-  X(cudnnCreateTensorDescriptor) X(cudnnDestroyTensorDescriptor) X(cudnnSetTensorNdDescriptorEx)     \
-  X(cudnnCreateFilterDescriptor) X(cudnnDestroyFilterDescriptor) X(cudnnSetFilterNdDescriptor)       \
-  X(cudnnCreateConvolutionDescriptor) X(cudnnDestroyConvolutionDescriptor)                           \
-  X(cudnnSetConvolutionNdDescriptor) X(cudnnSetConvolutionGroupCount) X(cudnnSetConvolutionMathType) \
-  X(cudnnGetConvolutionForwardAlgorithm_v7) X(cudnnGetConvolutionForwardWorkspaceSize)               \
-  X(cudnnConvolutionForward) X(cudnnGetConvolutionBackwardDataAlgorithm_v7)                          \
-  X(cudnnGetConvolutionBackwardDataWorkspaceSize) X(cudnnConvolutionBackwardData)
+#define GAUNTLET_CUDNN_FUNCTIONS(X)                                                            \
+  X(cudnnCreate) X(cudnnDestroy) X(cudnnGetVersion) X(cudnnGetErrorString)                     \
+  X(cudnnGetLastErrorString) X(cudnnSetStream) X(cudnnGetStream)                               \
+  X(cudnnBackendCreateDescriptor) X(cudnnBackendDestroyDescriptor) X(cudnnBackendSetAttribute) \
+  X(cudnnBackendGetAttribute) X(cudnnBackendFinalize) X(cudnnBackendExecute)
 // clang-format on
 
 struct Cudnn {
   LibraryInfo info;
   GAUNTLET_CUDNN_FUNCTIONS(GAUNTLET_DECLARE_FUNCTION)
 };
-
-#pragma GCC diagnostic pop
 
 }  // namespace gauntlet::cuda
 

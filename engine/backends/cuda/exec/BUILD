@@ -2,6 +2,24 @@ load("//tools/build:cc.bzl", "cc_library", "cc_test")
 
 package(default_visibility = ["//engine/backends/cuda:__subpackages__"])
 
+# Apart, because cudnn-frontend is slow to compile.
+cc_library(
+    name = "conv_graph",
+    srcs = [
+        "conv_graph.cc",
+        "redirected_frontend.h",
+    ],
+    hdrs = ["conv_graph.h"],
+    implementation_deps = ["@gauntlet_libs//:cudnn_frontend"],
+    deps = [
+        "//engine/backends/cuda/device",
+        "//engine/types",
+        "//engine/types:status",
+        "@gauntlet_libs//:absl",
+        "@gauntlet_libs//:cuda_headers",
+    ],
+)
+
 cc_library(
     name = "exec",
     srcs = [
@@ -27,6 +45,7 @@ cc_library(
         "step_preparer.cc",
     ],
     hdrs = [
+        "choices_by_size.h",
         "compressed_gemm.h",
         "conv.h",
         "executable.h",
@@ -42,6 +61,7 @@ cc_library(
         "tuning.h",
     ],
     deps = [
+        ":conv_graph",
         "//engine/backends",
         "//engine/backends/cuda/device",
         "//engine/backends/cuda/libraries",
@@ -57,7 +77,10 @@ cc_library(
 cc_test(
     name = "exec_test",
     size = "small",
-    srcs = ["prepared_calls_test.cc"],
+    srcs = [
+        "choices_by_size_test.cc",
+        "prepared_calls_test.cc",
+    ],
     deps = [
         ":exec",
         "@gauntlet_libs//:gtest_main",

@@ -239,7 +239,7 @@ class CudaExecutor : public Executor {
         if (prepared.launches[index].enqueue == nullptr) continue;
         const Method& method = prepared.methods[index]->lowered;
         report.launched.insert(method.path);
-        if (!method.kernels.empty())
+        if (!method.kernels.empty() && !prepared.launches[index].needs_no_kernel)
           report.launched.insert("kernel:" + method.kernels.front().source.name);
       }
     });

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
-#include <map>
 #include <unordered_map>
 
+#include "engine/backends/cuda/exec/choices_by_size.h"
 #include "engine/backends/cuda/exec/matmul.h"
 #include "engine/plan/arena.h"
 #include "engine/plan/matrices.h"
@@ -19,10 +19,6 @@ constexpr int64_t kLargestSlice = 65280;
 constexpr size_t kMostProblems = 8192;
 constexpr int kTunedCandidates = 12;
 constexpr int kWidestSearch = 32;
-// Each algorithm that the heuristic picks must be loaded, which is slow. So after a layer has seen
-// this many row counts, a new count reuses the algorithm of a slightly larger one.
-constexpr size_t kRowCountsChosenFor = 8;
-constexpr double kMostBorrowedRatio = 1.3;
 constexpr int64_t kFewestBorrowingRows = 32;
 
 // A product with the algorithm that was chosen for it.
@@ -31,7 +27,7 @@ struct ReadyMatmul {
   Algorithm algorithm{};
 };
 
-using ChoicesByRows = std::map<int64_t, cublasLtMatmulAlgo_t>;
+using ChoicesByRows = ChoicesBySize<cublasLtMatmulAlgo_t>;
 
 uint32_t AlignmentOf(int64_t byte_offsets) {
   const int64_t bits = byte_offsets | kBufferAlignment;
@@ -147,13 +143,11 @@ class CublasGemms : public Gemms {
 
   std::optional<Algorithm> Borrowed(const ChoicesByRows& neighbours, Matmul& matmul) const {
     const GemmProblem& problem = matmul.problem();
-    const auto larger = neighbours.upper_bound(problem.a.rows);
-    if (neighbours.size() < kRowCountsChosenFor || larger == neighbours.end() ||
-        problem.a.rows < kFewestBorrowingRows || ElementBytes(problem.operand) == 1 ||
-        static_cast<double>(larger->first) >
-            kMostBorrowedRatio * static_cast<double>(problem.a.rows))
+    const cublasLtMatmulAlgo_t* larger = neighbours.Borrow(problem.a.rows);
+    if (larger == nullptr || problem.a.rows < kFewestBorrowingRows ||
+        ElementBytes(problem.operand) == 1)
       return std::nullopt;
-    const std::optional<Algorithm> adapted = matmul.Adapted(larger->second);
+    const std::optional<Algorithm> adapted = matmul.Adapted(*larger);
     return adapted && std::cmp_less_equal(adapted->workspaceSize, settings_.workspace_bytes)
                ? adapted
                : std::nullopt;
@@ -179,7 +173,7 @@ class CublasGemms : public Gemms {
       }
       device_.reporter().Note(&Report::paths, "cublaslt:autotuned");
     }
-    neighbours[matmul.problem().a.rows] = choice.algo;
+    neighbours.Keep(matmul.problem().a.rows, choice.algo);
     return choice;
   }
 

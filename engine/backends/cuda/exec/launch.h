@@ -24,6 +24,7 @@ struct LaunchContext {
 struct Launch {
   std::function<absl::Status(const LaunchContext&)> enqueue;  // null if there is nothing to do
   int64_t workspace_bytes = 0;
+  bool needs_no_kernel = false;  // a library does what its method's kernel would have done
 };
 
 // Where a view starts, at given sizes.

@@ -88,6 +88,17 @@ absl::StatusOr<Launch> StepPreparer::Prepare(const CudaExecutable& executable, i
                             PrepareWith(gemms_, gemm, bindings, device_, tuning_));
       break;
     }
+    case Method::Kind::kConvAndEpilogue: {
+      std::pair both(std::get<ConvStep>(step.work), CudnnEpilogueOf(step).value());
+      absl::StatusOr<Launch> fused = PrepareWith(convolutions_, both, bindings, device_);
+      if (fused.ok()) fused->needs_no_kernel = true;
+      if (!absl::IsUnimplemented(fused.status())) return fused;
+      both.first.out = both.second.out;
+      ABSL_ASSIGN_OR_RETURN(launches.emplace_back(),
+                            PrepareWith(convolutions_, both.first, bindings, device_));
+      ABSL_ASSIGN_OR_RETURN(launches.emplace_back(), prepare_kernel(0, bindings));
+      break;
+    }
     case Method::Kind::kSortPasses:
       for (const Bindings& pass : SortPasses(std::get<SortStep>(step.work), bindings)) {
         ABSL_ASSIGN_OR_RETURN(launches.emplace_back(), prepare_kernel(0, pass));

@@ -92,6 +92,27 @@ absl::Status CheckConvolutionTypes(const ConvolutionDescription& c) {
                       "a channels-last filter goes with channels-last tensors"}});
 }
 
+absl::Status CheckAddends(const ConvolutionDescription& c) {
+  std::vector<int> per_channel(c.y.sizes.size(), 1);
+  per_channel[1] = c.y.sizes[1];
+  return CheckRules(
+      {{!c.residual || (c.residual->sizes == c.y.sizes && c.residual->type == c.y.type),
+        "a residual has the sizes and type of y"},
+       {!c.bias || (c.bias->sizes == per_channel && c.bias->type == c.y.type),
+        "a bias has one element of y's type for each channel"}});
+}
+
+// With channels last, a bias repeats along the result.
+absl::Status AddTo(std::vector<double>& result, std::string_view name,
+                   const std::optional<ConvolutionOperand>& addend, const void* data,
+                   const Allowance& allowance) {
+  if (!addend) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(const std::vector<double> values,
+                        Read(ChannelsLast(name, data, *addend), allowance));
+  for (size_t i = 0; i < result.size(); ++i) result[i] += values[i % values.size()];
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 int64_t ConvolutionOperand::elements() const {
@@ -101,7 +122,8 @@ int64_t ConvolutionOperand::elements() const {
 }
 
 absl::Status CheckConvolution(const ConvolutionDescription& convolution) {
-  const auto& [compute_capability, x, w, y, window, is_backward] = convolution;
+  const ConvolutionOperand &x = convolution.x, &w = convolution.w, &y = convolution.y;
+  const ConvolutionWindow& window = convolution.window;
   const size_t rank = window.strides.size() + 2;
   for (const ConvolutionOperand* operand : {&x, &w, &y}) {
     ABSL_RETURN_IF_ERROR(
@@ -129,6 +151,7 @@ absl::Status CheckConvolution(const ConvolutionDescription& convolution) {
                     {advances && room >= 0 && y.sizes[axis + 2] == 1 + room / window.strides[axis],
                      "y has one place for each position of the window in the padded x"}}));
   }
+  ABSL_RETURN_IF_ERROR(CheckAddends(convolution));
   return CheckConvolutionTypes(convolution);
 }
 
@@ -147,9 +170,11 @@ absl::Status ComputeConvolution(const ConvolutionDescription& convolution,
   std::vector<double> result((is_backward ? convolution.x : convolution.y).elements());
   Convolve(convolution, (is_backward ? result : given).data(), w.data(),
            (is_backward ? given : result).data());
-  const Array& target = is_backward ? x : y;
-  ABSL_RETURN_IF_ERROR(Blend(arguments.alpha, arguments.beta, target, allowance, result));
-  return Write(result, target, allowance);
+  ABSL_RETURN_IF_ERROR(
+      AddTo(result, "the residual", convolution.residual, arguments.residual, allowance));
+  ABSL_RETURN_IF_ERROR(AddTo(result, "the bias", convolution.bias, arguments.bias, allowance));
+  if (convolution.has_relu) std::ranges::replace_if(result, [](double v) { return v < 0; }, 0);
+  return Write(result, is_backward ? x : y, allowance);
 }
 
 }  // namespace gauntlet::cuda::interpreted

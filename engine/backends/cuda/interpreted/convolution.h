@@ -3,6 +3,7 @@
 #ifndef ENGINE_BACKENDS_CUDA_INTERPRETED_CONVOLUTION_H_
 #define ENGINE_BACKENDS_CUDA_INTERPRETED_CONVOLUTION_H_
 
+#include <optional>
 #include <vector>
 
 #include "cudnn.h"
@@ -24,7 +25,6 @@ struct ConvolutionWindow {
   cudnnConvolutionMode_t mode = CUDNN_CROSS_CORRELATION;
   cudnnDataType_t compute = CUDNN_DATA_FLOAT;
   int groups = 1;
-  cudnnMathType_t math = CUDNN_DEFAULT_MATH;
 };
 
 struct ConvolutionDescription {
@@ -32,16 +32,18 @@ struct ConvolutionDescription {
   ConvolutionOperand x, w, y;
   ConvolutionWindow window;
   bool is_backward = false;  // x is computed from y
+  // y = relu(convolution + residual + bias)
+  std::optional<ConvolutionOperand> residual, bias;
+  bool has_relu = false;
+  bool uses_tensor_cores = false;
 
   bool rounds_to_tf32() const {
-    return x.type == CUDNN_DATA_FLOAT && window.math != CUDNN_FMA_MATH && compute_capability >= 80;
+    return x.type == CUDNN_DATA_FLOAT && uses_tensor_cores && compute_capability >= 80;
   }
 };
 
 struct ConvolutionArguments {
-  double alpha = 1;
-  double beta = 0;
-  const void *x = nullptr, *w = nullptr, *y = nullptr;
+  const void *x = nullptr, *w = nullptr, *y = nullptr, *residual = nullptr, *bias = nullptr;
 };
 
 absl::Status CheckConvolution(const ConvolutionDescription& convolution);

@@ -113,6 +113,8 @@ TEST(ConvolutionRulesTest, EachIsHeld) {
        {"one place for each position", [](auto& c) { c.window.dilations[1] = 2; }},
        {"padding is not negative", [](auto& c) { c.window.padding[0] = -1; }},
        {"one type", [](auto& c) { c.w.type = CUDNN_DATA_HALF; }},
+       {"a residual has the sizes", [](auto& c) { c.residual = c.x; }},
+       {"for each channel", [](auto& c) { c.bias = c.y; }},
        {"bf16 needs", [](auto& c) { c.x.type = c.w.type = c.y.type = CUDNN_DATA_BFLOAT16; }},
        {"channels-last filter", [](auto& c) { c.w.format = CUDNN_TENSOR_NHWC; }}});
 }

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "engine/backends/cuda/lower/attention.h"
+#include "engine/backends/cuda/lower/cudnn_epilogue.h"
 #include "engine/backends/cuda/lower/few_rows_gemm.h"
 #include "engine/backends/cuda/lower/fused_kernel.h"
 #include "engine/backends/cuda/lower/own_products.h"
@@ -30,6 +31,17 @@ Methods BySize(const Dim& size, int64_t limit, Method up_to_limit, Method above_
   if (size.is_constant()) return {std::move(size.constant() <= limit ? up_to_limit : above_limit)};
   up_to_limit.condition = LessEqual(size, limit);
   return {std::move(up_to_limit), std::move(above_limit)};
+}
+
+std::string CudnnPath(const ConvStep& conv) {
+  return conv.channels_last ? "cudnn:channels-last" : "cudnn:nchw";
+}
+
+Method CudnnWithEpilogue(const Plan& plan, const Step& step) {
+  const Kernel kernel = InPlaceEpilogue(step);
+  return {.path = CudnnPath(std::get<ConvStep>(step.work)) + "+epilogue",
+          .kind = Method::Kind::kConvAndEpilogue,
+          .kernels = {LowerFusedKernel(kernel, ScheduleOf(plan, kernel))}};
 }
 
 class StepLowerer {
@@ -78,9 +90,7 @@ class StepLowerer {
     return LowerAttention(target_, attention, candidates_);
   }
 
-  Methods operator()(const ConvStep& conv) const {
-    return LibraryCall(conv.channels_last ? "cudnn:channels-last" : "cudnn:nchw");
-  }
+  Methods operator()(const ConvStep& conv) const { return LibraryCall(CudnnPath(conv)); }
 
   Methods operator()(const SparseStep& /*sparse*/) const { return LibraryCall("sparse:csr"); }
 
@@ -147,8 +157,10 @@ Capabilities CapabilitiesOf(const Target& target) {
       .symbolic_shapes = true,
       .gemm_types = {{DType::kI8, DType::kI32}},
       .gemm_epilogues = true,
-      .takes_epilogue = [target](const Plan& plan,
-                                 const Step& step) { return HasOwnProduct(target, plan, step); },
+      .takes_epilogue =
+          [target](const Plan& plan, const Step& step) {
+            return HasOwnProduct(target, plan, step) || CudnnEpilogueOf(step);
+          },
       .why_no_compressed_gemm = [target](DType operand) -> std::optional<std::string> {
         if (!target.architecture.is_in_table)
           return StrCat("Gauntlet does not know what sm_", target.architecture.compute_capability,
@@ -201,11 +213,12 @@ Capabilities CapabilitiesOf(const Target& target) {
 
 absl::StatusOr<std::vector<Method>> LowerStep(const Target& target, const Plan& plan,
                                               const Step& step, Candidates candidates) {
-  std::optional<Method> own = OwnProduct(target, plan, step, candidates);
-  if (step.epilogue && !own)
+  std::optional<Method> only = OwnProduct(target, plan, step, candidates);
+  if (!only && CudnnEpilogueOf(step)) only = CudnnWithEpilogue(plan, step);
+  if (step.epilogue && !only)
     return EngineBug(step.origin, ": no kernel of ", target.name, " takes its epilogue");
-  Methods methods =
-      own ? Methods{*std::move(own)} : std::visit(StepLowerer(target, plan, candidates), step.work);
+  Methods methods = only ? Methods{*std::move(only)}
+                         : std::visit(StepLowerer(target, plan, candidates), step.work);
   for (const Method& method : methods) {
     for (const KernelLaunch& kernel : method.kernels) {
       if (kernel.shared_bytes <= target.architecture.shared_memory_per_block) continue;

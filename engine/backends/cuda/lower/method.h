@@ -20,11 +20,12 @@ enum class Candidates : uint8_t { kLikeliest, kAll };
 // A sort of n elements, for example, has {n <= 128: count, otherwise: a bitonic network}.
 struct Method {
   enum class Kind : uint8_t {
-    kLibraryCall,     // no kernel of ours
-    kOneKernel,       // one launch does the whole step
-    kInOrder,         // each kernel is launched in turn
-    kDecodeThenGemm,  // the kernel decodes packed weights, and the library multiplies
-    kSortPasses,      // the kernel is launched once for each of SortPasses
+    kLibraryCall,      // no kernel of ours
+    kOneKernel,        // one launch does the whole step
+    kInOrder,          // each kernel is launched in turn
+    kDecodeThenGemm,   // the kernel decodes packed weights, and the library multiplies
+    kConvAndEpilogue,  // cuDNN does both if it can, and otherwise the kernel follows it
+    kSortPasses,       // the kernel is launched once for each of SortPasses
   };
 
   std::string path;  // such as "cublaslt:f16+bias"

@@ -1,4 +1,4 @@
-// The GEMMs and convolutions that get a kernel of ours at every size. Only those run an epilogue.
+// The GEMMs and convolutions that get a kernel of ours at every size. They run any epilogue.
 
 #ifndef ENGINE_BACKENDS_CUDA_LOWER_OWN_PRODUCTS_H_
 #define ENGINE_BACKENDS_CUDA_LOWER_OWN_PRODUCTS_H_
