@@ -70,10 +70,8 @@ class FrontendGraph : public ConvGraph {
     std::vector modes = {fe::HeurMode_t::A};
     if (search == Search::kAny) modes.push_back(fe::HeurMode_t::FALLBACK);
     ABSL_RETURN_IF_ERROR(CheckEngine(graph_->create_execution_plans(modes)));
-    if (search == Search::kReady) {
+    if (search == Search::kReady)
       graph_->deselect_behavior_notes({fe::BehaviorNote_t::RUNTIME_COMPILATION});
-      graph_->deselect_numeric_notes({fe::NumericalNote_t::NONDETERMINISTIC});
-    }
     return BuildFirstPlan();
   }
 

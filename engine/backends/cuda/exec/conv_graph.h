@@ -43,7 +43,7 @@ class ConvGraph {
  public:
   enum class Search : uint8_t {
     kReady,  // only engines that the heuristic ranks, and that need no compiling
-    kAny,    // also those that compile first, or are slow, or add in a varying order
+    kAny,    // also those that compile first, or are slow
   };
   struct Addresses {
     void *x, *w, *out, *residual, *bias;

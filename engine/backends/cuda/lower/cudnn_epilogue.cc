@@ -91,9 +91,8 @@ std::optional<CudnnEpilogue> CudnnEpilogueOf(const Step& step) {
   const auto* conv = std::get_if<ConvStep>(&step.work);
   if (conv == nullptr || !step.epilogue || conv->transposed || conv->out.dtype == DType::kF64)
     return {};
-  // cuDNN's engines for groups with their channels first are slower with an epilogue than before
-  // one.
-  if (conv->groups > 1 && !conv->channels_last) return {};
+  // With groups, cuDNN's engines that take an epilogue cost more than they save.
+  if (conv->groups > 1) return {};
   return CudnnEpilogueReader(*conv, *step.epilogue).Read();
 }
 
