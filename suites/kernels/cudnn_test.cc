@@ -135,11 +135,14 @@ TEST_F(CudnnTest, AnEmptyBatch) {
   ExpectExact(subject, InputsOf({}, 0));
 }
 
-// The sizes fall, so the last ones borrow the engines of the first.
-TEST_F(CudnnTest, ManySizesOfOneLayer) {
+// The sizes fall, so the ninth can borrow the engine of the eighth.
+TEST_F(CudnnTest, ALayerWithManySizesStopsAskingTheHeuristic) {
   const Form form{.places = {2, 3}};
   Subject subject = LoadLayer(Then("y = Relu(c)"), form);
-  for (int64_t batch = 20; batch > 10; --batch) ExpectExact(subject, InputsOf(form, batch));
+  for (int64_t batch = 20; batch > 12; --batch) ExpectExact(subject, InputsOf(form, batch));
+  EXPECT_FALSE(HasPath(subject, "cudnn:borrowed"));
+  ExpectExact(subject, InputsOf(form, 12));
+  EXPECT_EQ(HasPath(subject, "cudnn:borrowed"), on_gpu() && can_run());
 }
 
 // 2^24 + 1 tells f64 from f32.

@@ -7,6 +7,7 @@ cc_library(
     name = "conv_graph",
     srcs = [
         "conv_graph.cc",
+        "graph_with_engines.h",
         "redirected_frontend.h",
     ],
     hdrs = ["conv_graph.h"],

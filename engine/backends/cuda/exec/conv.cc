@@ -134,13 +134,17 @@ class CudnnConvolutions : public Convolutions {
     ChoicesBySize<ConvEngine>& engines = engines_by_layer_[LayerText(problem)];
     const int64_t size = ElementCount(problem.out.shape);
     if (const ConvEngine* borrowed = engines.Borrow(size)) {
-      if (auto graph = ConvGraph::With(library_, problem, *borrowed); graph.ok()) return graph;
+      if (auto graph = ConvGraph::With(library_, problem, *borrowed); graph.ok()) {
+        device_.reporter().Note(&Report::paths, "cudnn:borrowed");
+        return graph;
+      }
     }
-    auto graph = ConvGraph::Find(library_, problem, ConvGraph::Search::kReady);
+    using enum ConvGraph::Search;
+    auto graph = ConvGraph::Find(library_, problem, kLikeliest);
+    if (!graph.ok()) graph = ConvGraph::Find(library_, problem, kReady);
     // An epilogue is better run by a kernel of ours than by one of the remaining engines.
     if (!graph.ok())
-      return problem.bias ? std::move(graph)
-                          : ConvGraph::Find(library_, problem, ConvGraph::Search::kAny);
+      return problem.bias ? std::move(graph) : ConvGraph::Find(library_, problem, kAny);
     if (std::optional<ConvEngine> engine = (*graph)->engine())
       engines.Keep(size, *std::move(engine));
     return graph;

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "engine/backends/cuda/exec/redirected_frontend.h"
+#include "engine/backends/cuda/exec/graph_with_engines.h"
 #include "engine/types/dtype.h"
 #include "engine/types/status.h"
 
@@ -11,7 +11,8 @@ namespace {
 
 namespace fe = cudnn_frontend;
 using Node = std::shared_ptr<fe::graph::Tensor_attributes>;
-using Knobs = std::unordered_map<fe::KnobType_t, int64_t>;
+
+constexpr int64_t kLikeliestEngines = 4, kAllEngines = INT64_MAX;
 
 enum Uid : uint8_t { kX = 1, kW, kOut, kResidual, kBias };
 
@@ -43,6 +44,17 @@ std::vector<fe::NumericalNote_t> InexactKinds(const ConvProblem& problem) {
   return kinds;
 }
 
+// For 16-bit groups with their channels first, the usual heuristic may name no tensor-core engine.
+// The other one is no better in general, and far worse for some depthwise filters.
+cudnnBackendHeurMode_t HeuristicFor(const ConvProblem& problem) {
+  const int64_t group_channels = problem.w.shape[1];
+  const int64_t channels = (problem.transposed ? problem.out : problem.x).shape[1];
+  return Is16BitFloat(problem.dtype) && !problem.channels_last && group_channels > 1 &&
+                 group_channels < channels
+             ? CUDNN_HEUR_MODE_B
+             : CUDNN_HEUR_MODE_A;
+}
+
 absl::Status Check(fe::error_t error) {
   if (error.is_good()) return absl::OkStatus();
   return MachineFailure("cuDNN: ", error.get_message());
@@ -67,30 +79,24 @@ class FrontendGraph : public ConvGraph {
   absl::Status Find(Search search) {
     const FrontendScope scope(library_.api);
     ABSL_RETURN_IF_ERROR(Describe());
-    std::vector modes = {fe::HeurMode_t::A};
-    if (search == Search::kAny) modes.push_back(fe::HeurMode_t::FALLBACK);
-    ABSL_RETURN_IF_ERROR(CheckEngine(graph_->create_execution_plans(modes)));
-    if (search == Search::kReady)
-      graph_->deselect_behavior_notes({fe::BehaviorNote_t::RUNTIME_COMPILATION});
-    return BuildFirstPlan();
+    const int64_t most = search == Search::kLikeliest ? kLikeliestEngines : kAllEngines;
+    ABSL_RETURN_IF_ERROR(CheckEngine(graph_->AddRanked(HeuristicFor(problem_), most)));
+    if (search == Search::kAny) {
+      ABSL_RETURN_IF_ERROR(CheckEngine(graph_->AddRanked(CUDNN_HEUR_MODE_FALLBACK, most)));
+    }
+    return BuildFirstPlan(/*may_compile=*/search == Search::kAny);
   }
 
   absl::Status Use(const ConvEngine& engine) {
     const FrontendScope scope(library_.api);
     ABSL_RETURN_IF_ERROR(Describe());
-    Knobs knobs;
-    for (const auto& [knob, value] : engine.knobs) knobs[static_cast<fe::KnobType_t>(knob)] = value;
-    ABSL_RETURN_IF_ERROR(CheckEngine(graph_->create_execution_plan(engine.index, knobs)));
-    return BuildFirstPlan();
+    ABSL_RETURN_IF_ERROR(CheckEngine(graph_->Add(engine)));
+    return BuildFirstPlan(/*may_compile=*/false);
   }
 
   std::optional<ConvEngine> engine() const override {
     const FrontendScope scope(library_.api);
-    ConvEngine engine;
-    Knobs knobs;
-    if (graph_->get_engine_and_knobs_at_index(plan_, engine.index, knobs).is_bad()) return {};
-    for (const auto& [knob, value] : knobs) engine.knobs[static_cast<int>(knob)] = value;
-    return engine;
+    return graph_->EngineAt(plan_);
   }
 
   int64_t workspace_bytes() const override { return workspace_bytes_; }
@@ -131,7 +137,7 @@ class FrontendGraph : public ConvGraph {
   absl::Status Describe() {
     using Pointwise = fe::graph::Pointwise_attributes;
     const fe::DataType_t sums = TypeOf(problem_.dtype == DType::kF64 ? DType::kF64 : DType::kF32);
-    graph_ = std::make_unique<fe::graph::Graph>();
+    graph_ = std::make_unique<GraphWithEngines>();
     graph_->set_io_data_type(TypeOf(problem_.dtype))
         .set_intermediate_data_type(sums)
         .set_compute_data_type(sums);
@@ -153,7 +159,9 @@ class FrontendGraph : public ConvGraph {
     return CheckEngine(graph_->build_operation_graph(library_.handle));
   }
 
-  absl::Status BuildFirstPlan() {
+  absl::Status BuildFirstPlan(bool may_compile) {
+    ABSL_RETURN_IF_ERROR(Check(graph_->ReadNotes()));
+    if (!may_compile) graph_->deselect_behavior_notes({fe::BehaviorNote_t::RUNTIME_COMPILATION});
     graph_->deselect_numeric_notes(InexactKinds(problem_));
     graph_->deselect_workspace_greater_than(library_.most_workspace_bytes);
     for (plan_ = 0; plan_ < graph_->get_execution_plan_count(); ++plan_) {
@@ -165,7 +173,7 @@ class FrontendGraph : public ConvGraph {
 
   const Library library_;
   const ConvProblem problem_;
-  std::unique_ptr<fe::graph::Graph> graph_;
+  std::unique_ptr<GraphWithEngines> graph_;
   int64_t plan_ = 0;
   int64_t workspace_bytes_ = 0;
 };

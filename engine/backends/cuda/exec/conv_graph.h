@@ -4,9 +4,9 @@
 #define ENGINE_BACKENDS_CUDA_EXEC_CONV_GRAPH_H_
 
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -35,15 +35,16 @@ struct ConvProblem {
 // One of cuDNN's ways to run a graph, with its settings.
 struct ConvEngine {
   int64_t index = 0;
-  std::map<int, int64_t> knobs;
+  std::vector<std::pair<cudnnBackendKnobType_t, int64_t>> knobs;
 };
 
 // For one thread. The handle must outlive it.
 class ConvGraph {
  public:
   enum class Search : uint8_t {
-    kReady,  // only engines that the heuristic ranks, and that need no compiling
-    kAny,    // also those that compile first, or are slow
+    kLikeliest,  // the first few of kReady, which is several times quicker
+    kReady,      // engines that the heuristic ranks, and that need no compiling
+    kAny,        // also those that compile first, or are slow
   };
   struct Addresses {
     void *x, *w, *out, *residual, *bias;
@@ -54,7 +55,7 @@ class ConvGraph {
     int64_t most_workspace_bytes;
   };
 
-  // Both return a refusal if there is no such engine. Asking the heuristic takes milliseconds.
+  // Both return a refusal if there is no such engine.
   static absl::StatusOr<std::unique_ptr<ConvGraph>> Find(const Library& library,
                                                          const ConvProblem& problem, Search search);
   static absl::StatusOr<std::unique_ptr<ConvGraph>> With(const Library& library,

@@ -38,7 +38,7 @@ std::vector<Engine> RankedEngines(const ConvolutionDescription& c, cudnnBackendH
   if (mode == CUDNN_HEUR_MODE_FALLBACK) return {kReference};
   if (c.is_backward && c.x.type == CUDNN_DATA_DOUBLE) return {kWinograd};
   if (c.bias && c.window.strides.size() == 3) return {kWinograd, kCompiledAtRunTime};
-  return {kWinograd, kCompiledAtRunTime, kTensorCores, kDirect};
+  return {kWinograd, kCompiledAtRunTime, kWinograd, kTensorCores, kDirect};
 }
 
 Engine EngineOf(const Descriptor& engine) {
@@ -69,6 +69,7 @@ absl::Status Finalize(Descriptor& d) {
   d.is_final = true;
   switch (d.kind) {
     case CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR:
+      d.Set<int64_t>(CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT, {kReference + 1});
       return Read(d).status();
     case CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR:
       return Rank(d);
