@@ -51,6 +51,11 @@ TEST(Operators, LargeWindowsKeepThePaddingAndStrideOfEachAxis) {
             "f32[1,1,2,2] 10.5 11.5 14 15");
 }
 
+TEST(Operators, ABiasOfTheWrongLengthIsNamedWithBothShapes) {
+  EXPECT_THAT(Apply("y = Conv(a, b, c)", {Counting({1, 1, 5}), Counting({4, 1, 2}), Counting({3})}),
+              HasSubstr("of f32[3] does not have one value for each channel of f32[1,4,4]"));
+}
+
 TEST(Operators, NonZeroOfAScalarHasNoCoordinates) {
   EXPECT_EQ(Apply("y = NonZero(a)", {Floats({}, {3})}), "i64[0,1]");
   EXPECT_EQ(Apply("y = NonZero(a)", {Floats({}, {0})}), "i64[0,0]");

@@ -136,7 +136,8 @@ Expr Lrn(NodeContext& n) {
 
 Expr PerChannel(const Expr& vector, const Expr& x) {
   Require(x.rank() >= 2 && x.builder().Decide(Equal(Product(vector.shape()), x.dim(1))),
-          "a scale, bias or statistic does not have one value for each channel");
+          "a scale, bias or statistic of ", vector.node().type.ToString(),
+          " does not have one value for each channel of ", x.node().type.ToString());
   return vector.Along(1, x.rank());
 }
 

@@ -51,6 +51,7 @@ ConvProblem ProblemOf(const ConvStep& step, const CudnnEpilogue* epilogue,
   problem.bias = {std::vector<int64_t>(problem.out.shape.size(), 1),
                   AlignmentOf(epilogue->bias, bindings)};
   problem.bias->shape[1] = problem.out.shape[1];
+  problem.has_f32_bias = epilogue->bias.dtype == DType::kF32;
   problem.has_relu = epilogue->has_relu;
   return problem;
 }
@@ -64,7 +65,8 @@ std::string LayerText(const ConvProblem& p) {
                    " dilations ", absl::StrJoin(p.dilations, ","), p.allow_tf32 ? " tf32" : "",
                    " aligned ", p.x.alignment, ",", p.w.alignment, ",", p.out.alignment);
   if (p.residual) absl::StrAppend(&text, " + residual aligned ", p.residual->alignment);
-  if (p.bias) absl::StrAppend(&text, " + bias aligned ", p.bias->alignment);
+  if (p.bias)
+    absl::StrAppend(&text, p.has_f32_bias ? " + f32" : " +", " bias aligned ", p.bias->alignment);
   return p.has_relu ? text + " with ReLU" : text;
 }
 
@@ -93,6 +95,11 @@ class CudnnConvolutions : public Convolutions {
 
  private:
   using Graph = absl::StatusOr<std::shared_ptr<ConvGraph>>;
+
+  struct Layer {
+    ChoicesBySize<ConvEngine> engines;
+    bool is_left_unfused = false;
+  };
 
   static bool IsEmpty(const ConvStep& step, const Bindings& bindings) {
     return Evaluate(Product(step.x.shape), bindings) == 0 ||
@@ -131,7 +138,8 @@ class CudnnConvolutions : public Convolutions {
   }
 
   absl::StatusOr<std::unique_ptr<ConvGraph>> Plan(const ConvProblem& problem) {
-    ChoicesBySize<ConvEngine>& engines = engines_by_layer_[LayerText(problem)];
+    auto& [engines, is_left_unfused] = layers_[LayerText(problem)];
+    if (is_left_unfused) return Refusal("cuDNN had no engine for this epilogue at an earlier size");
     const int64_t size = ElementCount(problem.out.shape);
     if (const ConvEngine* borrowed = engines.Borrow(size)) {
       if (auto graph = ConvGraph::With(library_, problem, *borrowed); graph.ok()) {
@@ -143,6 +151,7 @@ class CudnnConvolutions : public Convolutions {
     auto graph = ConvGraph::Find(library_, problem, kLikeliest);
     if (!graph.ok()) graph = ConvGraph::Find(library_, problem, kReady);
     // An epilogue is better run by a kernel of ours than by one of the remaining engines.
+    is_left_unfused = !graph.ok() && problem.bias;
     if (!graph.ok())
       return problem.bias ? std::move(graph) : ConvGraph::Find(library_, problem, kAny);
     if (std::optional<ConvEngine> engine = (*graph)->engine())
@@ -154,7 +163,7 @@ class CudnnConvolutions : public Convolutions {
   const Owned<cudnnHandle_t> handle_;
   const ConvGraph::Library library_;
   LruCache<std::string, Graph> graphs_;
-  std::unordered_map<std::string, ChoicesBySize<ConvEngine>> engines_by_layer_;
+  std::unordered_map<std::string, Layer> layers_;
 };
 
 }  // namespace

@@ -9,7 +9,8 @@
 
 namespace gauntlet::cuda {
 
-// out = relu(convolution + residual + bias). All are contiguous, and have the convolution's type.
+// out = relu(convolution + residual + bias). All are contiguous and have the convolution's type,
+// except that the bias may be f32.
 struct CudnnEpilogue {
   View out, bias;
   std::optional<View> residual;
