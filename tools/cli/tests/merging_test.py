@@ -139,7 +139,9 @@ def test_a_store_on_a_network_file_system_has_no_shared_memory(project: Project)
     project.matrix(["true"])
     # The 19th byte of an SQLite file is 2 with a write-ahead log, and 1 with a rollback journal.
     for preload, journal in (("", 2), (str(project.folder / "nfs.so"), 1)):
-        project.gauntlet("run", LD_PRELOAD=preload).expect(0)
+        project.gauntlet("run", LD_PRELOAD=preload, ASAN_OPTIONS="verify_asan_link_order=0").expect(
+            0
+        )
         assert (project.folder / ".gauntlet/results.db").read_bytes()[18] == journal
     assert len(project.export()) == 2
 
