@@ -89,18 +89,8 @@ TEST_F(CudnnTest, AnEpilogueInEachTypeAndLayout) {
   }
 }
 
-// So a model in fp32 computes with dtype=fp16.
-TEST_F(CudnnTest, AnF32BiasAfterAnF16Convolution) {
-  const std::string body = R"(h = Cast <to = 10> (x)  f = Cast <to = 10> (w)
-      c = Conv <auto_pad = "SAME_UPPER"> (h, f)  d = Cast <to = 1> (c)
-      axes = Constant <value_ints = [1, 2]> ()  e = Unsqueeze(b, axes)  s = Add(d, e)  a = Relu(s)
-      t = Cast <to = 10> (a)  g = Cast <to = 10> (v)  u = Conv(t, g)  y = Cast <to = 1> (u))";
-  const Subject subject = Checked(body, {DType::kF32, Layout::kChannelsLast, {5, 7}, 8, 8});
-  if (on_gpu()) ExpectPath(subject, "cudnn:channels-last+epilogue");
-}
-
-// cuDNN would store the sum in f16.
-TEST_F(CudnnTest, AnF32ResultOfAnF16ConvolutionStaysAKernel) {
+// So a model in fp32 computes with dtype=fp16. cuDNN gains nothing from an epilogue of mixed types.
+TEST_F(CudnnTest, AnF32BiasAfterAnF16ConvolutionStaysAKernel) {
   ExpectNoEpilogue(R"(h = Cast <to = 10> (x)  f = Cast <to = 10> (w)
       c = Conv <auto_pad = "SAME_UPPER"> (h, f)  d = Cast <to = 1> (c)
       axes = Constant <value_ints = [1, 2]> ()  e = Unsqueeze(b, axes)  y = Add(d, e))",

@@ -51,7 +51,6 @@ ConvProblem ProblemOf(const ConvStep& step, const CudnnEpilogue* epilogue,
   problem.bias = {std::vector<int64_t>(problem.out.shape.size(), 1),
                   AlignmentOf(epilogue->bias, bindings)};
   problem.bias->shape[1] = problem.out.shape[1];
-  problem.has_f32_bias = epilogue->bias.dtype == DType::kF32;
   problem.has_relu = epilogue->has_relu;
   return problem;
 }
@@ -65,8 +64,7 @@ std::string LayerText(const ConvProblem& p) {
                    " dilations ", absl::StrJoin(p.dilations, ","), p.allow_tf32 ? " tf32" : "",
                    " aligned ", p.x.alignment, ",", p.w.alignment, ",", p.out.alignment);
   if (p.residual) absl::StrAppend(&text, " + residual aligned ", p.residual->alignment);
-  if (p.bias)
-    absl::StrAppend(&text, p.has_f32_bias ? " + f32" : " +", " bias aligned ", p.bias->alignment);
+  if (p.bias) absl::StrAppend(&text, " + bias aligned ", p.bias->alignment);
   return p.has_relu ? text + " with ReLU" : text;
 }
 

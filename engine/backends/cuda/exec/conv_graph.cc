@@ -151,11 +151,7 @@ class FrontendGraph : public ConvGraph {
     const Pointwise add = Pointwise().set_mode(fe::PointwiseMode_t::ADD);
     if (problem_.residual)
       result = graph_->pointwise(result, Input(kResidual, *problem_.residual), add);
-    if (problem_.bias) {
-      const Node bias = Input(kBias, *problem_.bias);
-      if (problem_.has_f32_bias) bias->set_data_type(fe::DataType_t::FLOAT);
-      result = graph_->pointwise(result, bias, add);
-    }
+    if (problem_.bias) result = graph_->pointwise(result, Input(kBias, *problem_.bias), add);
     if (problem_.has_relu)
       result = graph_->pointwise(result, Pointwise().set_mode(fe::PointwiseMode_t::RELU_FWD));
     Place(result, kOut, problem_.out)->set_output(true);

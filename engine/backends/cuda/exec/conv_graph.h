@@ -26,7 +26,6 @@ struct ConvProblem {
   Array x, w, out;
   std::optional<Array> residual, bias;
   std::vector<int64_t> padding, steps, dilations;  // for two or three axes
-  bool has_f32_bias = false;
   bool has_relu = false;
   bool transposed = false;
   bool channels_last = false;

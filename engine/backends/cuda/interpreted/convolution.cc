@@ -98,9 +98,8 @@ absl::Status CheckAddends(const ConvolutionDescription& c) {
   return CheckRules(
       {{!c.residual || (c.residual->sizes == c.y.sizes && c.residual->type == c.y.type),
         "a residual has the sizes and type of y"},
-       {!c.bias || (c.bias->sizes == per_channel &&
-                    (c.bias->type == c.y.type || c.bias->type == CUDNN_DATA_FLOAT)),
-        "a bias has one element, of y's type or f32, for each channel"}});
+       {!c.bias || (c.bias->sizes == per_channel && c.bias->type == c.y.type),
+        "a bias has one element of y's type for each channel"}});
 }
 
 // With channels last, a bias repeats along the result.

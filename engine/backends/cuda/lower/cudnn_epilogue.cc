@@ -21,41 +21,33 @@ class CudnnEpilogueReader {
     using enum Instruction::Kind;
     const std::vector<Instruction>& instructions = kernel_.instructions;
     const auto is_plain = [&](const Instruction& each) {
-      return each.predicate == kAlways && !each.saturate &&
-             (each.dtype == conv_.out.dtype || each.dtype == DType::kF32);
+      return each.predicate == kAlways && each.dtype == conv_.out.dtype;
     };
     if (!std::ranges::all_of(instructions, is_plain) ||
         std::ranges::count(instructions, kStore, &Instruction::kind) != 1)
       return {};
     const Instruction& store = *std::ranges::find(instructions, kStore, &Instruction::kind);
     const std::optional<View> out = Following(store, Position(), conv_.out.shape);
-    if (!out || out->dtype != conv_.out.dtype) return {};
+    if (!out) return {};
     out_ = out->buffer;
-    const Instruction* value = &BelowCasts(store.operands[0]);
+    const Instruction* value = &instructions[store.operands[0]];
     const bool has_relu = value->kind == kMap && value->fn == ScalarFn::kRelu;
-    if (has_relu) value = &BelowCasts(value->operands[0]);
+    if (has_relu) value = &instructions[value->operands[0]];
     if (!TakeTerms(*value) || !has_convolution_ || !bias_) return {};
     return CudnnEpilogue{*out, *bias_, residual_, has_relu};
   }
 
  private:
-  // cuDNN works in f32 and rounds once, so a cast to or from f32 changes nothing for it.
-  const Instruction& BelowCasts(Register position) const {
-    const Instruction& value = kernel_.instructions[position];
-    return value.kind == Instruction::Kind::kCast ? BelowCasts(value.operands[0]) : value;
-  }
-
   // False at a term that is none of the three, or the second of its kind.
   bool TakeTerms(const Instruction& value) {
     if (value.kind == Instruction::Kind::kMap && value.fn == ScalarFn::kAdd) {
-      return std::ranges::all_of(value.operands,
-                                 [&](Register term) { return TakeTerms(BelowCasts(term)); });
+      return std::ranges::all_of(
+          value.operands, [&](Register term) { return TakeTerms(kernel_.instructions[term]); });
     }
     if (value.kind != Instruction::Kind::kLoad || value.buffer == out_) return false;
     if (value.buffer == conv_.out.buffer) return !std::exchange(has_convolution_, true);
     if (const auto bias = AsBias(value); bias && !bias_) return (bias_ = bias).has_value();
-    return !residual_ && value.dtype == conv_.out.dtype &&
-           (residual_ = Following(value, Position(), conv_.out.shape));
+    return !residual_ && (residual_ = Following(value, Position(), conv_.out.shape));
   }
 
   std::optional<View> AsBias(const Instruction& load) const {

@@ -9,8 +9,7 @@
 
 namespace gauntlet::cuda {
 
-// out = relu(convolution + residual + bias). All are contiguous and have the convolution's type,
-// except that the bias may be f32.
+// out = relu(convolution + residual + bias). All are contiguous, and have the convolution's type.
 struct CudnnEpilogue {
   View out, bias;
   std::optional<View> residual;
