@@ -46,6 +46,13 @@ TEST(Text, AnErrorNamesItsLine) {
   EXPECT_EQ(Reprinted("%x = input f32[2]"), "the graph has no return");
 }
 
+TEST(Text, TooFewValuesForAHugeConstantAreNotBlamedOnTheMemory) {
+  ShapeEnv env;
+  const absl::Status status =
+      ParseGraph("%w = constant f32[60,2147483647] values=[1,2]\nreturn %w", env).status();
+  EXPECT_NE(status.message().find("it has 2 values for"), std::string_view::npos) << status;
+}
+
 TEST(Text, DamagedTextIsAnErrorOrASoundGraph) {
   constexpr std::string_view kText = R"(symbol n = 3
 %x = input f32[n,4]

@@ -171,12 +171,15 @@ class Parser {
     return operands;
   }
 
-  void ParseValues(Node& node) {
+  // Counts the values first, so that a mistyped size is not blamed on the memory.
+  void ParseValues(Node& node, const std::vector<int64_t>& shape) {
+    ValueOrThrow(CheckedBytes(node.type.dtype, shape));
     VisitComputeType(node.type.dtype, [&]<typename T>(T) {
       std::vector<T> values;
       Read(values);
-      Require(std::ssize(values) == node.tensor.size(), "it has ", values.size(), " values for ",
+      Require(std::ssize(values) == ElementCount(shape), "it has ", values.size(), " values for ",
               node.type.ToString());
+      node.tensor = ValueOrThrow(Tensor::Zeros(node.type.dtype, shape));
       WriteElements(node.type.dtype, values.data(), node.tensor.size(), node.tensor.mutable_data(),
                     1, false);
     });
@@ -185,13 +188,13 @@ class Parser {
   Value ParseConstant(Node node) {
     const auto shape = StaticSizes(node.type.shape);
     Require(shape.has_value(), "a constant has no symbolic size");
-    node.tensor = ValueOrThrow(Tensor::Zeros(node.type.dtype, *shape));
     if (Take("id=")) {
+      node.tensor = ValueOrThrow(Tensor::Zeros(node.type.dtype, *shape));
       Read(node.attributes.tensor_id);
       return builder_.Add(std::move(node));
     }
     Expect("values=");
-    ParseValues(node);
+    ParseValues(node, *shape);
     return builder_.Constant(node.tensor);
   }
 

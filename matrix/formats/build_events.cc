@@ -28,6 +28,7 @@
 #include "matrix/formats/junit.h"
 #include "matrix/result/attempts.h"
 #include "matrix/result/json.h"
+#include "matrix/result/json_integer.h"
 #include "matrix/result/rules.h"
 #include "nlohmann/json.hpp"
 
@@ -75,13 +76,18 @@ struct Stream {
   std::map<std::string, Path> bin_folders;  // by configuration, within the execution root
 };
 
+// A number out of range makes its line malformed.
+int IntegerOr(const Json& object, const std::string& key, int absent) {
+  return object.contains(key) ? IntegerOf(object[key], key) : absent;
+}
+
 TestAttempt AttemptOf(const Json& result) {
   TestAttempt attempt{.status = result.value("status", "NO_STATUS")};
   const Json execution = result.value("executionInfo", Json::object());
   JobResult& job = attempt.job;
   job.cached = result.value("cachedLocally", false) || execution.value("cachedRemotely", false);
   job.host = execution.value("hostname", "");
-  job.exit_codes = {execution.value("exitCode", attempt.status == "PASSED" ? 0 : 1)};
+  job.exit_codes = {IntegerOr(execution, "exitCode", attempt.status == "PASSED" ? 0 : 1)};
   if (absl::Duration duration;
       absl::ParseDuration(result.value("testAttemptDuration", ""), &duration)) {
     job.seconds = absl::ToDoubleSeconds(duration);
@@ -96,8 +102,9 @@ TestAttempt AttemptOf(const Json& result) {
 }
 
 Attempts& ExecutionOf(const Json& id, Target& target) {
-  const int shard = std::clamp(id.value("shard", 1), 1, kMostShards);
-  const TestRun run{id.value("configuration", Json::object()).value("id", ""), id.value("run", 1)};
+  const int shard = std::clamp(IntegerOr(id, "shard", 1), 1, kMostShards);
+  const TestRun run{id.value("configuration", Json::object()).value("id", ""),
+                    IntegerOr(id, "run", 1)};
   target.is_test = true;
   target.shards = std::max(target.shards, shard);
   target.runs = std::max(target.runs, run.number);
@@ -113,11 +120,11 @@ void AddTargetEvent(const Json& event, const Json& id, Target& target) {
           tag.starts_with("gpu-") && id.value("label", "").ends_with("_" + tag.substr(4));
     }
   } else if (event.contains("testResult")) {
-    ExecutionOf(id, target)[id.value("attempt", 1)] = AttemptOf(event["testResult"]);
+    ExecutionOf(id, target)[IntegerOr(id, "attempt", 1)] = AttemptOf(event["testResult"]);
   } else if (event.contains("testSummary")) {
     target.is_test = true;
-    target.shards =
-        std::max(target.shards, std::min(event["testSummary"].value("shardCount", 1), kMostShards));
+    target.shards = std::max(
+        target.shards, std::min(IntegerOr(event["testSummary"], "shardCount", 1), kMostShards));
     target.outcome = event["testSummary"].value("overallStatus", "NO_STATUS");
   } else if (event.contains("aborted")) {
     if (target.outcome.empty()) target.outcome = event["aborted"].value("reason", "ABORTED");

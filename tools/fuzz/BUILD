@@ -60,7 +60,10 @@ fuzz_target(
 
 fuzz_target(
     name = "ir_text",
-    deps = ["//engine/ir"],
+    deps = [
+        "//engine/ir",
+        "@gauntlet_libs//:absl",
+    ],
 )
 
 fuzz_target(

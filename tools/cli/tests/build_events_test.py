@@ -120,3 +120,10 @@ def test_a_cached_results_timings_count_once_on_each_line(project: Project) -> N
     ):
         ingest(project, events, "--commit", commit, *flags)
         assert [result["metrics"] for result in project.export("--commit", commit)] == [metrics]
+
+
+def test_a_number_out_of_range_makes_its_line_malformed(project: Project) -> None:
+    result = {"id": {"testResult": {"label": "//a", "shard": -1e308}}, "testResult": {}}
+    project.write({"events.json": json.dumps(result) + "\n"})
+    project.gauntlet("ingest", "events.json", "--commit", "c")
+    project.gauntlet("log", "--commit", "c").expect(0, "line 1 of the build events")
