@@ -26,7 +26,7 @@ struct CudnnDescriptor {
     const auto found = bytes.find(name);
     if (found == bytes.end() || found->second.size() < sizeof(T)) return {};
     std::vector<T> values(found->second.size() / sizeof(T));
-    std::memcpy(values.data(), found->second.data(), values.size() * sizeof(T));
+    std::memcpy(static_cast<void*>(values.data()), found->second.data(), values.size() * sizeof(T));
     return values;
   }
 
