@@ -68,7 +68,7 @@ absl::StatusOr<std::map<Path, TestRule>> TestRulesOf(const Matrix& matrix,
       TestRule& test = tests[PathOfLabel(label.substr(label.find_first_not_of('@')))];
       for (const Json& attribute : rule.value("attribute", Json::array())) {
         test.has_arguments |= attribute.contains("stringListValue");
-        test.is_sharded |= attribute.value("intValue", 0) > 1;
+        test.is_sharded |= attribute.value("intValue", 0.0) > 1;
         for (const Json& entry : attribute.value("stringDictValue", Json::array()))
           test.variables.insert(entry.value("key", ""));
       }
