@@ -42,6 +42,8 @@ def attention(w: Writer) -> Value:
         scores = masked(w, scores)
     weights = spelled_softmax(w, scores, -1)
     if w.chance(0.4):
+        # The engine skips a row whose keys are all masked, and so any infinity in their values.
+        require(is_finite(v))
         weights = w.op("Where", w.op("IsNaN", weights), w.scalar(0), weights)
     return w.op("MatMul", weights, v)
 

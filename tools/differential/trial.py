@@ -12,7 +12,7 @@ import operators
 import patterns
 from graph import Array, Graph, Node, Unusable, Value, declare, first_difference, model_of
 from onnx import helper, numpy_helper
-from writer import DATA_SETS, Writer, is_fixed
+from writer import DATA_SETS, Writer, is_finite, is_fixed
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,15 @@ class Trial:
             yield replace(self, settings=[other for other in self.settings if other != setting])
 
 
+def multiplies_zero_by_non_finite(node: Node) -> bool:
+    """A sparse product skips its weight's zeros, so it rightly gives no NaN for them."""
+    return (
+        node.proto.op_type in {"MatMul", "Gemm", "Einsum", "Conv", "ConvTranspose"}
+        and any(value.is_constant and not value.arrays[0].all() for value in node.inputs[:2])
+        and not all(map(is_finite, node.inputs[:2]))
+    )
+
+
 def random_trial(seed: int) -> Trial:
     w = Writer(seed)
     nodes = w.graph.nodes
@@ -114,6 +123,8 @@ def random_trial(seed: int) -> Trial:
         "fusion=" + w.random.choice(["on", "on", "on", "off"]),
         "layout=" + w.random.choice(["nchw", "channels-last"]),
     ]
+    if any(map(multiplies_zero_by_non_finite, nodes)):
+        settings.append("sparse=dense")
     outputs = [value for value in results if value not in read or w.chance(0.05)]
     return Trial(nodes, outputs, list(range(DATA_SETS)), settings)
 

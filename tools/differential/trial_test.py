@@ -5,7 +5,7 @@ import unittest
 
 import numpy as np
 from graph import Array, Value, session_of
-from trial import Engine, Trial, failure_of, random_trial, shrunk
+from trial import Engine, Trial, failure_of, multiplies_zero_by_non_finite, random_trial, shrunk
 from writer import Writer, fixed
 
 
@@ -69,6 +69,12 @@ class TrialTest(unittest.TestCase):
         computed = w.op("Reciprocal", w.op("Neg", w.op("Neg", x)))
         self.assertTrue(accepts(w, computed, [-np.inf] * 200))
         self.assertFalse(accepts(w, w.op("Reciprocal", x), [-np.inf] * 200))
+
+    def test_a_weight_of_zeros_stays_dense_only_beside_an_infinity(self) -> None:
+        for element, weight, expected in [(np.inf, 0, True), (2, 0, False), (np.inf, 2, False)]:
+            w = Writer(0)
+            w.op("MatMul", input_of(w, [element]), w.constant([[weight]], "f4"))
+            self.assertEqual(multiplies_zero_by_non_finite(w.graph.nodes[-1]), expected)
 
     def test_a_smaller_graph_gets_allowances_of_its_own(self) -> None:
         w = Writer(0)
