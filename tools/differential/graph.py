@@ -134,6 +134,9 @@ class Graph:
             raise Unusable(op) from error
         for result in results:
             check_usable(op, result, inputs)
+        if op == "Softmax":
+            for weights in results[0].versions:
+                open_ties(weights, attributes.get("axis", -1))
         self.nodes.append(Node(proto, list(inputs), results))
         return results
 
@@ -211,6 +214,16 @@ def cancels(versions: Sequence[Array]) -> Array:
     return np.isfinite(strays) & (strays > 0) & (2 * strays >= magnitudes(versions[0]))
 
 
+def open_ties(versions: list[Array], axis: int) -> None:
+    """Where rounding picks a softmax's winner, a few shadows cannot show all who could win."""
+    is_tied = (strays_of(versions) > 0.5).any(axis, keepdims=True)
+    versions[-1] = np.where(is_tied, 0.5, versions[-1])
+
+
+def has_infinity_of_either_sign(versions: Sequence[Array]) -> bool:
+    return bool((np.isposinf(versions).any(axis=0) & np.isneginf(versions).any(axis=0)).any())
+
+
 def strays_of(versions: Sequence[Array]) -> Array:
     """Not finite where a shadow is finite and the value is not, or the other way round."""
     wide = np.array(versions, "f8")
@@ -230,6 +243,10 @@ def check_usable(op: str, result: Value, inputs: Sequence[Value]) -> None:
         largest_operand = max(peak(value.arrays[data_set]) for value in inputs)
         if peak(array) > max(LARGEST[array.dtype], largest_operand):
             raise Unusable("its values are too large")
+        # A sum of such infinities is NaN in every shadow, yet their signs may all agree.
+        operands = (value.versions[data_set] for value in inputs if value.dtype in NOISE)
+        if np.isnan(array).any() and any(map(has_infinity_of_either_sign, operands)):
+            raise Unusable("it depends on the sign of a zero")
         # Between fused operators, the engine may hold in f32 what overflows f16.
         can_overflow = largest_operand > 200 or op in ("Exp", "Div", "Pow", "Reciprocal")
         if array.dtype == np.float16 and op in ROUNDING and can_overflow and np.isinf(array).any():

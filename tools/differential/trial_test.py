@@ -4,7 +4,7 @@ import itertools
 import unittest
 
 import numpy as np
-from graph import Array, Value, session_of
+from graph import Array, Unusable, Value, session_of
 from trial import Engine, Trial, failure_of, multiplies_zero_by_non_finite, random_trial, shrunk
 from writer import Writer, fixed
 
@@ -29,7 +29,7 @@ def input_of(w: Writer, elements: list[float]) -> Value:
     return w.for_each_data_set([fixed(len(elements))], lambda _: np.array(elements, "f4"))
 
 
-def accepts(w: Writer, output: Value, result: list[float]) -> bool:
+def accepts(w: Writer, output: Value, result: list[float] | list[list[float]]) -> bool:
     trial = Trial(w.graph.nodes, [output], [0], [])
     return failure_of(trial, lambda _: [[np.array(result, "f4")]]) is None
 
@@ -69,6 +69,24 @@ class TrialTest(unittest.TestCase):
         computed = w.op("Reciprocal", w.op("Neg", w.op("Neg", x)))
         self.assertTrue(accepts(w, computed, [-np.inf] * 200))
         self.assertFalse(accepts(w, w.op("Reciprocal", x), [-np.inf] * 200))
+
+    def test_any_of_the_scores_that_tie_after_rounding_may_win(self) -> None:
+        w = Writer(0)
+        tied = [1.5e9 + 128 * i for i in range(50)]
+        scores = w.for_each_data_set(
+            [fixed(2), fixed(50)], lambda _: np.array([tied, [0] * 50], "f4")
+        )
+        y = w.op("Softmax", scores)
+        even = [0.02] * 50
+        self.assertTrue(accepts(w, y, [even, even]))
+        self.assertFalse(accepts(w, y, [even, [0.021] * 50]))
+
+    def test_a_sum_of_infinities_whose_signs_are_free_is_not_used(self) -> None:
+        w = Writer(0)
+        x = input_of(w, [0.0, -0.0] * 10)
+        w.op("ReduceSum", w.op("Reciprocal", x))
+        with self.assertRaisesRegex(Unusable, "sign of a zero"):
+            w.op("ReduceSum", w.op("Reciprocal", w.op("Neg", x)))
 
     def test_a_weight_of_zeros_stays_dense_only_beside_an_infinity(self) -> None:
         for element, weight, expected in [(np.inf, 0, True), (2, 0, False), (np.inf, 2, False)]:
