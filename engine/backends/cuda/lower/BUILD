@@ -81,6 +81,7 @@ cc_test(
     size = "small",
     srcs = [
         "attention_test.cc",
+        "cudnn_epilogue_test.cc",
         "disk_cache_test.cc",
         "few_rows_gemm_test.cc",
         "fused_kernel_test.cc",
