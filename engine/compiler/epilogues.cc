@@ -19,16 +19,13 @@ bool CanBeEpilogue(const Kernel& kernel) {
 }
 
 bool ReadsInOrder(const Kernel& kernel, const View& result) {
-  const Shape strides = ContiguousStrides(kernel.extents);
-  Dim position = 0;
-  for (int axis = 0; axis < std::ssize(strides); ++axis)
-    position = position + LoopVariable(axis) * strides[axis];
+  const Dim point = PointNumber(kernel);
   return Product(kernel.extents) == Product(result.shape) && result.offset == 0 &&
          result.strides == ContiguousStrides(result.shape) &&
          std::ranges::all_of(kernel.instructions, [&](const Instruction& instruction) {
            if (instruction.kind == Kind::kStore) return instruction.buffer != result.buffer;
            return instruction.kind != Kind::kLoad || instruction.buffer != result.buffer ||
-                  (instruction.index == position && instruction.predicate == kAlways);
+                  (instruction.index == point && instruction.predicate == kAlways);
          });
 }
 

@@ -21,6 +21,15 @@ std::optional<int> NumberAfter(char mark, std::string_view symbol) {
 }  // namespace
 
 Dim LoopVariable(int axis) { return Dim::Symbol(kLoopMark + absl::StrCat(axis)); }
+
+Dim PointNumber(const Kernel& kernel) {
+  const Shape strides = ContiguousStrides(kernel.extents);
+  Dim number = 0;
+  for (int axis = 0; axis < std::ssize(strides); ++axis)
+    number = number + LoopVariable(axis) * strides[axis];
+  return number;
+}
+
 Dim PositionVariable(Register position) {
   return Dim::Symbol(kPositionMark + absl::StrCat(position));
 }

@@ -64,6 +64,8 @@ struct Kernel {
 };
 
 Dim LoopVariable(int axis);
+// The number of a point among all of the kernel's, with the last loop running fastest.
+Dim PointNumber(const Kernel& kernel);
 Dim PositionVariable(Register position);
 std::optional<int> AxisOfVariable(const std::string& symbol);
 std::optional<Register> RegisterOfVariable(const std::string& symbol);

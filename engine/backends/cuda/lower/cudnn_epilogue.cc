@@ -27,7 +27,7 @@ class CudnnEpilogueReader {
         std::ranges::count(instructions, kStore, &Instruction::kind) != 1)
       return {};
     const Instruction& store = *std::ranges::find(instructions, kStore, &Instruction::kind);
-    const std::optional<View> out = Following(store, Position(), conv_.out.shape);
+    const std::optional<View> out = Following(store, PointNumber(kernel_), conv_.out.shape);
     if (!out) return {};
     out_ = out->buffer;
     const Instruction* value = &instructions[store.operands[0]];
@@ -47,7 +47,7 @@ class CudnnEpilogueReader {
     if (value.kind != Instruction::Kind::kLoad || value.buffer == out_) return false;
     if (value.buffer == conv_.out.buffer) return !std::exchange(has_convolution_, true);
     if (const auto bias = AsBias(value); bias && !bias_) return (bias_ = bias).has_value();
-    return !residual_ && (residual_ = Following(value, Position(), conv_.out.shape));
+    return !residual_ && (residual_ = Following(value, PointNumber(kernel_), conv_.out.shape));
   }
 
   std::optional<View> AsBias(const Instruction& load) const {
@@ -60,14 +60,6 @@ class CudnnEpilogueReader {
         return Following(load, LoopVariable(loop), {shape[channel_axis]});
     }
     return {};
-  }
-
-  Dim Position() const {
-    const Shape strides = ContiguousStrides(kernel_.extents);
-    Dim position = 0;
-    for (int loop = 0; loop < std::ssize(strides); ++loop)
-      position = position + LoopVariable(loop) * strides[loop];
-    return position;
   }
 
   // What the access touches, if its index is `index` plus a constant.
