@@ -96,14 +96,16 @@ TEST(CudnnEpilogue, EveryAccessIsInOrder) {
     EXPECT_FALSE(IsTakenAfter([&](Instructions& all) { all[access].index = LoopVariable(2); }));
 }
 
-// Six channels have the stride of a loop over twelve, which also runs over the images.
-TEST(CudnnEpilogue, ATermThatDiffersBetweenImagesIsNoBias) {
-  Step step = ResidualLayer();
-  step.epilogue->extents = {1, 12, 6};
-  for (Instruction& access : step.epilogue->instructions) {
-    if (access.buffer != kBias) access.index = access.index + LoopVariable(0) * 36;
+// With more than one image, the first loop runs over the images as well as the channels.
+TEST(CudnnEpilogue, TheFirstOfTwoLoopsGivesABiasOnlyForOneImage) {
+  for (const int64_t images : {1, 2}) {
+    Step step = ResidualLayer();
+    std::get<ConvStep>(step.work).out.shape[0] = images;
+    step.epilogue->extents = {images * 6, 6};
+    for (Instruction& access : step.epilogue->instructions)
+      access.index = access.buffer == kBias ? LoopVariable(0) : PointNumber(*step.epilogue);
+    EXPECT_EQ(CudnnEpilogueOf(step).has_value(), images == 1);
   }
-  EXPECT_FALSE(CudnnEpilogueOf(step));
 }
 
 TEST(CudnnEpilogue, ItHasOneResultThatItDoesNotRead) {
