@@ -145,6 +145,7 @@ suites:
       sparse: all
       dtype: [model, fp16, bf16]
       quant: [none, int8-dynamic, fp8-row, fp8-tensor, int4-weight]
+  # It fills the GPU's memory on purpose, so it must not share a GPU through --jobs-per-gpu.
   large:
     bazel: //suites/large
     absent_gpu: compile
