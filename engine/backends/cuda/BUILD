@@ -44,6 +44,7 @@ cc_library(
         "//engine/base:interrupt",
         "//engine/plan",
         "//engine/target:probe",
+        "//engine/threads",
         "//engine/types",
         "//support:hash",
         "@gauntlet_libs//:absl",

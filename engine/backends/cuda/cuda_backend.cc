@@ -18,6 +18,7 @@
 #include "engine/backends/cuda/lower/lower_step.h"
 #include "engine/base/interrupt.h"
 #include "engine/plan/weight_cache.h"
+#include "engine/threads/cores.h"
 #include "support/hash.h"
 
 namespace gauntlet::cuda {
@@ -31,15 +32,11 @@ using Kernels = std::map<KernelSource, int64_t>;  // with each one's bytes of sh
 struct LoweredPlans {
   std::map<const Plan*, std::vector<std::vector<Method>>> methods;  // by plan and step
   Kernels kernels;  // but for those that are compiled on demand
+  int cores = UsableCores();
 };
 
 void AddKernelsOf(const Method& method, Kernels& kernels) {
   for (const KernelLaunch& kernel : method.kernels) kernels[kernel.source] = kernel.shared_bytes;
-}
-
-bool CanWait(const Method& method, const std::vector<Method>& of_step, const Plan& plan) {
-  const auto is_typical = [&](const Method& each) { return each.Serves(plan.hints); };
-  return method.is_compiled_on_demand && &method != &*std::ranges::find_if(of_step, is_typical);
 }
 
 absl::Status LowerWithDerivations(const Target& target, const Plan& plan, Candidates candidates,
@@ -48,8 +45,8 @@ absl::Status LowerWithDerivations(const Target& target, const Plan& plan, Candid
   for (const Step& step : plan.steps) {
     ABSL_RETURN_IF_ERROR(CheckInterrupt());
     ABSL_ASSIGN_OR_RETURN(by_step.emplace_back(), LowerStep(target, plan, step, candidates));
-    for (Method& method : by_step.back()) {
-      method.is_compiled_on_demand = CanWait(method, by_step.back(), plan);
+    ChooseWhatToCompileNow(by_step.back(), plan.hints, lowered.cores);
+    for (const Method& method : by_step.back()) {
       if (!method.is_compiled_on_demand) AddKernelsOf(method, lowered.kernels);
     }
   }

@@ -100,8 +100,10 @@ std::vector<Method> MmaMethods(const Target& target, const AttentionStep& step,
   const Tiles large = {128, value_size <= 64 ? 64 : 32};
   const Condition has_blocks_to_spare = LessEqual(
       0, Min(TilesOf(step, 128) - int64_t{4} * target.multiprocessors, step.q.shape[2] - 128));
-  return {MmaMethod(target, step, {large, {64, 64}, {64, 32}, kSmallestMmaTiles}, candidates,
-                    has_blocks_to_spare),
+  Method for_many_blocks = MmaMethod(target, step, {large, {64, 64}, {64, 32}, kSmallestMmaTiles},
+                                     candidates, has_blocks_to_spare);
+  for_many_blocks.is_slow_to_compile = true;
+  return {std::move(for_many_blocks),
           MmaMethod(target, step, {{64, 64}, {64, 32}, kSmallestMmaTiles, large}, candidates)};
 }
 
@@ -170,8 +172,10 @@ Method WarpgroupMethod(const Target& target, const AttentionStep& step, Candidat
     if (kernel.shared_bytes <= target.architecture.shared_memory_per_block)
       kernels.push_back(std::move(kernel));
   }
-  return MethodOf("attention:wgmma", std::move(kernels), candidates,
-                  LessEqual(has_many_tiles ? 128 : 512, length));
+  Method method = MethodOf("attention:wgmma", std::move(kernels), candidates,
+                           LessEqual(has_many_tiles ? 128 : 512, length));
+  method.is_slow_to_compile = true;
+  return method;
 }
 
 }  // namespace

@@ -112,6 +112,24 @@ TEST(AttentionChoiceTest, EachCallGetsTheKernelForItsOwnSizes) {
   EXPECT_EQ(path(DType::kF32, 5, 999), "attention:f32");
 }
 
+// The methods are decoding, wgmma, mma with large tiles, and mma with small ones.
+TEST(AttentionChoiceTest, ManyCoresCompileTheQuickKernelsBeforeACallNeedsThem) {
+  const auto waiting = [](int64_t typical_queries, int cores) {
+    const Sizes open{.queries = Dim::Symbol("m"), .keys = Dim::Symbol("n")};
+    std::vector<Method> methods =
+        LowerAttention(*FindTarget("h100"), StepOf(open), Candidates::kLikeliest);
+    ChooseWhatToCompileNow(methods, {{"m", typical_queries}, {"n", 999}}, cores);
+    std::vector<bool> waits;
+    waits.reserve(methods.size());
+    for (const Method& method : methods) waits.push_back(method.is_compiled_on_demand);
+    return waits;
+  };
+  EXPECT_THAT(waiting(1, 7), ElementsAre(false, true, true, true));
+  EXPECT_THAT(waiting(1, 8), ElementsAre(false, true, true, false));
+  EXPECT_THAT(waiting(512, 7), ElementsAre(true, false, true, true));
+  EXPECT_THAT(waiting(512, 8), ElementsAre(false, false, true, false));
+}
+
 // A T4 has room for 80 blocks of eight warps, and a block takes 128 keys at a time.
 TEST(AttentionChoiceTest, DecodingSplitsTheKeysUntilTheGpuIsFull) {
   const auto blocks = [](const Sizes& sizes, const Band& band = {}) {

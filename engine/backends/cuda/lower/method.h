@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,8 @@ struct Method {
   std::optional<Condition> condition;  // none for a step's last method
   // If set, its kernels are compiled by the first call that uses this method.
   bool is_compiled_on_demand = false;
+  // It would hold up the rest of its plan, so it waits however many cores are idle.
+  bool is_slow_to_compile = false;
 
   bool Serves(const Bindings& sizes) const { return !condition || condition->Holds(sizes); }
 };
@@ -43,6 +46,10 @@ struct Method {
 // Drops the methods that constant sizes rule out, and has the rest compiled on demand. The last
 // must have no condition.
 std::vector<Method> FirstThatServes(std::vector<Method> methods);
+
+// Chooses which of a step's methods are compiled with their plan after all. That is the one for the
+// typical sizes, and with many cores the quick ones too, so that no later call stops for them.
+void ChooseWhatToCompileNow(std::span<Method> methods, const Bindings& typical, int cores);
 
 }  // namespace gauntlet::cuda
 
