@@ -136,6 +136,15 @@ def test_overview_leads_to_one_result(browser: Browser, site: str) -> None:
     assert len(browser.all("tbody tr")) == 6
 
 
+def test_a_narrow_grid_keeps_each_dagger_beside_a_badge(browser: Browser, site: str) -> None:
+    browser.open(site + "#/compatibility", width=400)
+    daggers = browser.all(".box [title^='With a fallback']")
+    assert daggers
+    for dagger in daggers:
+        badge = dagger.find_element("xpath", "preceding-sibling::*[1]")
+        assert dagger.location["x"] > badge.location["x"]
+
+
 def test_compatibility_keeps_its_state_in_the_address(browser: Browser, site: str) -> None:
     browser.open(site + "#/compatibility")
     browser.choose("columns", "quant")

@@ -69,8 +69,9 @@ function gridBox(grid, row, column) {
   const badges = grid.looksAt(row, column).map(([look, n, word]) => badge(look, entries.length > 1 ? n : null, word));
   if (!entries.length) return h("td", { title: grid.exclusionAt(row, column)?.reason }, h("span.box", {}, badges));
   const chosen = param("row") === row && param("column") === column;
-  return h("td", {}, h("a.box", { href: hrefWith({ row, column }), "aria-current": chosen && "true", id: `box-${row}-${column}` },
-    badges, entries.some((entry) => entry.caveats) && h("span", { title: "With a fallback or a simulated number format" }, "†")));
+  if (entries.some((entry) => entry.caveats))
+    badges.push(h("span.marked", {}, badges.pop(), h("span", { title: "With a fallback or a simulated number format" }, "†")));
+  return h("td", {}, h("a.box", { href: hrefWith({ row, column }), "aria-current": chosen && "true", id: `box-${row}-${column}` }, badges));
 }
 
 function boxDetails(grid) {
