@@ -70,8 +70,11 @@ def test_a_merge_queue_is_judged_against_the_entry_before_it(github: GitHub) -> 
     github.project.commit(HARMLESS)
     event = {"merge_group": {"base_sha": ahead, "head_ref": "gh-readonly-queue/main/pr-8"}}
     github.run("pr", "merge_group", event).expect(0)
+    github.project.commit({"cases": "a b:wrong c:old"})
+    github.run("pr", "merge_group", event).expect(1, "New failure")
+    # A queue has no labels, and the removal was judged as a pull request.
     github.project.commit({"cases": "a c:old"})
-    github.run("pr", "merge_group", event).expect(1, "vanished")
+    github.run("pr", "merge_group", event).expect(0, "as acknowledged")
 
 
 def test_a_lost_store_is_red_unless_its_backup_is_there(github: GitHub) -> None:
