@@ -38,6 +38,14 @@ TEST(Sameness, IgnoresWhatDiffersFromRunToRun) {
             "no file '/scratch/7/tmpab_cd123/y17.bin'"},
            {"no file /tmp/pytest-of-a/pytest-3/popen-gw0/t0/tmp.CukyeKawlN",
             "no file /tmp/pytest-of-a/pytest-4/popen-gw1/t1/tmp.vXX071FW0A"},
+           // The names of mktemp, Rust and Node, wherever TMPDIR is; and Bazel's and GitHub's.
+           {"/local/j1/tmp.CukyeKawlN lacks x", "/local/j2/tmp.vXX071FW0A lacks x"},
+           {"no /root/t/tmp.CukyeKawlN/a.bin", "no /root/t/tmp.vXX071FW0A/a.bin"},
+           {"no <checkout>/tmp.CukyeKawlN/a", "no <checkout>/tmp.vXX071FW0A/a"},
+           {"no /local/.tmpCukyeK", "no /local/.tmpvXX071"},
+           {"no /local/tmp-41-CukyeKawlN12", "no /local/tmp-977-vXX071FW0A34"},
+           {"no /b/execroot/p/_tmp/9e8e/caseCukyeK", "no /b/execroot/p/_tmp/77aa/casevXX071"},
+           {"no /home/runner/work/_temp/Cuky", "no /home/runner/work/_temp/vXX0"},
            {"no file /tmp/1b4e28ba-2fa1-11d2-883f-0016d3cca427/a7/x",
             "no file /tmp/6fa459ea-ee8a-3ca4-894e-db77e160355e/b9/x"},
            {"no /mnt/pid-41/a/model.onnx", "no /home/b/model.onnx"},
@@ -68,6 +76,8 @@ TEST(Sameness, KeepsWhatWentWrong) {
                          {"1/2 differ", "1/3 differ"},
                          {"out of memory", "illegal address"},
                          {"'/v1/user' is None", "'/admin/drop' is None"},
+                         {"tmp.contiguous is None", "tmp.isinstance is None"},
+                         {"/local/tmp.CukyeKawlN lacks x", "/local/tmp.vXX071FW0A lacks y"},
                          {"checksum 0xdeadbeef", "checksum 0xcafef00d"},
                          {"bits 0x3f800000", "bits 0x40000000"},
                          {"shape {2, 3}", "shape {3, 2}"},
@@ -83,6 +93,7 @@ TEST(Sameness, KeepsWhatWentWrong) {
     EXPECT_FALSE(CompareSymptoms(pair).same) << pair.base;
     EXPECT_FALSE(CompareMessages(pair).same) << pair.base;
   }
+  EXPECT_FALSE(CompareSymptoms({"no /data/_template/a.bin", "no /data/_template/b.bin"}).same);
   EXPECT_FALSE(CompareSymptoms({"no <checkout>/data/a.bin", "no <checkout>/data/b.bin"}).same);
   EXPECT_EQ(CompareSymptoms({"same\ngot 4", "same\ngot 5"}).differences,
             (std::vector<std::string>{"base: got 4", "head: got 5"}));

@@ -64,12 +64,14 @@ const std::vector<Rule>& PlaceRules() {
        R"(\1)"},
       {R"((\.(?:cc|cpp|cxx|cu|cuh|c|h|hpp|py|rs|go|java|js|ts))(?::\d+(?::\d+)?|\(\d+\)|"?, line \d+))",
        R"(\1)"},
-      {R"((^|[^\w>./])(?:/+PART)*?/+(?:tmp\w*|shm|scratch|var/folders|pytest-of-PART|gauntlet-\w{6}|PART\.\.\.PART)\b(?:/+PART)*/?)",
+      {R"((^|[^\w>./])(?:/+PART)*?/+(?:tmp\.\w{10}|\.?tmp\w*(?:-\w+)*|_te?mp|shm|scratch|var/folders|pytest-of-PART|gauntlet-\w{6}|PART\.\.\.PART)\b(?:/+PART)*/?)",
        R"(\1<scratch>)"},
       // A job's scratch path whose start pytest has cut off, as in the repr of os.environ.
       {R"(\.\.\.(?:(?:[\w.+@~=%/-]*/)?gauntlet-\w{6}(?:/+PART)+|[\w-]{1,15}/\d+/junit\.xml))",
        "...<scratch>"},
+      // The names that Python and mktemp give.
       {R"(\btmp[a-z0-9_]{8}\b)", "<scratch>"},
+      {R"(/tmp\.\w{10}\b)", "/<scratch>"},
       {R"((^|[^\w>./])(?:~|/(?:home|root|Users|usr|opt|var|mnt|srv|nfs|work|workspace|builds?|__w|github|proc))(?:/+PART)*?(/PART)?/?($|[^\w.+@~=%/<-]))",
        R"(\1<folder>\2\3)"},
       {R"(\b(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[+-]\d\d:?\d\d)?|\d\d?:\d\d:\d\d([.,]\d+)?))",
