@@ -18,6 +18,8 @@ def build_wheel(
     with tempfile.TemporaryDirectory() as scratch:
         bazel = [str(ROOT / "tools/bazel"), "--batch", f"--output_base={scratch}/bazel"]
         build = ["build", f"--symlink_prefix={scratch}/", "//engine/python:wheel"]
+        # The sandbox's own /tmp would hide the toolchain of a $GAUNTLET_CACHE that is under it.
+        build.append("--sandbox_add_mount_pair=/tmp")
         if subprocess.run(bazel + build, cwd=ROOT, check=False).returncode != 0:
             raise SystemExit("gauntlet: Bazel could not build the wheel; its messages are above")
         (wheel,) = Path(scratch, "bin/engine/python").glob("*.whl")
