@@ -15,10 +15,15 @@ INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
 SETTINGS = (".clang-tidy", "tools/toolchain/locks/lint.txt", "tools/toolchain/locks/build.txt")
 
 PLAIN_SOURCE = "matrix/base/text.cc"  # its flags are those that all files share
-# Parsing these is most of what a file costs, so they are parsed once.
-COMMON_HEADERS = """algorithm chrono cmath filesystem fstream functional iostream map memory mutex
-    random set span unordered_map variant vector absl/container/flat_hash_map.h
-    absl/status/statusor.h absl/strings/str_format.h absl/strings/str_join.h gtest/gtest.h"""
+# Parsing these is slow, so they are parsed once. Each file still pays for a walk over all that was
+# precompiled, so only tests get GoogleTest.
+COMMON_HEADERS = """algorithm chrono cmath deque filesystem fstream functional iostream map memory
+    mutex random set span unordered_map variant vector absl/container/flat_hash_map.h
+    absl/functional/function_ref.h absl/status/status_macros.h absl/status/statusor.h
+    absl/strings/str_format.h absl/strings/str_join.h absl/synchronization/mutex.h"""
+TEST_HEADERS = f"{COMMON_HEADERS} gmock/gmock.h"
+# libstdc++ has a member of this name, which Clang takes for its keyword in a template parsed late.
+KEYWORD_FIX = "#define __is_signed __is_signed_member\n"
 
 
 def cache_folder() -> Path:
@@ -59,15 +64,23 @@ def flags_of(command: Command) -> list[str]:
     return [flag for flag in flags if not re.match(r"-O|-f.*math|-f.*fp-|.*_FORTIFY_SOURCE", flag)]
 
 
-def precompile(command: Command, folder: Path) -> Path:
-    source, header = folder / "common.h", folder / "common.pch"
-    source.write_text("".join(f"#include <{name}>\n" for name in COMMON_HEADERS.split()))
-    compiler = ["clang", *flags_of(command), "-w", "-fpch-instantiate-templates", "-xc++-header"]
+def headers_for(command: Command) -> str:
+    is_test = files_read_by(command["file"]) & {"gtest/gtest.h", "gmock/gmock.h"}
+    return TEST_HEADERS if is_test else COMMON_HEADERS
+
+
+def precompile(command: Command, headers: str, folder: str) -> Path:
+    source = Path(tempfile.mkdtemp(dir=folder)) / "common.h"
+    source.write_text(KEYWORD_FIX + "".join(f"#include <{name}>\n" for name in headers.split()))
+    header = source.with_suffix(".pch")
+    # A library's template is parsed only if a file uses it, which leaves less to walk over.
+    templates = ["-fdelayed-template-parsing", "-fpch-instantiate-templates"]
+    compiler = ["clang", *flags_of(command), "-w", *templates, "-xc++-header"]
     subprocess.run([*compiler, str(source), "-o", str(header)], cwd=ROOT, check=True)
     return header
 
 
-def check(header: Path, command: Command) -> str:
+def check(precompiled: dict[str, Path], command: Command) -> str:
     """What clang-tidy objects to; empty if nothing."""
     tidy = [
         "clang-tidy",
@@ -76,9 +89,12 @@ def check(header: Path, command: Command) -> str:
         "--",
         *flags_of(command),
         "-include-pch",
-        str(header),
+        str(precompiled[headers_for(command)]),
     ]
-    outcome = subprocess.run(tidy, cwd=ROOT, capture_output=True, text=True, check=False)
+    huge_pages = os.environ | {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}  # fewer page faults
+    outcome = subprocess.run(
+        tidy, cwd=ROOT, env=huge_pages, capture_output=True, text=True, check=False
+    )
     if outcome.returncode != 0:
         return outcome.stdout or outcome.stderr or f"{command['file']}: clang-tidy failed"
     (cache_folder() / fingerprint(command)).touch()
@@ -99,8 +115,11 @@ def run_clang_tidy(files: list[str]) -> bool:
     due = [command for command in due if not (cache_folder() / fingerprint(command)).exists()]
     cores = len(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(cores) as pool:
-        common = precompile(commands[PLAIN_SOURCE], Path(folder)) if due else Path()
-        for objection in pool.map(functools.partial(check, common), due):
+        precompiled = {
+            headers: precompile(commands[PLAIN_SOURCE], headers, folder)
+            for headers in set(map(headers_for, due))
+        }
+        for objection in pool.map(functools.partial(check, precompiled), due):
             if objection and objection not in reported:
                 reported.add(objection)
                 print(objection, flush=True)
