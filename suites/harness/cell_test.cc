@@ -55,6 +55,11 @@ bool AnyStartsWith(const std::set<std::string>& paths, std::string_view prefix) 
                              [&](const std::string& path) { return path.starts_with(prefix); });
 }
 
+bool IsAllNan(const Tensor& tensor) {
+  return IsFloat(tensor.dtype()) && tensor.size() > 0 &&
+         std::ranges::all_of(ToVector<float>(tensor), [](float x) { return std::isnan(x); });
+}
+
 absl::StatusOr<Options> OptionsOfCell() {
   Options options;
   options.cache_directory = DefaultCacheDirectory();
@@ -259,7 +264,11 @@ void CellTest::ExpectExactIntegers(Subject& subject, const std::vector<Tensor>& 
 
 void CellTest::ExpectReference(Subject& subject, const std::vector<Tensor>& inputs,
                                std::optional<double> tolerance) {
-  ExpectOutputs(subject, inputs, ValueOrThrow(RunReference(*subject.program, inputs)), tolerance);
+  const std::vector<Tensor> expected = ValueOrThrow(RunReference(*subject.program, inputs));
+  EXPECT_FALSE(std::ranges::all_of(expected, IsAllNan))
+      << "the reference gives only NaN, so no wrong sum could show; if that is meant, pass the "
+         "NaNs to ExpectOutputs";
+  ExpectOutputs(subject, inputs, expected, tolerance);
 }
 
 bool CellTest::HasPath(const Subject& subject, std::string_view prefix) {

@@ -72,7 +72,8 @@ class CellTest : public ::testing::Test {
   // that no rounding can reach must be exact.
   void ExpectOutputs(Subject& subject, const std::vector<Tensor>& inputs,
                      const std::vector<Tensor>& expected, std::optional<double> tolerance = {});
-  // The same, expecting what the reference makes of the unoptimized graph.
+  // The same, expecting what the reference makes of the unoptimized graph. Fails if that is all
+  // NaN, which a kernel that writes nothing would match.
   void ExpectReference(Subject& subject, const std::vector<Tensor>& inputs,
                        std::optional<double> tolerance = {});
   void ExpectClose(std::span<const Tensor> actual, std::span<const Tensor> expected,

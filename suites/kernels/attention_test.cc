@@ -6,7 +6,7 @@
 namespace gauntlet {
 namespace {
 
-enum class Mask : uint8_t { kNone, kBoolByRow, kAddedByKey, kAddedByRow };
+enum class Mask : uint8_t { kNone, kBoolByRow, kOddSequencesOnly, kAddedByKey, kAddedByRow };
 
 struct Sizes {
   int64_t batch = 2;
@@ -62,6 +62,12 @@ class AttentionTest : public KernelTest {
     return FromVector(DType::kBool, {s.batch, 1, s.queries, s.keys}, keep);
   }
 
+  static Tensor KeysOfOddSequences(const Sizes& s) {
+    std::vector<int64_t> keep(s.batch * s.keys);
+    for (int64_t i = 0; i < std::ssize(keep); ++i) keep[i] = i / s.keys % 2;
+    return FromVector(DType::kBool, {s.batch, 1, 1, s.keys}, keep);
+  }
+
   void Check(DType dtype, const Sizes& s, std::string_view kernel) {
     std::vector inputs = {Queries(s, dtype), Keys(s, dtype),
                           Random({s.batch, s.key_heads, s.keys, s.value_size}, 1, dtype)};
@@ -69,6 +75,9 @@ class AttentionTest : public KernelTest {
     if (s.mask == Mask::kBoolByRow) {
       mask = ", bool[b,1,m,n] mask";
       inputs.push_back(KeptKeys(s));
+    } else if (s.mask == Mask::kOddSequencesOnly) {
+      mask = ", bool[b,1,1,n] mask";
+      inputs.push_back(KeysOfOddSequences(s));
     } else if (s.mask == Mask::kAddedByKey) {
       mask = ", T[b,1,1,n] mask";
       inputs.push_back(Random({s.batch, 1, 1, s.keys}, 2, dtype));
@@ -160,11 +169,11 @@ TEST_F(AttentionTest, DecodingInBf16ForLargeGroups) {
         "decoding");
 }
 
-// More blocks than the joining kernel takes at once.
+// More blocks than the joining kernel takes at once. The first head's only row is NaN.
 TEST_F(AttentionTest, DecodingOverManySplits) {
   Check(DType::kF32,
         {.batch = 1,
-         .heads = 1,
+         .heads = 2,
          .key_heads = 1,
          .queries = 1,
          .keys = 2200,
@@ -261,6 +270,19 @@ TEST_F(AttentionTest, ManyShortSequencesWithABias) {
 // keys end with a whole tile, after which nothing more may be loaded.
 TEST_F(AttentionTest, LongWithMoreTilesThanMultiprocessors) {
   Check(DType::kF16, {.batch = 12, .queries = 513, .keys = 512, .key_size = 8, .value_size = 8},
+        LongKernel());
+}
+
+// Nothing may be loaded for a tile that keeps no key, or the block's next tile would receive it.
+TEST_F(AttentionTest, ABlockGoesOnAfterAnEmptySequence) {
+  Check(DType::kF16,
+        {.batch = architecture().warpgroup_mma ? 40 : 2,
+         .queries = 129,
+         .keys = 136,
+         .key_size = 48,
+         .value_size = 8,
+         .mask = Mask::kOddSequencesOnly,
+         .is_static = true},
         LongKernel());
 }
 

@@ -121,8 +121,9 @@ TEST_F(CudnnTest, OtherWorkStaysAKernel) {
 
 TEST_F(CudnnTest, TheReluKeepsANan) {
   Subject subject = LoadLayer(Then("s = Add(c, r)  y = Relu(s)"), {});
-  ExpectExact(subject, {InputsOf({})[0], Filled({2, 7, 5, 7}, NAN)});
-  ExpectExact(subject, {Filled({2, 13, 5, 7}, NAN), InputsOf({})[1]});
+  const Tensor nans = Filled({2, 7, 5, 7}, NAN);
+  ExpectOutputs(subject, {InputsOf({})[0], nans}, {nans});
+  ExpectOutputs(subject, {Filled({2, 13, 5, 7}, NAN), InputsOf({})[1]}, {nans});
 }
 
 // Each image has an odd number of elements, so the second starts off a vector's boundary.

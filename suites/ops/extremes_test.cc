@@ -77,8 +77,11 @@ TEST_F(ExtremesTest, WeightsClearedOfNanAreZerosWhateverMadeThemNan) {
   Subject subject = LoadAttention(
       "m = Where(keep, s, fill) w = Softmax(m) bad = IsNaN(w) p = Where(bad, zero, w)", -HUGE_VAL);
   for (const double key : {HUGE_VAL, std::nan("")}) {
-    for (const double value : {1.0, HUGE_VAL})
-      ExpectReference(subject, {Filled({1, 1, 4, 8}, 1), EndingIn(key), EndingIn(value), Causal()});
+    const Tensor queries = Filled({1, 1, 4, 8}, 1);
+    ExpectReference(subject, {queries, EndingIn(key), EndingIn(1), Causal()});
+    // A weight of zero times an infinite value is NaN.
+    ExpectOutputs(subject, {queries, EndingIn(key), EndingIn(HUGE_VAL), Causal()},
+                  {Filled({1, 1, 4, 8}, std::nan(""))});
   }
 }
 
