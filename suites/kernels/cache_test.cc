@@ -65,9 +65,13 @@ TEST_F(CacheTest, AScatterBetweenTransposesIsInPlaceToo) {
   };
   if (can_run()) ExpectNoCopy(subject, inputs({49, -50, 3}));
   ExpectExact(subject, inputs({-1}));
-  if (can_run()) {
-    EXPECT_FALSE(Call(subject, inputs({0, 50, 1})).ok());
-  }
+  if (!can_run()) return;
+  EXPECT_FALSE(Call(subject, inputs({0, 50, 1})).ok());
+  // An index just past either end is refused, and writes to no other row.
+  const std::vector<Tensor> outside = inputs({50, -51, 50});
+  absl::Status status;
+  ExpectClose({{RunInPlace(subject, outside, status)}}, {{outside[0]}}, 0);
+  EXPECT_FALSE(status.ok());
 }
 
 // Most values have equals, the best ones crowd one chunk and the ragged end, and a whole chunk is

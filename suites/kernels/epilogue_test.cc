@@ -74,7 +74,7 @@ TEST_F(EpilogueTest, AMatmulThatWasPlannedForManyRowsTakesFewAndNone) {
                          {.initializers = {{"w", Integers({264, 520}, 1, DType::kF16)}}});
   const std::vector many = {Filled({OnHopper(16'000), 264}, 0, DType::kF16)};
   ValueOrThrow(subject.context.Prepare(RefsOf(many)));
-  for (const int64_t rows : {130, 3, 0})
+  for (const int64_t rows : {130, 129, 3, 0})
     ExpectExact(subject, {Integers({rows, 264}, 1, DType::kF16)});
   if (options().shapes == ShapeMode::kDynamic) ExpectOnHopper(subject, "wgmma-gemm+epilogue");
 }
@@ -146,6 +146,13 @@ TEST_F(EpilogueTest, AFirstLayer) {
 TEST_F(EpilogueTest, ADepthwiseConvolutionOverThreeAxes) {
   const Subject subject = CheckConv("group = 12, strides = [2, 1, 1], pads = [1, 0, 1, 1, 0, 1]",
                                     {2, 12, 5, 4, 10}, {12, 1, 3, 2, 3}, {2, 12, 3, 3, 10});
+  if (on_gpu()) ExpectPath(subject, "depthwise-conv+epilogue");
+}
+
+// Two strips of 6 cover 11 pixels. The twelfth must not be read from past the residual's end.
+TEST_F(EpilogueTest, ADepthwiseStripThatOverhangsTheImage) {
+  const Subject subject =
+      CheckConv("group = 32, pads = [1, 1, 1, 1]", {1, 32, 3, 11}, {32, 1, 3, 3}, {1, 32, 3, 11});
   if (on_gpu()) ExpectPath(subject, "depthwise-conv+epilogue");
 }
 
