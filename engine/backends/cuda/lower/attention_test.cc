@@ -91,6 +91,17 @@ TEST(AttentionChoiceTest, TilesGrowOnlyWithFourBlocksForEachMultiprocessor) {
   EXPECT_THAT(on_t4({.queries = 9, .keys = 9, .head_size = 256}), HasSubstr("256, 1, 16,"));
 }
 
+// The tiles of these two head sizes have 32 keys and 16.
+TEST(AttentionChoiceTest, ABiasIsReadInVectorsOf8IfATileHas32Keys) {
+  const auto with_bias = [](int64_t head_size) {
+    AttentionStep step = StepOf({.queries = 9, .keys = 64, .head_size = head_size});
+    step.mask = View{4, DType::kF16, 0, {1, 1, 9, 64}, {0, 0, 64, 1}};
+    return VariantsOf("t4", step).at(0);
+  };
+  EXPECT_THAT(with_bias(136), HasSubstr(">, 8>"));
+  EXPECT_THAT(with_bias(256), HasSubstr(">, 2>"));
+}
+
 TEST(AttentionChoiceTest, TuningGetsEveryTilingThatFits) {
   EXPECT_THAT(VariantsOf("t4", StepOf({.queries = 99, .keys = 99}), Candidates::kAll),
               ElementsAre(HasSubstr("1, 64,"), HasSubstr("1, 32,"), HasSubstr("1, 16,"),
