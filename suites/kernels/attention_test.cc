@@ -182,6 +182,13 @@ TEST_F(AttentionTest, DecodingOverManySplits) {
         "decoding");
 }
 
+// With so many heads of keys, each warp takes several chunks, and rescales each row's sums between.
+TEST_F(AttentionTest, DecodingWithSeveralChunksToAWarp) {
+  Check(DType::kF16,
+        {.batch = 40, .heads = 8, .queries = 2, .keys = 600, .key_size = 8, .value_size = 8},
+        "decoding");
+}
+
 TEST_F(AttentionTest, MmaOverMoreSquaresThanAWarpHasLanes) {
   Check(DType::kF16,
         {.batch = 1,
