@@ -141,6 +141,23 @@ TEST_F(AttentionTest, DecodingWithFewerKeysThanWarps) {
 }
 
 // With so many tiles, each warp takes twice the queries.
+// A plain softmax makes NaN of a row that keeps no key. With no keys at all, the sum has no terms.
+TEST_F(AttentionTest, APlainSoftmaxOverNoKeysGivesZeros) {
+  for (const DType dtype : {DType::kF32, DType::kF16}) {
+    Subject subject = Load(Typed(dtype, R"(
+      g (T[1,2,m,16] q, T[1,2,n,16] k, T[1,2,n,16] v) => (T[] y) {
+        t = Transpose <perm = [0, 1, 3, 2]> (k)  s = MatMul(q, t)  w = Softmax(s)  y = MatMul(w, v) })"));
+    for (const int64_t queries : {1, 37}) {
+      const Tensor q = Random({1, 2, queries, 16}, 1, dtype);
+      const Tensor some = Random({1, 2, 5, 16}, 1, dtype);
+      const Tensor none = Filled({1, 2, 0, 16}, 0, dtype);
+      ExpectReference(subject, {q, some, some}, ToleranceOf(dtype));
+      ExpectOutputs(subject, {q, none, none}, {Filled({1, 2, queries, 16}, 0, dtype)});
+    }
+    ExpectPath(subject, "pass:fuse-attention");
+  }
+}
+
 TEST_F(AttentionTest, MmaWithLargeTiles) {
   Check(DType::kF16, {.batch = 75, .queries = 131, .keys = 70, .key_size = 8, .value_size = 8},
         "mma");

@@ -44,10 +44,10 @@ class EpilogueTest : public KernelTest {
     return subject;
   }
 
-  // With a NaN in the second group's first channel, which the first group's results must not get.
-  Tensor ImageWithNan(const std::vector<int64_t>& shape, int64_t channel) {
+  // With `value` in the second pixel of one channel.
+  Tensor ImageWith(float value, const std::vector<int64_t>& shape, int64_t channel) {
     std::vector<float> values = ToVector<float>(Integers(shape, 2));
-    values[channel * shape[2] * shape[3] + 1] = NAN;
+    values[channel * shape[2] * shape[3] + 1] = value;
     return FromVector(DType::kF16, shape, values);
   }
 };
@@ -122,17 +122,26 @@ TEST_F(EpilogueTest, AConvolutionOverThreeAxes) {
   ExpectOnHopper(subject, "wgmma-conv+epilogue");
 }
 
+// The NaN is in the second group's first channel, which the first group's results must not get.
 TEST_F(EpilogueTest, WideGroupsKeepTheirNansToThemselves) {
-  const Tensor image = ImageWithNan({2, 96, 30, 29}, 48);
+  const Tensor image = ImageWith(NAN, {2, 96, 30, 29}, 48);
   const Subject subject =
       CheckConv("group = 2", {2, 96, 30, 29}, {80, 48, 1, 2}, {2, 80, 30, 28}, &image);
   ExpectOnHopper(subject, "wgmma-conv+epilogue");
 }
 
 TEST_F(EpilogueTest, NarrowGroupsKeepTheirNansToThemselves) {
-  const Tensor image = ImageWithNan({2, 72, 9, 8}, 24);
+  const Tensor image = ImageWith(NAN, {2, 72, 9, 8}, 24);
   const Subject subject = CheckConv("group = 3, pads = [1, 1, 1, 1]", {2, 72, 9, 8}, {72, 24, 3, 3},
                                     {2, 72, 9, 8}, &image);
+  if (on_gpu()) ExpectPath(subject, "narrow-conv+epilogue");
+}
+
+// The depth of 72 is padded to 96 with weights of 0. A pixel read for those would make NaN of it.
+TEST_F(EpilogueTest, AnInfinityStaysOneInANarrowConvolution) {
+  const Tensor image = ImageWith(INFINITY, {1, 16, 9, 8}, 0);
+  const Subject subject = CheckConv("group = 2, pads = [1, 1, 1, 1]", {1, 16, 9, 8}, {48, 8, 3, 3},
+                                    {1, 48, 9, 8}, &image);
   if (on_gpu()) ExpectPath(subject, "narrow-conv+epilogue");
 }
 
