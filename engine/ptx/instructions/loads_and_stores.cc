@@ -47,8 +47,7 @@ Action Storer(MemoryAccess access) {
     for (size_t i = 0; i + 1 < instruction.operands.size(); ++i) {
       const Operand element = instruction.operands[i];
       ForEachLane(lanes, [&](int lane) {
-        const auto value = warp.Get<T>(element, lane);
-        std::memcpy(bytes[lane] + i * sizeof(T), &value, sizeof(T));
+        StoreRelaxed(bytes[lane] + i * sizeof(T), warp.Get<T>(element, lane));
       });
     }
     return true;

@@ -46,6 +46,17 @@ const Window& WindowFor(const Warp& warp, int lane, uint64_t address, uint64_t b
 
 std::string Misaligned(int bytes) { return absl::StrCat("is misaligned for ", bytes, " bytes"); }
 
+template <int kBytes>
+void MarkWritten(uint8_t* marks) {
+  if constexpr (kBytes >= 8) {
+    for (int i = 0; i < kBytes; i += 8) StoreRelaxed<uint64_t>(marks + i, 0x0101'0101'0101'0101);
+  } else if constexpr (kBytes == 4) {
+    StoreRelaxed<uint32_t>(marks, 0x0101'0101);
+  } else {
+    for (int i = 0; i < kBytes; ++i) StoreRelaxed<uint8_t>(marks + i, 1);
+  }
+}
+
 // The size is a constant so that the marks are checked in a word or two.
 template <int kBytes>
 void ReachGlobal(const Warp& warp, Operand base, const MemoryAccess& access, LaneMask lanes,
@@ -61,7 +72,7 @@ void ReachGlobal(const Warp& warp, Operand base, const MemoryAccess& access, Lan
     if (address % kBytes != 0) FailGlobal(warp, lane, address, Misaligned(kBytes));
     const uint64_t offset = OffsetIn(*window, address);
     if (access.use == Use::kWrite) {
-      std::memcpy(window->written + offset, all_written.data(), kBytes);
+      MarkWritten<kBytes>(window->written + offset);
     } else if (std::memcmp(window->written + offset, all_written.data(), kBytes) != 0) {
       FailGlobal(warp, lane, address, "is uninitialized");
     }
@@ -86,7 +97,7 @@ void CheckWithin(std::string_view memory, uint64_t size, int lane, uint64_t addr
 char* ReachLocal(Warp& warp, int lane, uint64_t address, const MemoryAccess& access) {
   const int64_t size = warp.block->grid.kernel.local_bytes;
   CheckWithin("local memory", size, lane, address, access.bytes);
-  const uint64_t start = lane * size + address;
+  const uint64_t start = lane * warp.block->grid.kernel.local_stride() + address;
   uint8_t* const written = &warp.local_written[start];
   // The compiler copies a struct's padding along with its members.
   if (access.use == Use::kWrite) {

@@ -4,6 +4,7 @@
 #define ENGINE_PTX_MACHINE_ADDRESSES_H_
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 
 #include "engine/ptx/machine/block.h"
@@ -24,6 +25,13 @@ struct MemoryAccess {
   int bytes = 0;  // a power of two, to which the address must be aligned
   Use use = Use::kRead;
 };
+
+// Blocks may store one value in one place, as when several report a bad index. They run on several
+// of the host's threads, where plain stores would be a data race. `to` is aligned for T.
+template <typename T>
+void StoreRelaxed(void* to, T value) {
+  std::atomic_ref(*static_cast<T*>(to)).store(value, std::memory_order_relaxed);
+}
 
 uint64_t AddressOf(const Warp& warp, Operand base, int64_t offset, int lane);
 

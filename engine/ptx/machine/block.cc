@@ -45,7 +45,7 @@ Block::Block(const Grid& of_grid)
     warp.registers.resize(grid.kernel.register_bytes);
     // Nothing writes a constant.
     warp.bases = {warp.registers.data(), const_cast<char*>(grid.kernel.constants.data())};
-    warp.local.resize(grid.kernel.local_bytes * kLanes);
+    warp.local.resize(grid.kernel.local_stride() * kLanes);
   }
 }
 

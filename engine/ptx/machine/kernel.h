@@ -97,6 +97,9 @@ struct Kernel {
   bool has_atomics = false;
   bool has_warpgroup_products = false;
 
+  // Between threads' local memories, so that an address aligned in one is aligned on the host.
+  int64_t local_stride() const { return (local_bytes + 7) / 8 * 8; }
+
   // Such as "mma.cuh:80, from attention_mma.cuh:26".
   std::string Describe(int place) const;
 };

@@ -124,6 +124,16 @@ TEST(ThreadsTest, ResultsAndFaultsDoNotDependOnTheHosts) {
       "thread 0 of block 990, in trap"));
 }
 
+// As blocks do when they report a bad index. ThreadSanitizer sees whether the host's threads race.
+TEST(ThreadsTest, BlocksMayStoreOneValueInOnePlace) {
+  EXPECT_EQ(FaultOf({.body = R"(st.global.u8 [%out], %x;
+                                st.global.u32 [%out+4], %x;
+                                st.global.v4.u32 [%out+16], {%x, %x, %x, %x};)",
+                     .blocks = 2000,
+                     .options = {.threads = 4}}),
+            "");
+}
+
 TEST(CoverageTest, ALineRanIfAnyThreadRanItOrWhatItCalls) {
   TakeLinesRun();
   ASSERT_EQ(FaultOf({.body = R"(.loc 1 2 1
