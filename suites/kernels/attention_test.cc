@@ -140,7 +140,6 @@ TEST_F(AttentionTest, DecodingWithFewerKeysThanWarps) {
   Check(DType::kF16, {.queries = 1, .keys = 8, .key_size = 33, .value_size = 65}, "decoding");
 }
 
-// With so many tiles, each warp takes twice the queries.
 // A plain softmax makes NaN of a row that keeps no key. With no keys at all, the sum has no terms.
 TEST_F(AttentionTest, APlainSoftmaxOverNoKeysGivesZeros) {
   for (const DType dtype : {DType::kF32, DType::kF16}) {
@@ -158,6 +157,7 @@ TEST_F(AttentionTest, APlainSoftmaxOverNoKeysGivesZeros) {
   }
 }
 
+// With so many tiles, each warp takes twice the queries.
 TEST_F(AttentionTest, MmaWithLargeTiles) {
   Check(DType::kF16, {.batch = 75, .queries = 131, .keys = 70, .key_size = 8, .value_size = 8},
         "mma");
